@@ -1,0 +1,1 @@
+//! Merges equivalent equations by partition refinement.

@@ -1,0 +1,1 @@
+//! An optimizing sea-of-nodes compiler for Simple and Heptagon.

@@ -1,0 +1,1 @@
+//! Heptagon's dataflow kernel: checks, minimization and lowering.

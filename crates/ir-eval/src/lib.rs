@@ -1,0 +1,1 @@
+//! The reference interpreter for shoal's graph.

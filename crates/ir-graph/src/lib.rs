@@ -1,0 +1,1 @@
+//! A sea-of-nodes IR with its builder, analyses, verifier and text form.

@@ -1,0 +1,1 @@
+//! Lowers checked Simple programs to shoal's graph.

@@ -1,0 +1,1 @@
+//! Scalar replacement and expansion of allocations.

@@ -1,0 +1,1 @@
+//! Read fixing, conditional elimination and range-check removal.

@@ -1,0 +1,1 @@
+//! Global code motion, for shoal's graph or any other IR.

@@ -1,0 +1,1 @@
+//! Inlining and other optimizations across calls.

@@ -1,0 +1,1 @@
+//! Loop rotation, versioning and unrolling.

@@ -1,0 +1,1 @@
+//! Worklist rewriting, value numbering, memory forwarding and constant propagation.

@@ -1,0 +1,1 @@
+//! Names, types, null and mutability rules of the Simple language.

@@ -1,0 +1,1 @@
+//! A lossless syntax tree for the Simple language.
