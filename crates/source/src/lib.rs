@@ -1,1 +1,31 @@
-//! Source files, spans and diagnostics for shoal's front ends.
+//! Source files, places in them, and the diagnostics that point at those places.
+//!
+//! A front end adds what it reads to a [`Sources`], reports problems as [`Diagnostic`]s, and leaves it to its caller
+//! to [render](Diagnostic::render) them.
+//!
+//! # Invariants
+//! - Text is decoded once, on the way in. A [`Span`] counts bytes of the decoded text.
+//! - A rendered diagnostic is short, however long the line that it quotes.
+//! - Nothing here knows a language, and nothing prints.
+//!
+//! # Cost
+//! The first request for a line number indexes the file, in linear time. Later ones are binary searches.
+//!
+//! ```
+//! use shoal_source::{Diagnostic, Sources, Span, Style};
+//!
+//! let mut sources = Sources::new();
+//! let file = sources.add("main.smp", b"int a = 1;\nreturn b;\n")?;
+//! let error = Diagnostic::error("undefined-name", Span::new(file, 18, 19), "`b` is not declared");
+//! let text = error.with_help("did you mean `a`?").render(&sources, Style::Plain);
+//! assert!(text.starts_with("error[undefined-name]: `b` is not declared\n --> main.smp:2:8\n"));
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+mod diagnostic;
+mod file;
+mod render;
+
+pub use diagnostic::{Diagnostic, Diagnostics, MAX_DIAGNOSTICS, Severity, closest_name, describe_char};
+pub use file::{FileId, LineColumn, MAX_FILE_BYTES, SourceFile, Sources, Span, decode};
+pub use render::Style;
