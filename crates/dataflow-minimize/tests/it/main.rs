@@ -1,0 +1,3 @@
+//! Tests of the engine, and of the pass over shoal's graph.
+
+mod engine;
