@@ -1,1 +1,34 @@
-//! A sea-of-nodes IR with its builder, analyses, verifier and text form.
+//! shoal's sea-of-nodes IR: the graph, its builder, analyses, verifier and text form.
+//!
+//! Make a [`Module`], fill its functions with a [`Builder`], and hand it to the passes. [`Op`] defines every operation.
+//!
+//! # Invariants
+//! - Each function has its own [`Graph`], and every edit keeps inputs and uses true in both directions.
+//! - Control nodes form a control-flow graph, and effects are links of it. All other nodes float, bound only by their
+//!   inputs.
+//! - A memory state is named by a control node: memory as it is just after that node. A merge is its own memory phi.
+//! - No arithmetic is undefined. [`fold`] is the one definition of each result.
+//! - Nothing here knows a source language or a processor, and nothing recurses on its input.
+//!
+//! # Cost
+//! An edit takes O(1) for each edge that it touches. Analyses are near-linear in the graph.
+#![forbid(unsafe_code)]
+
+pub mod analysis;
+pub mod fold;
+mod graph;
+pub mod hash;
+mod id;
+mod module;
+mod op;
+mod report;
+pub mod stamp;
+mod types;
+
+pub use graph::{Graph, Slot, Stage, SwitchTable, Use, ValueTable};
+pub use id::{BlockId, DataId, FileId, FuncId, LoopId, NodeId, NodeMap, SlotId, StampId, TableId};
+pub use module::{Classes, Data, Effects, Function, Linkage, Module, Signature, Symbol, Symbols};
+pub use op::{Access, AliasClass, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layout, Op, TrapCause, UnaryOp};
+pub use report::{Remark, Report};
+pub use stamp::Stamp;
+pub use types::{Position, Type};

@@ -1,0 +1,226 @@
+//! The blocks that a graph's control nodes form.
+
+use super::lists::Lists;
+use super::{Dominators, Loops};
+use crate::{BlockId, Graph, NodeId, Op};
+
+/// The reachable blocks of a graph, numbered in reverse postorder, with their dominator tree.
+///
+/// Every arm is a block, so no edge is critical. The order follows the arms' order, so it does not depend on node ids.
+/// The graph must have no unreachable predecessor of a reachable region: [`Graph::sweep`] sees to that.
+#[derive(Clone, Debug)]
+pub struct Cfg {
+    chains: Lists<NodeId>,
+    predecessors: Lists<BlockId>,
+    successors: Lists<BlockId>,
+    /// For a block that falls into a region: which predecessor it is.
+    merge_indices: Vec<u32>,
+    /// For each control node: its block, and its rank in that block's chain.
+    places: Vec<(u32, u32)>,
+    dominators: Dominators,
+}
+
+const NONE: u32 = u32::MAX;
+
+impl Cfg {
+    /// Finds the blocks and their dominators, in near-linear time.
+    pub fn new(graph: &Graph) -> Self {
+        let flow = Flow::new(graph);
+        let heads = flow.reverse_postorder(graph);
+        let mut places = vec![(NONE, 0); graph.id_bound()];
+        let mut chains = Lists::with_capacity(heads.len(), 2 * heads.len());
+        for (block, &head) in heads.iter().enumerate() {
+            chains.push(flow.chain(graph, head).enumerate().map(|(rank, node)| {
+                places[node.index()] = (block as u32, rank as u32);
+                node
+            }));
+        }
+
+        let block_of = |node: &NodeId| BlockId::new(places[node.index()].0 as usize);
+        let mut predecessors = Lists::with_capacity(heads.len(), 2 * heads.len());
+        let mut successors = Lists::with_capacity(heads.len(), 2 * heads.len());
+        let mut merge_indices = vec![0; heads.len()];
+        for (block, &head) in heads.iter().enumerate() {
+            predecessors.push(graph.inputs(head).iter().map(block_of));
+            successors.push(flow.exits(graph, chains[block][chains[block].len() - 1]).iter().map(block_of));
+            for (index, predecessor) in predecessors[block].iter().enumerate() {
+                merge_indices[predecessor.index()] = index as u32;
+            }
+        }
+        let dominators = Dominators::new(heads.len(), |block| &successors[block.index()]);
+        Self { chains, predecessors, successors, merge_indices, places, dominators }
+    }
+
+    /// How many blocks there are.
+    pub fn block_count(&self) -> usize {
+        self.chains.len()
+    }
+
+    /// The blocks in reverse postorder, the entry first.
+    pub fn blocks(&self) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + use<> {
+        (0..self.block_count()).map(BlockId::new)
+    }
+
+    /// The control nodes of `block`, in order.
+    #[inline]
+    pub fn chain(&self, block: BlockId) -> &[NodeId] {
+        &self.chains[block.index()]
+    }
+
+    /// The start, region or arm that begins `block`.
+    #[inline]
+    pub fn head(&self, block: BlockId) -> NodeId {
+        self.chain(block)[0]
+    }
+
+    /// The last control node of `block`. Unless it ends the block, control falls from it into a region.
+    #[inline]
+    pub fn tail(&self, block: BlockId) -> NodeId {
+        let chain = self.chain(block);
+        chain[chain.len() - 1]
+    }
+
+    /// The blocks that lead to `block`, in the order of its head's inputs.
+    #[inline]
+    pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
+        &self.predecessors[block.index()]
+    }
+
+    /// The blocks that `block` leads to, in the order of the arms.
+    #[inline]
+    pub fn successors(&self, block: BlockId) -> &[BlockId] {
+        &self.successors[block.index()]
+    }
+
+    /// Which predecessor `block` is of the region that it falls into. A phi's value for it is input `1 +` this.
+    #[inline]
+    pub fn merge_index(&self, block: BlockId) -> usize {
+        self.merge_indices[block.index()] as usize
+    }
+
+    /// Whether `node` is a reachable control node that was there when the blocks were found.
+    #[inline]
+    pub fn contains(&self, node: NodeId) -> bool {
+        self.places.get(node.index()).is_some_and(|&(block, _)| block != NONE)
+    }
+
+    /// The block of a control node.
+    #[inline]
+    pub fn block_of(&self, control: NodeId) -> BlockId {
+        BlockId::new(self.places[control.index()].0 as usize)
+    }
+
+    /// The index of a control node in its block's chain.
+    #[inline]
+    pub fn rank(&self, control: NodeId) -> usize {
+        self.places[control.index()].1 as usize
+    }
+
+    /// The dominator tree.
+    #[inline]
+    pub fn dominators(&self) -> &Dominators {
+        &self.dominators
+    }
+
+    /// Finds the loops.
+    pub fn loops(&self) -> Loops {
+        Loops::new(&self.dominators, |block| self.predecessors(block))
+    }
+
+    /// Whether every path to control node `b` passes control node `a`. A node dominates itself.
+    #[inline]
+    pub fn dominates(&self, a: NodeId, b: NodeId) -> bool {
+        let (block_a, block_b) = (self.block_of(a), self.block_of(b));
+        if block_a == block_b { self.rank(a) <= self.rank(b) } else { self.dominators.dominates(block_a, block_b) }
+    }
+
+    /// Of two control nodes of which one dominates the other, the later.
+    #[inline]
+    pub fn later(&self, a: NodeId, b: NodeId) -> NodeId {
+        if self.places[a.index()] < self.places[b.index()] { b } else { a }
+    }
+
+    /// The nearest control node that strictly dominates `control`.
+    pub fn previous(&self, control: NodeId) -> Option<NodeId> {
+        let block = self.block_of(control);
+        match self.rank(control) {
+            0 => Some(self.tail(self.dominators.parent(block)?)),
+            rank => Some(self.chain(block)[rank - 1]),
+        }
+    }
+}
+
+/// The control edges, turned forward.
+struct Flow {
+    /// For a control node: the next one. For a branch or switch: where its arms start in `arms`.
+    next: Vec<NodeId>,
+    arms: Vec<NodeId>,
+}
+
+impl Flow {
+    fn new(graph: &Graph) -> Self {
+        let mut flow = Self { next: vec![Graph::START; graph.id_bound()], arms: Vec::new() };
+        for node in graph.nodes() {
+            let op = graph.op(node);
+            match op {
+                Op::Start | Op::Arm(_) => {}
+                Op::Region => graph.inputs(node).iter().for_each(|input| flow.next[input.index()] = node),
+                _ if op.is_control() => flow.next[graph.input(node, 0).index()] = node,
+                _ => continue,
+            }
+            if let count @ 1.. = arm_count(graph, op) {
+                let first = flow.arms.len();
+                flow.next[node.index()] = NodeId::new(first);
+                flow.arms.resize(first + count, Graph::START);
+                for arm in graph.users(node) {
+                    if let Op::Arm(index) = graph.op(arm) {
+                        flow.arms[first + index as usize] = arm;
+                    }
+                }
+            }
+        }
+        flow
+    }
+
+    fn chain(&self, graph: &Graph, head: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(head), |&node| {
+            let next = (!graph.op(node).ends_block()).then(|| self.next[node.index()])?;
+            (!graph.op(next).begins_block()).then_some(next)
+        })
+    }
+
+    /// The heads of the blocks that follow the one ending in `tail`.
+    fn exits(&self, graph: &Graph, tail: NodeId) -> &[NodeId] {
+        let (op, next) = (graph.op(tail), &self.next[tail.index()]);
+        if op.ends_block() { &self.arms[next.index()..][..arm_count(graph, op)] } else { std::slice::from_ref(next) }
+    }
+
+    fn reverse_postorder(&self, graph: &Graph) -> Vec<NodeId> {
+        let exits = |head: NodeId| self.exits(graph, self.chain(graph, head).last().unwrap_or(head));
+        let mut seen = vec![false; graph.id_bound()];
+        seen[Graph::START.index()] = true;
+        let mut order = Vec::with_capacity(2 * self.arms.len() + 1);
+        let mut path = vec![(Graph::START, exits(Graph::START))];
+        while let Some((head, unvisited)) = path.last_mut() {
+            // The last arm is searched first, so that the first comes first in the result.
+            match unvisited.split_off_last() {
+                Some(&next) if !std::mem::replace(&mut seen[next.index()], true) => path.push((next, exits(next))),
+                Some(_) => {}
+                None => {
+                    order.push(*head);
+                    path.pop();
+                }
+            }
+        }
+        order.reverse();
+        order
+    }
+}
+
+fn arm_count(graph: &Graph, op: Op) -> usize {
+    match op {
+        Op::Branch(_) => 2,
+        Op::Switch(table) => graph.switch_table(table).arm_count() as usize,
+        _ => 0,
+    }
+}

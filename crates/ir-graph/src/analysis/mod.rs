@@ -1,0 +1,16 @@
+//! Analyses of a graph. Each is a snapshot, true until the control flow is edited.
+
+mod cfg;
+mod dominators;
+mod lists;
+mod loops;
+mod order;
+mod schedule;
+mod writes;
+
+pub use cfg::Cfg;
+pub use dominators::Dominators;
+pub use loops::Loops;
+pub use order::{earliest_points, inputs_first};
+pub use schedule::Schedule;
+pub use writes::Writes;

@@ -1,0 +1,127 @@
+//! The result of each arithmetic operation. Values are held as [`Type::wrap`] of their bits.
+
+use crate::{BinaryOp, Cond, DivideOp, FloatCond, Graph, NodeId, Op, Type, UnaryOp};
+
+/// The float that `bits` stands for. A single widens exactly.
+#[inline]
+pub fn to_float(ty: Type, bits: i64) -> f64 {
+    if ty == Type::F32 { f64::from(f32::from_bits(bits as u32)) } else { f64::from_bits(bits as u64) }
+}
+
+/// The bits of the float of type `ty` nearest to `value`.
+#[inline]
+pub fn from_float(ty: Type, value: f64) -> i64 {
+    if ty == Type::F32 { single_bits(value as f32) } else { value.to_bits() as i64 }
+}
+
+fn single_bits(value: f32) -> i64 {
+    i64::from(value.to_bits() as i32)
+}
+
+/// Applies `op` to a value of type `from`, giving one of type `to`.
+pub fn unary(op: UnaryOp, from: Type, to: Type, a: i64) -> i64 {
+    let unsigned = from.unsigned(a);
+    let float = to_float(from, a);
+    to.wrap(match op {
+        UnaryOp::Clz => i64::from(unsigned.leading_zeros() - (64 - from.bits())),
+        UnaryOp::Ctz => i64::from(unsigned.trailing_zeros().min(from.bits())),
+        UnaryOp::Popcount => i64::from(unsigned.count_ones()),
+        UnaryOp::FNeg => a ^ from.min_signed(),
+        UnaryOp::FAbs => a & from.max_signed(),
+        UnaryOp::Sqrt => from_float(to, float.sqrt()),
+        UnaryOp::Floor => from_float(to, float.floor()),
+        UnaryOp::Ceil => from_float(to, float.ceil()),
+        UnaryOp::FTrunc => from_float(to, float.trunc()),
+        UnaryOp::Nearest => from_float(to, float.round_ties_even()),
+        UnaryOp::Zext => unsigned as i64,
+        UnaryOp::Sext | UnaryOp::Trunc | UnaryOp::Bitcast | UnaryOp::PtrToInt | UnaryOp::IntToPtr => a,
+        // Going through a double would round twice.
+        UnaryOp::SignedToFloat if to == Type::F32 => single_bits(a as f32),
+        UnaryOp::UnsignedToFloat if to == Type::F32 => single_bits(unsigned as f32),
+        UnaryOp::SignedToFloat => from_float(to, a as f64),
+        UnaryOp::UnsignedToFloat => from_float(to, unsigned as f64),
+        UnaryOp::FloatToSigned => (float as i64).clamp(to.min_signed(), to.max_signed()),
+        UnaryOp::FloatToUnsigned => (float as u64).min(to.unsigned(-1)) as i64,
+        UnaryOp::FloatConvert => from_float(to, float),
+    })
+}
+
+/// Applies `op`, giving a value of type `ty`.
+#[inline]
+pub fn binary(op: BinaryOp, ty: Type, a: i64, b: i64) -> i64 {
+    let bits = ty.bits();
+    let count = b as u32 & (bits - 1);
+    let rotate_left = |by: u32| (ty.unsigned(a) << by | ty.unsigned(a) >> ((bits - by) % bits)) as i64;
+    // A double has over twice a single's precision, so rounding its result again gives the single's.
+    let float = |apply: fn(f64, f64) -> f64| from_float(ty, apply(to_float(ty, a), to_float(ty, b)));
+    ty.wrap(match op {
+        BinaryOp::Add | BinaryOp::PtrAdd => a.wrapping_add(b),
+        BinaryOp::Sub => a.wrapping_sub(b),
+        BinaryOp::Mul => a.wrapping_mul(b),
+        BinaryOp::MulHighSigned => ((i128::from(a) * i128::from(b)) >> bits) as i64,
+        BinaryOp::MulHighUnsigned => ((u128::from(ty.unsigned(a)) * u128::from(ty.unsigned(b))) >> bits) as i64,
+        BinaryOp::And => a & b,
+        BinaryOp::Or => a | b,
+        BinaryOp::Xor => a ^ b,
+        BinaryOp::Shl => a << count,
+        BinaryOp::Shr => (ty.unsigned(a) >> count) as i64,
+        BinaryOp::Sar => a >> count,
+        BinaryOp::Rotl => rotate_left(count),
+        BinaryOp::Rotr => rotate_left((bits - count) % bits),
+        BinaryOp::FAdd => float(|a, b| a + b),
+        BinaryOp::FSub => float(|a, b| a - b),
+        BinaryOp::FMul => float(|a, b| a * b),
+        BinaryOp::FDiv => float(|a, b| a / b),
+    })
+}
+
+/// Divides two integers of type `ty`.
+pub fn divide(op: DivideOp, ty: Type, a: i64, b: i64) -> i64 {
+    if b == 0 {
+        return if op.is_remainder() { a } else { 0 };
+    }
+    ty.wrap(match op {
+        DivideOp::SignedDiv => a.wrapping_div(b),
+        DivideOp::SignedRem => a.wrapping_rem(b),
+        DivideOp::UnsignedDiv => (ty.unsigned(a) / ty.unsigned(b)) as i64,
+        DivideOp::UnsignedRem => (ty.unsigned(a) % ty.unsigned(b)) as i64,
+    })
+}
+
+/// Compares two integers or addresses. Sign extension keeps the unsigned order, so the width does not matter.
+#[inline]
+pub fn compare(cond: Cond, a: i64, b: i64) -> bool {
+    match cond {
+        Cond::Eq => a == b,
+        Cond::Ne => a != b,
+        Cond::Slt => a < b,
+        Cond::Sle => a <= b,
+        Cond::Ult => (a as u64) < b as u64,
+        Cond::Ule => a as u64 <= b as u64,
+    }
+}
+
+/// Compares two floats of type `ty`.
+pub fn float_compare(cond: FloatCond, ty: Type, a: i64, b: i64) -> bool {
+    let (a, b) = (to_float(ty, a), to_float(ty, b));
+    match cond {
+        FloatCond::Eq => a == b,
+        FloatCond::Ne => a != b,
+        FloatCond::Lt => a < b,
+        FloatCond::Le => a <= b,
+    }
+}
+
+/// The value of a node with these parts, if it is arithmetic and `value` knows each operand that it needs.
+#[inline]
+pub fn node(graph: &Graph, op: Op, ty: Type, inputs: &[NodeId], value: impl Fn(NodeId) -> Option<i64>) -> Option<i64> {
+    Some(match (op, inputs) {
+        (Op::Unary(op), &[a]) => unary(op, graph.ty(a), ty, value(a)?),
+        (Op::Binary(op), &[a, b]) => binary(op, ty, value(a)?, value(b)?),
+        (Op::Divide(op), &[_, a, b]) => divide(op, ty, value(a)?, value(b)?),
+        (Op::Compare(cond), &[a, b]) => compare(cond, value(a)?, value(b)?).into(),
+        (Op::FloatCompare(cond), &[a, b]) => float_compare(cond, graph.ty(a), value(a)?, value(b)?).into(),
+        (Op::Select, &[condition, a, b]) => value(if value(condition)? != 0 { a } else { b })?,
+        _ => return None,
+    })
+}

@@ -1,0 +1,84 @@
+//! Reading and editing the control flow.
+
+use smallvec::SmallVec;
+
+use crate::{Graph, NodeId, Op, Stage, TrapCause, Use};
+
+impl Graph {
+    /// The edge by which control leaves `node`, which must not end a block. Takes O(uses of `node`).
+    pub fn next_control(&self, node: NodeId) -> Option<Use> {
+        self.uses(node).find(|edge| self.op(edge.user).is_control())
+    }
+
+    /// One arm of a branch or switch.
+    pub fn arm(&self, branch: NodeId, index: u32) -> Option<NodeId> {
+        self.users(branch).find(|&user| self.op(user) == Op::Arm(index))
+    }
+
+    /// The phis of `region`.
+    pub fn phis(&self, region: NodeId) -> impl Iterator<Item = NodeId> + '_ {
+        self.users(region).filter(|&user| matches!(self.op(user), Op::Phi))
+    }
+
+    /// The value of a call or allocation, if it is used.
+    pub fn result(&self, effect: NodeId) -> Option<NodeId> {
+        self.users(effect).find(|&user| matches!(self.op(user), Op::Result))
+    }
+
+    /// The cause, if `arm` does nothing but trap.
+    pub fn arm_trap(&self, arm: NodeId) -> Option<TrapCause> {
+        match self.op(self.next_control(arm)?.user) {
+            Op::Trap(cause) => Some(cause),
+            _ => None,
+        }
+    }
+
+    /// The one value of `phi` other than itself, if it has only one.
+    pub fn sole_phi_input(&self, phi: NodeId) -> Option<NodeId> {
+        let mut values = self.inputs(phi)[1..].iter().filter(|&&value| value != phi);
+        let first = values.next()?;
+        values.all(|value| value == first).then_some(*first)
+    }
+
+    /// Deletes a branch or switch that always takes arm `taken`. What hung on that arm is tied to the control point
+    /// where the test stood. The other arms become regions that nothing enters, for [`Self::sweep`] to collect.
+    ///
+    /// Fold a chain of tests from the top, so that no use moves twice. In a scheduled graph blocks are not joined: the
+    /// taken arm becomes a region with one predecessor.
+    pub fn fold_branch(&mut self, branch: NodeId, taken: u32) {
+        let control = self.input(branch, 0);
+        for arm in self.users(branch).collect::<SmallVec<[NodeId; 2]>>() {
+            if self.op(arm) != Op::Arm(taken) {
+                self.cut_off(arm);
+            } else if self.stage == Stage::Floating {
+                self.replace(arm, control);
+            } else {
+                self.set_op(arm, Op::Region);
+                self.set_input(arm, 0, control);
+            }
+        }
+        self.remove(branch);
+    }
+
+    /// Detaches `arm` from its branch or switch, leaving a region that nothing enters.
+    pub fn cut_off(&mut self, arm: NodeId) {
+        self.swap_remove_input(arm, 0);
+        self.set_op(arm, Op::Region);
+    }
+
+    /// Takes an effect whose result is unused out of the control chain. What hung on it hangs on its predecessor.
+    pub fn bypass(&mut self, effect: NodeId) {
+        if let Some(result) = self.result(effect) {
+            self.remove(result);
+        }
+        self.replace(effect, self.input(effect, 0));
+    }
+
+    /// Drops a predecessor of `region`, and the matching input of each phi. The last predecessor takes its place.
+    pub fn remove_predecessor(&mut self, region: NodeId, index: usize) {
+        for phi in self.phis(region).collect::<SmallVec<[NodeId; 8]>>() {
+            self.swap_remove_input(phi, index + 1);
+        }
+        self.swap_remove_input(region, index);
+    }
+}

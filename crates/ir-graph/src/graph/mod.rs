@@ -1,0 +1,259 @@
+//! One function's graph: nodes, and the links between them.
+
+mod control;
+mod edit;
+mod numbering;
+mod sweep;
+mod tables;
+
+use la_arena::Arena;
+
+pub use numbering::ValueTable;
+pub use tables::{Slot, SwitchTable};
+
+use crate::hash::HashMap;
+use crate::{NodeId, Op, Position, Type};
+use tables::Tables;
+
+/// The nodes of one function.
+///
+/// Methods panic on an id from another graph. [`crate::verify`] finds all other misuse.
+#[derive(Clone, Debug)]
+pub struct Graph {
+    nodes: Arena<Node>,
+    /// The node that each edge reads. A node's inputs are neighbours here.
+    defs: Vec<NodeId>,
+    /// For each edge, its place in the list of its definition's uses.
+    links: Vec<Link>,
+    positions: Vec<Position>,
+    leaves: HashMap<(Op, Type), NodeId>,
+    tables: Tables,
+    removed: usize,
+    stage: Stage,
+    /// Once scheduled: the placed nodes, block by block. Removed ones are skipped when it is read.
+    order: Vec<NodeId>,
+    /// Once scheduled: the first node of each node's block.
+    block_heads: Vec<NodeId>,
+}
+
+/// How much of the order of a graph's nodes is settled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Stage {
+    /// Only edges order the nodes.
+    Floating,
+    /// Every node but the leaves has a place in a block. No other node may be added.
+    Scheduled,
+    /// Scheduled, with no refinement left and every guard and state [`Op::Anywhere`]: the places alone give the order.
+    Fixed,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    op: Op,
+    ty: Type,
+    /// The base-2 logarithm of the edges reserved, or 0 if they are just those in use.
+    room: u8,
+    first_edge: u32,
+    edge_count: u32,
+    first_use: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Link {
+    user: NodeId,
+    previous: u32,
+    next: u32,
+}
+
+const NO_EDGE: u32 = u32::MAX;
+
+/// One edge, seen from the node that it reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Use {
+    /// The node that reads.
+    pub user: NodeId,
+    /// Which of its inputs this is.
+    pub index: usize,
+}
+
+impl Default for Graph {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Graph {
+    /// The [`Op::Start`] of every graph.
+    pub const START: NodeId = NodeId::new(0);
+    /// The [`Op::Anywhere`] of every graph.
+    pub const ANYWHERE: NodeId = NodeId::new(1);
+
+    /// A graph of only [`Self::START`] and [`Self::ANYWHERE`].
+    pub fn new() -> Self {
+        Self::with_capacity(64)
+    }
+
+    fn with_capacity(nodes: usize) -> Self {
+        let mut graph = Self {
+            nodes: Arena::with_capacity(nodes),
+            defs: Vec::with_capacity(2 * nodes),
+            links: Vec::with_capacity(2 * nodes),
+            positions: Vec::with_capacity(nodes),
+            leaves: HashMap::default(),
+            tables: Tables::default(),
+            removed: 0,
+            stage: Stage::Floating,
+            order: Vec::new(),
+            block_heads: Vec::new(),
+        };
+        graph.add(Op::Start, Type::Control, &[], Position::NONE);
+        graph.leaf(Op::Anywhere, Type::Control);
+        graph
+    }
+
+    /// A number above the index of every node, for sizing side tables.
+    #[inline]
+    pub fn id_bound(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// How many nodes there are.
+    pub fn node_count(&self) -> usize {
+        self.nodes.len() - self.removed
+    }
+
+    /// Every node, oldest first.
+    pub fn nodes(&self) -> impl DoubleEndedIterator<Item = NodeId> + '_ {
+        self.nodes.iter().filter(|(_, node)| !matches!(node.op, Op::Removed)).map(|(id, _)| NodeId(id))
+    }
+
+    /// What `node` does.
+    #[inline]
+    pub fn op(&self, node: NodeId) -> Op {
+        self.nodes[node.0].op
+    }
+
+    /// What `node` yields.
+    #[inline]
+    pub fn ty(&self, node: NodeId) -> Type {
+        self.nodes[node.0].ty
+    }
+
+    /// Where `node` came from.
+    #[inline]
+    pub fn position(&self, node: NodeId) -> Position {
+        self.positions[node.index()]
+    }
+
+    /// Whether `node` has been removed.
+    #[inline]
+    pub fn is_removed(&self, node: NodeId) -> bool {
+        matches!(self.op(node), Op::Removed)
+    }
+
+    /// The inputs of `node`, in the order that its [`Op`] gives.
+    #[inline]
+    pub fn inputs(&self, node: NodeId) -> &[NodeId] {
+        let node = &self.nodes[node.0];
+        &self.defs[node.first_edge as usize..][..node.edge_count as usize]
+    }
+
+    /// One input of `node`.
+    #[inline]
+    pub fn input(&self, node: NodeId, index: usize) -> NodeId {
+        self.inputs(node)[index]
+    }
+
+    /// The edges that read `node`, in no set order.
+    #[inline]
+    pub fn uses(&self, node: NodeId) -> impl Iterator<Item = Use> + '_ {
+        self.use_edges(node).map(|edge| {
+            let user = self.links[edge].user;
+            Use { user, index: edge - self.nodes[user.0].first_edge as usize }
+        })
+    }
+
+    /// The nodes that read `node`, once for each edge.
+    #[inline]
+    pub fn users(&self, node: NodeId) -> impl Iterator<Item = NodeId> + '_ {
+        self.use_edges(node).map(|edge| self.links[edge].user)
+    }
+
+    #[inline]
+    fn use_edges(&self, node: NodeId) -> impl Iterator<Item = usize> + '_ {
+        let mut next = self.nodes[node.0].first_use;
+        std::iter::from_fn(move || {
+            let edge = next as usize;
+            next = self.links.get(edge)?.next;
+            Some(edge)
+        })
+    }
+
+    /// Whether anything reads `node`.
+    #[inline]
+    pub fn is_used(&self, node: NodeId) -> bool {
+        self.nodes[node.0].first_use != NO_EDGE
+    }
+
+    /// The reader of `node`, if exactly one edge reads it.
+    #[inline]
+    pub fn sole_user(&self, node: NodeId) -> Option<NodeId> {
+        let link = self.links.get(self.nodes[node.0].first_use as usize)?;
+        (link.next == NO_EDGE).then_some(link.user)
+    }
+
+    /// The bits of `node`, if it is a constant.
+    #[inline]
+    pub fn as_const(&self, node: NodeId) -> Option<i64> {
+        match self.op(node) {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// The value that `node` is an alias of, looking through a bounded number of refinements.
+    #[inline]
+    pub fn unrefined(&self, mut node: NodeId) -> NodeId {
+        for _ in 0..8 {
+            let Op::Refine(_) = self.op(node) else { break };
+            node = self.input(node, 1);
+        }
+        node
+    }
+
+    /// How much of the order is settled.
+    pub fn stage(&self) -> Stage {
+        self.stage
+    }
+
+    /// The first node of the block of `node`, once the graph is scheduled. Leaves have none.
+    pub fn block_head(&self, node: NodeId) -> Option<NodeId> {
+        self.block_heads.get(node.index()).copied().filter(|&head| head != Self::ANYWHERE && !self.is_removed(node))
+    }
+
+    /// Schedules the graph. `order` lists every node but the leaves, block by block, each block starting with its
+    /// first control node. [`crate::analysis::Schedule::of`] reads it back, and [`crate::verify`] checks it.
+    pub fn set_schedule(&mut self, order: Vec<NodeId>) {
+        self.block_heads = vec![Self::ANYWHERE; self.id_bound()];
+        let mut head = Self::START;
+        for &node in &order {
+            if self.op(node).begins_block() {
+                head = node;
+            }
+            self.block_heads[node.index()] = head;
+        }
+        self.order = order;
+        self.stage = self.stage.max(Stage::Scheduled);
+    }
+
+    /// Declares that a scheduled graph now meets the rules of [`Stage::Fixed`].
+    pub fn mark_fixed(&mut self) {
+        self.stage = Stage::Fixed;
+    }
+
+    /// The placed nodes, as given to [`Self::set_schedule`].
+    pub(crate) fn placed(&self) -> impl Iterator<Item = NodeId> + '_ {
+        self.order.iter().copied().filter(|&node| !self.is_removed(node))
+    }
+}

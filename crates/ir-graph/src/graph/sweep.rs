@@ -1,0 +1,119 @@
+//! Collecting what is unreachable or unused, and renumbering what is left.
+
+use super::{Link, NO_EDGE, Node};
+use crate::{Graph, NodeId, NodeMap, Op, Stage};
+
+impl Graph {
+    /// Removes unreachable control, and every value that no reachable control needs. A merge left with one predecessor
+    /// loses its phis and, in a floating graph, goes too. Takes O(nodes + edges).
+    ///
+    /// Returns nodes whose inputs changed, some of which may since have been removed.
+    pub fn sweep(&mut self) -> Vec<NodeId> {
+        let mut live = NodeMap::new(self, false);
+        let reached = self.reachable_control(&mut live);
+        let mut changed = Vec::new();
+        let regions: Vec<NodeId> =
+            reached.iter().copied().filter(|&node| matches!(self.op(node), Op::Region)).collect();
+        for &region in &regions {
+            self.drop_dead_predecessors(region, &live, &mut changed);
+        }
+
+        let mut pending = reached;
+        while let Some(node) = pending.pop() {
+            for &input in self.inputs(node) {
+                if !std::mem::replace(&mut live[input], true) {
+                    pending.push(input);
+                }
+            }
+        }
+        for node in (0..self.id_bound()).map(NodeId::new) {
+            if !live[node] && !self.is_removed(node) && !self.op(node).is_leaf() {
+                self.erase(node);
+            }
+        }
+
+        for region in regions {
+            if self.inputs(region).len() == 1 {
+                self.dissolve(region, &mut changed);
+            }
+        }
+        changed
+    }
+
+    /// The control nodes that the start reaches, each after its dominators.
+    fn reachable_control(&self, reached: &mut NodeMap<bool>) -> Vec<NodeId> {
+        let mut order = vec![Self::START];
+        reached[Self::START] = true;
+        let mut done = 0;
+        while let Some(&node) = order.get(done) {
+            done += 1;
+            for user in self.users(node) {
+                if self.op(user).is_control() && !std::mem::replace(&mut reached[user], true) {
+                    order.push(user);
+                }
+            }
+        }
+        order
+    }
+
+    fn drop_dead_predecessors(&mut self, region: NodeId, reached: &NodeMap<bool>, changed: &mut Vec<NodeId>) {
+        if self.inputs(region).iter().all(|&predecessor| reached[predecessor]) {
+            return;
+        }
+        let phis: Vec<NodeId> = self.phis(region).collect();
+        for index in (0..self.inputs(region).len()).rev() {
+            if !reached[self.input(region, index)] {
+                phis.iter().for_each(|&phi| self.swap_remove_input(phi, index + 1));
+                self.swap_remove_input(region, index);
+            }
+        }
+        changed.extend(phis);
+        changed.push(region);
+    }
+
+    fn dissolve(&mut self, region: NodeId, changed: &mut Vec<NodeId>) {
+        for phi in self.phis(region).collect::<Vec<_>>() {
+            changed.extend(self.users(phi));
+            self.move_uses(phi, self.input(phi, 1));
+            self.erase(phi);
+        }
+        if self.stage == Stage::Floating {
+            changed.extend(self.users(region));
+            self.replace(region, self.input(region, 0));
+        }
+    }
+
+    /// Renumbers the nodes without gaps, keeping their order, and drops unused leaves. Every id changes meaning.
+    pub fn compact(&mut self) {
+        let is_kept = |node: &NodeId| *node == Self::ANYWHERE || !self.op(*node).is_leaf() || self.is_used(*node);
+        let kept: Vec<NodeId> = self.nodes().filter(is_kept).collect();
+        let mut renamed = NodeMap::new(self, Self::START);
+        for (index, &node) in kept.iter().enumerate() {
+            renamed[node] = NodeId::new(index);
+        }
+
+        let mut dense = Self::with_capacity(kept.len() + kept.len() / 8);
+        dense.positions[0] = self.positions[0];
+        for &node in &kept[2..] {
+            let Node { op, ty, edge_count, .. } = self.nodes[node.0];
+            let first_edge = dense.defs.len() as u32;
+            let user = NodeId(dense.nodes.alloc(Node { op, ty, room: 0, first_edge, edge_count, first_use: NO_EDGE }));
+            dense.positions.push(self.position(node));
+            dense.defs.extend(self.inputs(node).iter().map(|&input| renamed[input]));
+            dense.links.resize(dense.defs.len(), Link { user, previous: NO_EDGE, next: NO_EDGE });
+            if op.is_leaf() {
+                dense.leaves.insert((op, ty), user);
+            }
+        }
+        for edge in 0..dense.defs.len() {
+            dense.link(edge as u32, dense.defs[edge]);
+        }
+
+        if self.stage != Stage::Floating {
+            dense.set_schedule(self.placed().map(|node| renamed[node]).collect());
+        }
+        dense.stage = self.stage;
+        dense.tables = std::mem::take(&mut self.tables);
+        *self = dense;
+    }
+}

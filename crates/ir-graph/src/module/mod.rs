@@ -1,0 +1,284 @@
+//! Modules: functions, data and imports.
+
+mod data;
+mod effects;
+
+pub use data::Data;
+pub use effects::{Classes, Effects};
+
+use crate::{AliasClass, DataId, FileId, FuncId, Graph, Op, Position, Type};
+
+/// A unit of compilation: what is declared, and a graph for each function that is defined.
+///
+/// It dereferences to its [`Symbols`]. Exported and imported names must be unique; local ones are only labels.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    symbols: Symbols,
+    graphs: Vec<Option<Graph>>,
+}
+
+/// All of a module but its graphs: what a pass may read while it edits one function.
+#[derive(Clone, Debug, Default)]
+pub struct Symbols {
+    functions: Vec<Function>,
+    data: Vec<Data>,
+    files: Vec<String>,
+    trap_hook: Option<FuncId>,
+}
+
+/// A function's declaration.
+#[derive(Clone, Debug)]
+pub struct Function {
+    name: String,
+    signature: Signature,
+    linkage: Linkage,
+    effects: Effects,
+}
+
+/// Who sees a symbol, and who defines it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Linkage {
+    /// Defined here, for this module alone. The optimizer may change or drop it.
+    Local,
+    /// Defined here and visible outside, so it survives the optimizer with its signature.
+    Export,
+    /// Defined elsewhere, and found by name.
+    Import,
+}
+
+/// Something that has an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Symbol {
+    /// A function.
+    Function(FuncId),
+    /// A data object.
+    Data(DataId),
+}
+
+/// What a function takes and gives, under the platform's C convention.
+///
+/// Only the low bits of a narrow integer are meaningful. C expects `char` and `short` arguments extended to 32 bits, so
+/// declare those as `i32`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Signature {
+    params: Vec<Type>,
+    result: Option<Type>,
+    variadic: bool,
+}
+
+impl Signature {
+    /// A signature with exactly these parameters.
+    pub fn new(params: impl Into<Vec<Type>>, result: Option<Type>) -> Self {
+        Self { params: params.into(), result, variadic: false }
+    }
+
+    /// The same signature, taking any further arguments. Only imports may have one.
+    pub fn variadic(self) -> Self {
+        Self { variadic: true, ..self }
+    }
+
+    /// The fixed parameters.
+    pub fn params(&self) -> &[Type] {
+        &self.params
+    }
+
+    /// The result, if there is one.
+    pub fn result(&self) -> Option<Type> {
+        self.result
+    }
+
+    /// Whether further arguments may follow the parameters.
+    pub fn is_variadic(&self) -> bool {
+        self.variadic
+    }
+}
+
+impl Function {
+    /// The symbol's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it takes and gives.
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// Who sees and defines it.
+    pub fn linkage(&self) -> Linkage {
+        self.linkage
+    }
+
+    /// What a call of it may do.
+    pub fn effects(&self) -> &Effects {
+        &self.effects
+    }
+}
+
+impl Symbols {
+    /// The declaration of `id`.
+    #[inline]
+    pub fn function(&self, id: FuncId) -> &Function {
+        &self.functions[id.index()]
+    }
+
+    /// Every declaration, in the order of ids.
+    pub fn functions(&self) -> impl ExactSizeIterator<Item = (FuncId, &Function)> {
+        self.functions.iter().enumerate().map(|(index, function)| (FuncId::new(index), function))
+    }
+
+    /// The function of this name, by a linear search. Exports and imports win over local functions.
+    pub fn find_function(&self, name: &str) -> Option<FuncId> {
+        let named = self.functions().filter(|(_, function)| function.name == name);
+        named.min_by_key(|(_, function)| function.linkage == Linkage::Local).map(|(id, _)| id)
+    }
+
+    /// The data object `id`.
+    pub fn data(&self, id: DataId) -> &Data {
+        &self.data[id.index()]
+    }
+
+    /// Every data object, in the order of ids.
+    pub fn all_data(&self) -> impl ExactSizeIterator<Item = (DataId, &Data)> {
+        self.data.iter().enumerate().map(|(index, data)| (DataId::new(index), data))
+    }
+
+    /// The paths of the source files, in the order of ids.
+    pub fn files(&self) -> &[String] {
+        &self.files
+    }
+
+    /// `position` as `FILE:LINE:COLUMN`, if it is known.
+    pub fn describe(&self, position: Position) -> Option<String> {
+        let path = self.files.get(position.file()?.index())?;
+        Some(format!("{path}:{}:{}", position.line(), position.column()))
+    }
+
+    /// The function, without parameters or result, that runs before a trap is reported: to flush output, say.
+    pub fn trap_hook(&self) -> Option<FuncId> {
+        self.trap_hook
+    }
+
+    /// Whether a control node with this operation may change memory of `class`.
+    pub fn may_write(&self, op: Op, class: AliasClass) -> bool {
+        match op {
+            Op::Store(access) => access.class().may_alias(class),
+            Op::Copy(copied) => copied.may_alias(class),
+            Op::Call(callee) => self.function(callee).effects.writes().may_alias(class),
+            Op::CallIndirect { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// Whether a control node with this operation may observe memory of `class`.
+    pub fn may_read(&self, op: Op, class: AliasClass) -> bool {
+        match op {
+            Op::Copy(copied) => copied.may_alias(class),
+            Op::Call(callee) => {
+                let effects = &self.function(callee).effects;
+                !effects.always_returns() || effects.reads().may_alias(class)
+            }
+            Op::CallIndirect { .. } | Op::Return | Op::Trap(_) => true,
+            _ => false,
+        }
+    }
+
+    /// Whether a node with this operation may go if nothing uses its value.
+    pub fn may_remove(&self, op: Op) -> bool {
+        match op {
+            Op::Alloc(_) => true,
+            Op::Call(callee) => {
+                let effects = &self.function(callee).effects;
+                effects.always_returns() && effects.writes().is_empty()
+            }
+            _ => op.may_remove(),
+        }
+    }
+}
+
+impl Module {
+    /// An empty module.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Declares a function. Unless it is an import, define it with a [`crate::Builder`].
+    pub fn declare(&mut self, name: impl Into<String>, signature: Signature, linkage: Linkage) -> FuncId {
+        self.symbols.functions.push(Function { name: name.into(), signature, linkage, effects: Effects::unknown() });
+        self.graphs.push(None);
+        FuncId::new(self.graphs.len() - 1)
+    }
+
+    /// Gives `id` its body.
+    pub fn define(&mut self, id: FuncId, graph: Graph) {
+        self.graphs[id.index()] = Some(graph);
+    }
+
+    /// Takes away the body of `id`. A local function without one counts as dropped: nothing may refer to it.
+    pub fn take_graph(&mut self, id: FuncId) -> Option<Graph> {
+        self.graphs[id.index()].take()
+    }
+
+    /// Changes the signature of `id`. The caller changes the body and every call to match.
+    pub fn set_signature(&mut self, id: FuncId, signature: Signature) {
+        self.symbols.functions[id.index()].signature = signature;
+    }
+
+    /// Promises that a call of `id` does no more than this.
+    pub fn set_effects(&mut self, id: FuncId, effects: Effects) {
+        self.symbols.functions[id.index()].effects = effects;
+    }
+
+    /// Adds a data object.
+    pub fn add_data(&mut self, data: Data) -> DataId {
+        self.symbols.data.push(data);
+        DataId::new(self.symbols.data.len() - 1)
+    }
+
+    /// The data object `id`, for adding addresses to it.
+    pub fn data_mut(&mut self, id: DataId) -> &mut Data {
+        &mut self.symbols.data[id.index()]
+    }
+
+    /// Adds a source file for positions to name.
+    pub fn add_file(&mut self, path: impl Into<String>) -> FileId {
+        self.symbols.files.push(path.into());
+        FileId::new(self.symbols.files.len() - 1)
+    }
+
+    /// Sets [`Symbols::trap_hook`].
+    pub fn set_trap_hook(&mut self, hook: FuncId) {
+        self.symbols.trap_hook = Some(hook);
+    }
+
+    /// The body of `id`, if it has one.
+    pub fn graph(&self, id: FuncId) -> Option<&Graph> {
+        self.graphs[id.index()].as_ref()
+    }
+
+    /// The body of `id` for editing, with the declarations that a pass needs.
+    pub fn graph_mut(&mut self, id: FuncId) -> Option<(&mut Graph, &Symbols)> {
+        Some((self.graphs[id.index()].as_mut()?, &self.symbols))
+    }
+
+    /// Every body, in the order of ids.
+    pub fn graphs(&self) -> impl Iterator<Item = (FuncId, &Graph)> {
+        self.graphs.iter().enumerate().filter_map(|(index, graph)| Some((FuncId::new(index), graph.as_ref()?)))
+    }
+
+    /// Every body for editing, perhaps in parallel, with the declarations.
+    pub fn graphs_mut(&mut self) -> (Vec<(FuncId, &mut Graph)>, &Symbols) {
+        let graphs = self.graphs.iter_mut().enumerate();
+        (graphs.filter_map(|(index, graph)| Some((FuncId::new(index), graph.as_mut()?))).collect(), &self.symbols)
+    }
+}
+
+impl std::ops::Deref for Module {
+    type Target = Symbols;
+
+    fn deref(&self) -> &Symbols {
+        &self.symbols
+    }
+}

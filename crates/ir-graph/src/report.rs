@@ -1,0 +1,69 @@
+//! What a pass says about its work.
+
+use crate::{Graph, NodeId, Position};
+
+/// Counters, and on request remarks, that passes add to as they run.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    counters: Vec<(&'static str, u64)>,
+    remarks: Option<Vec<Remark>>,
+}
+
+/// Why a pass changed a node, in words for people.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Remark {
+    /// The node, which may since have been removed.
+    pub node: NodeId,
+    /// Where it came from.
+    pub position: Position,
+    /// What happened to it.
+    pub text: String,
+}
+
+impl Report {
+    /// A report that also keeps remarks.
+    pub fn with_remarks() -> Self {
+        Self { counters: Vec::new(), remarks: Some(Vec::new()) }
+    }
+
+    /// Adds to the counter of this name.
+    pub fn count(&mut self, name: &'static str, amount: u64) {
+        match self.counters.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, total)) => *total += amount,
+            None => self.counters.push((name, amount)),
+        }
+    }
+
+    /// The counter of this name, or zero.
+    pub fn counter(&self, name: &str) -> u64 {
+        self.counters().find(|&(known, _)| known == name).map_or(0, |(_, total)| total)
+    }
+
+    /// Every counter, in the order of first use.
+    pub fn counters(&self) -> impl Iterator<Item = (&'static str, u64)> + '_ {
+        self.counters.iter().copied()
+    }
+
+    /// Records a remark on `node`. `text` runs only if remarks are kept.
+    pub fn remark(&mut self, graph: &Graph, node: NodeId, text: impl FnOnce() -> String) {
+        if let Some(remarks) = &mut self.remarks {
+            remarks.push(Remark { node, position: graph.position(node), text: text() });
+        }
+    }
+
+    /// The remarks so far.
+    pub fn remarks(&self) -> &[Remark] {
+        self.remarks.as_deref().unwrap_or_default()
+    }
+
+    /// Adds all of `other` to this report.
+    pub fn absorb(&mut self, other: Report) {
+        for (name, amount) in other.counters {
+            self.count(name, amount);
+        }
+        if let Some(remarks) = &mut self.remarks {
+            remarks.extend(other.remarks.into_iter().flatten());
+        }
+    }
+}
