@@ -1,0 +1,88 @@
+//! A checked program, and the phases that lead to one.
+
+use shoal_source::{Diagnostics, FileId, Sources};
+
+use crate::check::{Written, causality, clocks, initialization};
+use crate::constant::Constants;
+use crate::elaborate::{Elaborated, elaborate};
+use crate::error;
+use crate::layout::Layout;
+use crate::minimize::minimize;
+use crate::normal::Node;
+use crate::report::NodeReport;
+use crate::schedule::schedule;
+use crate::syntax::parse;
+use crate::types::Types;
+
+/// A program that passed every check, in normal form. It displays as Heptagon source.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub(crate) types: Types,
+    pub(crate) constants: Constants,
+    /// Each after the nodes that it calls.
+    pub(crate) nodes: Vec<Node>,
+}
+
+/// Parses and checks a file: syntax, then names and types, causality, initialization, clocks and sizes.
+///
+/// # Errors
+/// Those of the first check that fails, at most one for each node.
+pub fn check(sources: &Sources, file: FileId) -> Result<Program, Diagnostics> {
+    let tree = parse(file, sources[file].text()).map_err(only)?;
+    let mut errors = Diagnostics::new();
+    let Elaborated { types, constants, mut nodes, origins, facts } = elaborate(&tree, &mut errors);
+    for check in [causality::check, initialization::check] {
+        if errors.has_errors() {
+            return Err(errors);
+        }
+        for (node, origin) in nodes.iter().zip(&origins) {
+            let written = Written { node, origin, expressions: &tree.expressions, facts: &facts };
+            errors.extend(check(&written).err().map(|error| *error));
+        }
+    }
+    if errors.has_errors() {
+        return Err(errors);
+    }
+    for (rank, origin) in origins.iter().enumerate() {
+        let (earlier, rest) = nodes.split_at_mut(rank);
+        clocks::infer(&mut rest[0], &origin.annotations, earlier, &types).map_err(only)?;
+        schedule(&mut rest[0], earlier);
+    }
+    let program = Program { types, constants, nodes };
+    program.layouts().map_err(only)?;
+    Ok(program)
+}
+
+fn only(error: Box<shoal_source::Diagnostic>) -> Diagnostics {
+    let mut errors = Diagnostics::new();
+    errors.push(*error);
+    errors
+}
+
+impl Program {
+    /// The names of the nodes and funs, in source order.
+    pub fn node_names(&self) -> impl Iterator<Item = &str> {
+        self.nodes.iter().map(|node| &*node.name)
+    }
+
+    /// In each node, merges the equations that are always equal, and removes copies and unused safe equations.
+    ///
+    /// Signatures, traces and the order of unsafe calls stay as they were. Takes O(m log n) for n equations with m
+    /// operands in all.
+    pub fn minimize(&mut self) -> Vec<NodeReport> {
+        let ranks = 0..self.nodes.len();
+        let minimize_node = |rank| {
+            let (earlier, rest) = self.nodes.split_at_mut(rank);
+            minimize(&mut rest[0], earlier)
+        };
+        ranks.map(minimize_node).collect()
+    }
+
+    pub(crate) fn layouts(&self) -> error::Result<Vec<Layout>> {
+        let mut layouts = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            layouts.push(Layout::of(node, &layouts, &self.types)?);
+        }
+        Ok(layouts)
+    }
+}
