@@ -15,6 +15,7 @@
 #![forbid(unsafe_code)]
 
 pub mod analysis;
+mod builder;
 pub mod fold;
 mod graph;
 pub mod hash;
@@ -25,6 +26,7 @@ mod report;
 pub mod stamp;
 mod types;
 
+pub use builder::{Address, Block, BuildError, Builder, Value, Variable};
 pub use graph::{Graph, Slot, Stage, SwitchTable, Use, ValueTable};
 pub use id::{BlockId, DataId, FileId, FuncId, LoopId, NodeId, NodeMap, SlotId, StampId, TableId};
 pub use module::{Classes, Data, Effects, Function, Linkage, Module, Signature, Symbol, Symbols};

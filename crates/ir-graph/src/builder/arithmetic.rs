@@ -1,0 +1,198 @@
+//! Constants, addresses and operations without effects.
+
+use super::{Builder, Value};
+use crate::{BinaryOp, Cond, DataId, DivideOp, FloatCond, FuncId, NodeId, Op, Slot, Stamp, Type, UnaryOp, fold};
+
+impl Builder<'_> {
+    /// The parameter with this index.
+    pub fn param(&mut self, index: usize) -> Value {
+        let declared = self.module.functions().len() > self.function.index();
+        match declared.then(|| self.module.function(self.function).signature().params().get(index)).flatten() {
+            Some(&ty) => Value(self.graph.leaf(Op::Param(index as u32), ty)),
+            None => self.poison(format!("there is no parameter {index}")),
+        }
+    }
+
+    /// An integer or address with the low bits of `value`.
+    pub fn int(&mut self, ty: Type, value: i64) -> Value {
+        if !ty.is_int() && ty != Type::Ptr {
+            return self.poison(format!("an integer constant cannot be {ty}"));
+        }
+        Value(self.graph.constant(ty, value))
+    }
+
+    /// The float nearest to `value`.
+    pub fn float(&mut self, ty: Type, value: f64) -> Value {
+        if !ty.is_float() {
+            return self.poison(format!("a float constant cannot be {ty}"));
+        }
+        Value(self.graph.constant(ty, fold::from_float(ty, value)))
+    }
+
+    /// The value of any type whose bits are all zero: 0, 0.0 or null.
+    pub fn zero(&mut self, ty: Type) -> Value {
+        if ty.is_float() { self.float(ty, 0.0) } else { self.int(ty, 0) }
+    }
+
+    /// The address of a function.
+    pub fn function_address(&mut self, function: FuncId) -> Value {
+        if function.index() >= self.module.functions().len() {
+            return self.poison("the function is not of this module".into());
+        }
+        Value(self.graph.leaf(Op::FuncAddr(function), Type::Ptr))
+    }
+
+    /// The address of a data object.
+    pub fn data_address(&mut self, data: DataId) -> Value {
+        if data.index() >= self.module.all_data().len() {
+            return self.poison("the data object is not of this module".into());
+        }
+        Value(self.graph.leaf(Op::DataAddr(data), Type::Ptr))
+    }
+
+    /// The address of `size` new bytes in the frame, aligned to a power of two up to 16.
+    pub fn stack_slot(&mut self, size: u32, align: u32) -> Value {
+        if !align.is_power_of_two() || align > 16 {
+            return self.poison(format!("a stack slot cannot be aligned to {align}"));
+        }
+        let slot = self.graph.add_slot(Slot::new(size, align));
+        Value(self.graph.leaf(Op::SlotAddr(slot), Type::Ptr))
+    }
+
+    /// An operation that keeps its operand's type.
+    pub fn unary(&mut self, op: UnaryOp, operand: Value) -> Value {
+        self.convert(op, self.type_of(operand), operand)
+    }
+
+    /// A conversion to `ty`. Extending or truncating an integer to its own type does nothing.
+    pub fn convert(&mut self, op: UnaryOp, ty: Type, operand: Value) -> Value {
+        let operand = self.resolve(operand);
+        let from = self.graph.ty(operand);
+        if from == ty && ty.is_int() && matches!(op, UnaryOp::Zext | UnaryOp::Sext | UnaryOp::Trunc) {
+            return Value(operand);
+        }
+        if !op.accepts(from, ty) {
+            return self.poison(format!("`{}` cannot take {from} to {ty}", op.name()));
+        }
+        match self.unextended(operand) {
+            narrow if op == UnaryOp::Trunc && self.graph.ty(narrow) == ty => Value(narrow),
+            _ => self.compute(Op::Unary(op), ty, &[operand]),
+        }
+    }
+
+    /// An operation on two values.
+    pub fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+        let (mut left, mut right) = (self.resolve(left), self.resolve(right));
+        let ty = self.graph.ty(left);
+        if !op.accepts(ty, self.graph.ty(right)) {
+            return self.poison(format!("`{}` cannot take {ty} and {}", op.name(), self.graph.ty(right)));
+        }
+        if op.is_commutative() && self.graph.as_const(left).is_some() {
+            (left, right) = (right, left);
+        }
+        match (op, self.graph.as_const(right)) {
+            (BinaryOp::Add | BinaryOp::Sub | BinaryOp::PtrAdd, Some(0)) | (BinaryOp::Mul, Some(1)) => Value(left),
+            _ => self.compute(Op::Binary(op), ty, &[left, right]),
+        }
+    }
+
+    /// Divides two integers, no earlier than here. To trap on a zero divisor, use [`Self::trap_unless`] first.
+    pub fn divide(&mut self, op: DivideOp, dividend: Value, divisor: Value) -> Value {
+        let ty = self.type_of(dividend);
+        if !ty.is_int() {
+            return self.poison(format!("`{}` cannot take {ty}", op.name()));
+        }
+        let inputs = [self.here.control, self.resolve(dividend), self.typed(divisor, ty, "the divisor")];
+        self.compute(Op::Divide(op), ty, &inputs)
+    }
+
+    /// Compares two integers or addresses, giving an `i8` 1 or 0.
+    pub fn compare(&mut self, cond: Cond, left: Value, right: Value) -> Value {
+        let ty = self.type_of(left);
+        if !ty.is_int() && ty != Type::Ptr {
+            return self.poison(format!("`{}` cannot take {ty}", cond.name()));
+        }
+        let (mut left, mut right) = (self.resolve(left), self.typed(right, ty, "the right operand of a comparison"));
+        if matches!(cond, Cond::Eq | Cond::Ne) && self.graph.as_const(left).is_some() {
+            (left, right) = (right, left);
+        }
+        let tested = self.unextended(left);
+        match (cond, self.graph.as_const(right), self.graph.op(tested), self.graph.inputs(tested)) {
+            (Cond::Ne, Some(0), Op::Compare(_) | Op::FloatCompare(_), _) => Value(tested),
+            (Cond::Eq, Some(0), Op::Compare(inner), &[a, b]) => {
+                let operands = if matches!(inner, Cond::Eq | Cond::Ne) { [a, b] } else { [b, a] };
+                self.compute(Op::Compare(inner.negate_swapped()), Type::I8, &operands)
+            }
+            _ => self.compute(Op::Compare(cond), Type::I8, &[left, right]),
+        }
+    }
+
+    /// Compares two floats, giving an `i8` 1 or 0.
+    pub fn float_compare(&mut self, cond: FloatCond, left: Value, right: Value) -> Value {
+        let ty = self.type_of(left);
+        if !ty.is_float() {
+            return self.poison(format!("`{}` cannot take {ty}", cond.name()));
+        }
+        let inputs = [self.resolve(left), self.typed(right, ty, "the right operand of a comparison")];
+        self.compute(Op::FloatCompare(cond), Type::I8, &inputs)
+    }
+
+    /// An `i8` 1 if `value` is not 0, 0.0 or null, else 0. Conditions of every type are read this way.
+    pub fn truth(&mut self, value: Value) -> Value {
+        let ty = self.type_of(value);
+        if let Op::Compare(_) | Op::FloatCompare(_) = self.graph.op(self.resolve(value)) {
+            return value;
+        }
+        let zero = self.zero(ty);
+        if ty.is_float() { self.float_compare(FloatCond::Ne, value, zero) } else { self.compare(Cond::Ne, value, zero) }
+    }
+
+    /// One of two values, both already computed.
+    pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
+        let (condition, ty) = (self.truth(condition), self.type_of(if_true));
+        let (a, b) = (self.resolve(if_true), self.typed(if_false, ty, "the second arm of a select"));
+        match self.as_const(condition) {
+            Some(bits) => Value(if bits != 0 { a } else { b }),
+            None => self.compute(Op::Select, ty, &[self.resolve(condition), a, b]),
+        }
+    }
+
+    /// The same value, with the front end's promise that here it lies in `stamp`.
+    pub fn assume(&mut self, value: Value, stamp: Stamp) -> Value {
+        let (node, ty) = (self.resolve(value), self.type_of(value));
+        if matches!(self.graph.op(node), Op::Refine(known) if self.graph.stamp(known) == stamp) {
+            return value;
+        }
+        let op = Op::Refine(self.graph.intern_stamp(stamp));
+        let refined = self.share(op, ty, &[self.here.control, node]);
+        self.here.bindings = self.ssa.refine(&mut self.graph, self.here.bindings, node, refined);
+        Value(refined)
+    }
+
+    /// The same address, with the promise that here it is not null.
+    ///
+    /// Use it wherever a value that may be null becomes one that may not: it is what keeps a load with
+    /// [`super::Address::always_valid`] below the test.
+    pub fn assume_non_null(&mut self, address: Value) -> Value {
+        let node = self.resolve(address);
+        match self.graph.op(node) {
+            Op::DataAddr(_) | Op::FuncAddr(_) | Op::SlotAddr(_) => address,
+            Op::Result if matches!(self.graph.op(self.graph.input(node, 0)), Op::Alloc(_)) => address,
+            _ => self.assume(address, Stamp::non_null()),
+        }
+    }
+
+    fn unextended(&self, node: NodeId) -> NodeId {
+        match self.graph.op(node) {
+            Op::Unary(UnaryOp::Zext | UnaryOp::Sext) => self.graph.input(node, 0),
+            _ => node,
+        }
+    }
+
+    fn compute(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> Value {
+        Value(match fold::node(&self.graph, op, ty, inputs, |input| self.graph.as_const(input)) {
+            Some(bits) => self.graph.constant(ty, bits),
+            None => self.share(op, ty, inputs),
+        })
+    }
+}

@@ -1,0 +1,244 @@
+//! Blocks and the jumps between them.
+
+use smallvec::SmallVec;
+
+use super::ssa::{BaseId, Bindings};
+use super::{Block, Builder, Point, Value};
+use crate::{Cond, Graph, Hint, NodeId, Op, Stamp, SwitchTable, TrapCause, Type};
+
+#[derive(Debug)]
+pub(super) enum BlockState {
+    /// Not yet entered, with the jumps to it so far.
+    Waiting(Kind, SmallVec<[Point; 2]>),
+    /// Entered, and still taking jumps.
+    Open(BaseId),
+    /// Entered, and taking no more jumps.
+    Sealed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Forward,
+    LoopHeader,
+    Label,
+}
+
+impl Builder<'_> {
+    /// A block whose jumps all come before it is entered.
+    pub fn block(&mut self) -> Block {
+        self.new_block(Kind::Forward)
+    }
+
+    /// A block that is also jumped to from the code that it leads to. [`Self::seal`] it after the last such jump.
+    pub fn loop_header(&mut self) -> Block {
+        self.new_block(Kind::LoopHeader)
+    }
+
+    /// A block that may be jumped to from anywhere, at any time: the target of a `goto`.
+    pub fn label(&mut self) -> Block {
+        self.new_block(Kind::Label)
+    }
+
+    fn new_block(&mut self, kind: Kind) -> Block {
+        self.blocks.push(BlockState::Waiting(kind, SmallVec::new()));
+        Block(self.blocks.len() as u32 - 1)
+    }
+
+    /// Goes on building in `block`. The current block must have ended, and no block is entered twice.
+    pub fn switch_to(&mut self, block: Block) {
+        if self.is_reachable() {
+            self.fail("a block is unfinished: end it with a return, a trap or a jump before `switch_to`");
+        }
+        let state = self.blocks.get_mut(block.0 as usize).map(|state| std::mem::replace(state, BlockState::Sealed));
+        let Some(BlockState::Waiting(kind, jumps)) = state else {
+            return self.fail(format!("block {} is entered twice", block.0));
+        };
+        if let Some(first) = jumps.first() {
+            let control = match jumps.len() {
+                1 => first.control,
+                _ => self.region(&jumps.iter().map(|jump| jump.control).collect::<SmallVec<[NodeId; 4]>>()),
+            };
+            let memory = if jumps.iter().all(|jump| jump.memory == first.memory) { first.memory } else { control };
+            let mut incoming: SmallVec<[Bindings; 4]> = jumps.iter().map(|jump| jump.bindings).collect();
+            self.here = Point { control, memory, bindings: self.ssa.merge(&mut self.graph, control, &mut incoming) };
+        }
+        if kind == Kind::Label || kind == Kind::LoopHeader && self.is_reachable() {
+            let entry = self.is_reachable().then_some(self.here);
+            let region = self.region(entry.map(|entry| entry.control).as_slice());
+            let (base, bindings) = self.ssa.open(region, entry.map(|entry| entry.bindings).into_iter().collect());
+            self.blocks[block.0 as usize] = BlockState::Open(base);
+            self.here = Point { control: region, memory: region, bindings };
+        }
+    }
+
+    /// Says that no more jumps to an entered loop header or label will come. [`Self::finish`] does this for all, but
+    /// sealing a loop as soon as it ends keeps the cost of reading variables low.
+    pub fn seal(&mut self, block: Block) {
+        match self.blocks.get(block.0 as usize) {
+            Some(&BlockState::Open(base)) => {
+                self.blocks[block.0 as usize] = BlockState::Sealed;
+                self.ssa.seal(&mut self.graph, base);
+            }
+            Some(BlockState::Sealed) => {}
+            _ => self.fail(format!("block {} is sealed before it is entered", block.0)),
+        }
+    }
+
+    pub(super) fn close_blocks(&mut self) {
+        for index in (0..self.blocks.len()).rev() {
+            match &self.blocks[index] {
+                BlockState::Waiting(_, jumps) if jumps.is_empty() => {}
+                BlockState::Waiting(..) => self.fail(format!("block {index} is jumped to, but never entered")),
+                _ => self.seal(Block(index as u32)),
+            }
+        }
+    }
+
+    /// Ends the current block with a jump.
+    pub fn jump(&mut self, target: Block) {
+        if let Some(from) = self.leave() {
+            self.connect(from, target);
+        }
+    }
+
+    /// Ends the current block with a test of any value, as [`Self::truth`] reads it.
+    ///
+    /// A variable that was just compared with a constant is refined on each side. Lower `!`, `&&` and `||` to further
+    /// branches, and the refinements follow them.
+    pub fn branch(&mut self, condition: Value, if_true: Block, if_false: Block) {
+        self.branch_expecting(Hint::Unknown, condition, if_true, if_false);
+    }
+
+    /// As [`Self::branch`], saying which way it nearly always goes.
+    pub fn branch_expecting(&mut self, hint: Hint, condition: Value, if_true: Block, if_false: Block) {
+        for (side, target) in self.fork(hint, condition).into_iter().zip([if_true, if_false]) {
+            if let Some(from) = side {
+                self.connect(from, target);
+            }
+        }
+    }
+
+    /// Ends the current block with a jump to the block of the integer `key`, or else to `default`.
+    pub fn switch(&mut self, key: Value, cases: &[(i64, Block)], default: Block) {
+        let (key, ty) = (self.resolve(key), self.type_of(key));
+        let mut targets: Vec<Block> = cases.iter().map(|&(_, target)| target).filter(|&to| to != default).collect();
+        targets.sort_unstable_by_key(|target| target.0);
+        targets.dedup();
+        let arm =
+            |target: Block| targets.binary_search_by_key(&target.0, |to| to.0).map_or(0, |found| found as u32 + 1);
+        let arms = cases.iter().map(|&(key, target)| (ty.wrap(key), arm(target))).collect();
+        let table = SwitchTable::new(arms, targets.len() as u32 + 1);
+        targets.insert(0, default);
+        if !ty.is_int() {
+            self.fail(format!("the key of a switch must be an integer, but is {ty}"));
+        } else if let Some(pair) = table.cases().windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            self.fail(format!("a switch has the key {} twice", pair[0].0));
+        }
+        if let Some(key) = self.graph.as_const(key).or((targets.len() == 1).then_some(0)) {
+            return self.jump(targets[table.arm_for(key) as usize]);
+        }
+        let Some(from) = self.leave() else { return };
+        let op = Op::Switch(self.graph.add_switch_table(table));
+        let switch = self.control(op, &[from.control, key]);
+        for (index, target) in targets.into_iter().enumerate() {
+            let control = self.control(Op::Arm(index as u32), &[switch]);
+            self.connect(Point { control, ..from }, target);
+        }
+    }
+
+    /// Ends the current block by returning.
+    pub fn ret(&mut self, value: Option<Value>) {
+        let declared = self.module.functions().len() > self.function.index();
+        let wanted = declared.then(|| self.module.function(self.function).signature().result()).flatten();
+        let given = value.map(|value| self.type_of(value));
+        if given != wanted {
+            let [wanted, given] = [wanted, given].map(|ty| ty.map_or("nothing", Type::name));
+            self.fail(format!("the function returns {wanted}, but `ret` is given {given}"));
+        }
+        if let Some(from) = self.leave() {
+            let inputs: SmallVec<[NodeId; 2]> =
+                [from.control].into_iter().chain(value.map(|v| self.resolve(v))).collect();
+            self.control(Op::Return, &inputs);
+        }
+    }
+
+    /// Ends the current block with a run-time error.
+    pub fn trap(&mut self, cause: TrapCause) {
+        if let Some(from) = self.leave() {
+            self.control(Op::Trap(cause), &[from.control]);
+        }
+    }
+
+    /// Traps if `condition` is false, and otherwise goes on. This is an ordinary branch.
+    pub fn trap_unless(&mut self, condition: Value, cause: TrapCause) {
+        let [passed, failed] = self.fork(Hint::Unknown, condition);
+        if let Some(failed) = failed {
+            self.control(Op::Trap(cause), &[failed.control]);
+        }
+        self.here = passed.unwrap_or(self.here);
+    }
+
+    /// Ends the current block, and gives its last point if it is reachable.
+    fn leave(&mut self) -> Option<Point> {
+        self.ssa.freeze();
+        let from = self.is_reachable().then_some(self.here);
+        self.here = Point { control: self.nowhere, memory: Graph::START, bindings: Bindings::ENTRY };
+        from
+    }
+
+    pub(super) fn connect(&mut self, from: Point, target: Block) {
+        self.ssa.freeze();
+        match self.blocks.get_mut(target.0 as usize) {
+            Some(BlockState::Waiting(_, jumps)) => jumps.push(from),
+            Some(&mut BlockState::Open(base)) => {
+                self.ssa.add_predecessor(&mut self.graph, base, from.control, from.bindings);
+            }
+            _ => self.fail(format!("block {} takes no more jumps: it is sealed, or is not a label", target.0)),
+        }
+    }
+
+    /// Ends the current block with a test, and gives the first points of the sides that can be reached.
+    pub(super) fn fork(&mut self, hint: Hint, condition: Value) -> [Option<Point>; 2] {
+        let condition = self.truth(condition);
+        let condition = self.resolve(condition);
+        let Some(from) = self.leave() else { return [None, None] };
+        if let Some(bits) = self.graph.as_const(condition) {
+            return [(bits != 0).then_some(from), (bits == 0).then_some(from)];
+        }
+        let branch = self.control(Op::Branch(hint), &[from.control, condition]);
+        [true, false].map(|holds| {
+            let control = self.control(Op::Arm(u32::from(!holds)), &[branch]);
+            let bindings = match self.refinement(condition, holds, control) {
+                Some((value, refined)) => self.ssa.refine(&mut self.graph, from.bindings, value, refined),
+                None => from.bindings,
+            };
+            self.ssa.freeze();
+            Some(Point { control, bindings, ..from })
+        })
+    }
+
+    /// The value that `condition` tests, and what it is known to be in `arm`.
+    ///
+    /// Other facts about integers are left to conditional elimination, which needs no nodes for them. An address never
+    /// becomes null: a load that its type made safe would then be free to float, and fault.
+    fn refinement(&mut self, condition: NodeId, holds: bool, arm: NodeId) -> Option<(NodeId, NodeId)> {
+        let Op::Compare(cond @ (Cond::Eq | Cond::Ne)) = self.graph.op(condition) else { return None };
+        let (value, constant) = (self.graph.input(condition, 0), self.graph.input(condition, 1));
+        match (self.graph.ty(value) == Type::Ptr, holds == (cond == Cond::Eq), self.graph.as_const(constant)?) {
+            (false, true, _) => Some((value, constant)),
+            (true, false, 0) if !matches!(self.graph.op(value), Op::Refine(_)) => {
+                let op = Op::Refine(self.graph.intern_stamp(Stamp::non_null()));
+                Some((value, self.share(op, Type::Ptr, &[arm, value])))
+            }
+            _ => None,
+        }
+    }
+
+    fn region(&mut self, predecessors: &[NodeId]) -> NodeId {
+        self.control(Op::Region, predecessors)
+    }
+
+    fn control(&mut self, op: Op, inputs: &[NodeId]) -> NodeId {
+        self.graph.add(op, Type::Control, inputs, self.position)
+    }
+}

@@ -1,0 +1,154 @@
+//! Memory accesses, allocation and calls.
+
+use smallvec::SmallVec;
+
+use super::{Builder, Value};
+use crate::{Access, AliasClass, FuncId, Graph, Layout, NodeId, Op, Signature, Type};
+
+/// Where a load or store finds its bytes, and what the front end promises about them.
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    base: Value,
+    index: Option<Value>,
+    access: Access,
+    always_valid: bool,
+    immutable: bool,
+}
+
+impl Address {
+    /// The bytes at `base`, of this alias class.
+    pub fn new(base: Value, class: AliasClass) -> Self {
+        Self { base, index: None, access: Access::new(class), always_valid: false, immutable: false }
+    }
+
+    /// Adds a constant number of bytes.
+    pub fn offset(self, bytes: i32) -> Self {
+        Self { access: self.access.at(self.access.offset().wrapping_add(bytes)), ..self }
+    }
+
+    /// Adds an `i64` index times `scale`, which is 1, 2, 4 or 8.
+    pub fn index(self, index: Value, scale: u8) -> Self {
+        Self { index: Some(index), access: self.access.scaled(scale), ..self }
+    }
+
+    /// Promises that the bytes can be read wherever the base is defined, as a field of a non-null reference can.
+    /// A load may then leave loops and branches. See [`Builder::assume_non_null`].
+    pub fn always_valid(self) -> Self {
+        Self { always_valid: true, ..self }
+    }
+
+    /// Promises that the bytes never change once the base is defined, as an array's length does not.
+    pub fn immutable(self) -> Self {
+        Self { immutable: true, ..self }
+    }
+}
+
+type Inputs = SmallVec<[NodeId; 8]>;
+
+impl Builder<'_> {
+    /// Reads a value of type `ty`.
+    pub fn load(&mut self, ty: Type, address: Address) -> Value {
+        if ty == Type::Control {
+            return self.poison("a load cannot give control".into());
+        }
+        let guard = if address.always_valid { Graph::ANYWHERE } else { self.here.control };
+        let state = if address.immutable { Graph::ANYWHERE } else { self.here.memory };
+        let inputs = self.with_address([guard, state], address);
+        Value(self.share(Op::Load(address.access), ty, &inputs))
+    }
+
+    /// Writes `value`.
+    pub fn store(&mut self, address: Address, value: Value) {
+        let inputs = self.with_address([self.here.control, self.resolve(value)], address);
+        self.here.memory = self.effect(Op::Store(address.access), &inputs);
+    }
+
+    /// Copies an `i64` count of bytes of one class. The ranges may overlap.
+    pub fn copy(&mut self, class: AliasClass, destination: Value, source: Value, bytes: Value) {
+        let inputs = [
+            self.here.control,
+            self.typed(destination, Type::Ptr, "the destination of a copy"),
+            self.typed(source, Type::Ptr, "the source of a copy"),
+            self.typed(bytes, Type::I64, "the length of a copy"),
+        ];
+        self.here.memory = self.effect(Op::Copy(class), &inputs);
+    }
+
+    /// The address of `bytes` fresh zeroed bytes.
+    pub fn allocate(&mut self, bytes: u32) -> Value {
+        let allocation = self.effect(Op::Alloc(Layout::object(bytes)), &[self.here.control]);
+        self.result(allocation, Type::Ptr)
+    }
+
+    /// The address of a fresh zeroed array, as [`Layout::array`] describes. The `i64` length must be below 2^32.
+    pub fn allocate_array(&mut self, header_bytes: u32, element_bytes: u32, length: Value) -> Value {
+        if header_bytes < 4 || element_bytes == 0 {
+            self.fail("an array needs a header of at least 4 bytes, and elements of at least 1");
+        }
+        let inputs = [self.here.control, self.typed(length, Type::I64, "the length of an array")];
+        let allocation = self.effect(Op::Alloc(Layout::array(header_bytes, element_bytes)), &inputs);
+        self.result(allocation, Type::Ptr)
+    }
+
+    /// Calls a function of the module, giving its result if it has one.
+    pub fn call(&mut self, callee: FuncId, arguments: &[Value]) -> Option<Value> {
+        if callee.index() >= self.module.functions().len() {
+            return Some(self.poison("the callee is not of this module".into()));
+        }
+        let function = self.module.function(callee);
+        let result = function.signature().result();
+        if let Some(mismatch) = self.mismatch(function.signature(), arguments) {
+            self.fail(format!("`{}` {mismatch}", function.name()));
+        }
+        self.emit_call(Op::Call(callee), &[], arguments, result)
+    }
+
+    /// Calls the function at an address, giving its result if it has one.
+    pub fn call_indirect(&mut self, callee: Value, signature: &Signature, arguments: &[Value]) -> Option<Value> {
+        if let Some(mismatch) = self.mismatch(signature, arguments) {
+            self.fail(format!("the callee {mismatch}"));
+        }
+        let callee = self.typed(callee, Type::Ptr, "the callee");
+        self.emit_call(Op::CallIndirect { variadic: signature.is_variadic() }, &[callee], arguments, signature.result())
+    }
+
+    fn mismatch(&self, signature: &Signature, arguments: &[Value]) -> Option<String> {
+        let params = signature.params();
+        if arguments.len() < params.len() || arguments.len() > params.len() && !signature.is_variadic() {
+            return Some(format!("takes {} arguments, but is given {}", params.len(), arguments.len()));
+        }
+        let types = params.iter().zip(arguments.iter().map(|&argument| self.type_of(argument)));
+        let (index, (wanted, given)) = types.enumerate().find(|(_, (wanted, given))| *wanted != given)?;
+        Some(format!("takes {wanted} as argument {index}, but is given {given}"))
+    }
+
+    fn emit_call(&mut self, op: Op, callee: &[NodeId], arguments: &[Value], result: Option<Type>) -> Option<Value> {
+        let mut inputs = Inputs::from_slice(&[self.here.control]);
+        inputs.extend_from_slice(callee);
+        inputs.extend(arguments.iter().map(|&argument| self.resolve(argument)));
+        self.here.memory = self.effect(op, &inputs);
+        result.map(|ty| self.result(self.here.memory, ty))
+    }
+
+    fn with_address(&mut self, first: [NodeId; 2], address: Address) -> Inputs {
+        let mut inputs = Inputs::from_slice(&first);
+        inputs.push(self.typed(address.base, Type::Ptr, "the base of an address"));
+        inputs.extend(address.index.map(|index| self.typed(index, Type::I64, "the index of an address")));
+        if !matches!(address.access.scale(), 1 | 2 | 4 | 8) {
+            self.fail(format!("an index cannot be scaled by {}", address.access.scale()));
+        }
+        inputs
+    }
+
+    fn effect(&mut self, op: Op, inputs: &[NodeId]) -> NodeId {
+        let effect = self.graph.add(op, Type::Control, inputs, self.position);
+        if self.is_reachable() {
+            self.here.control = effect;
+        }
+        effect
+    }
+
+    fn result(&mut self, effect: NodeId, ty: Type) -> Value {
+        Value(self.graph.add(Op::Result, ty, &[effect], self.position))
+    }
+}
