@@ -5,7 +5,7 @@
 //! alike children. That is automaton minimization, done by splitting on the smaller half as Hopcroft does.
 //!
 //! Implement [`Equations`] for your IR and call [`partition`]. With `default-features = false` the crate has no
-//! dependencies.
+//! dependencies. The default feature `graph` adds `minimize`, the pass that merges twin phis in shoal's own graph.
 //!
 //! ```
 //! use shoal_dataflow_minimize::{Child, Equations, partition};
@@ -49,6 +49,10 @@
 
 mod classes;
 mod equations;
+#[cfg(feature = "graph")]
+mod graph;
 mod refine;
 
 pub use equations::{Child, Equations, Partition, partition};
+#[cfg(feature = "graph")]
+pub use graph::minimize;
