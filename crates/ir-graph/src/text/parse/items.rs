@@ -1,0 +1,215 @@
+//! The top level of a text: its version, files, data and functions.
+
+use super::blocks::{self, Source};
+use super::cursor::{Cursor, SymbolKey};
+use super::{Fault, Parsed};
+use crate::hash::HashMap;
+use crate::text::{Names, VERSION};
+use crate::{Classes, Data, DataId, Effects, FuncId, Linkage, Module, Signature, Stage, Symbol, verify};
+
+/// Zeros that other bytes follow must be stored, and a short text could otherwise ask for any amount of them.
+const MAX_STORED_ZEROS: u64 = 64 << 20;
+
+/// What has been declared.
+#[derive(Default)]
+pub(super) struct Scope<'a> {
+    pub(super) module: Module,
+    symbols: HashMap<SymbolKey, Symbol>,
+    places: HashMap<Symbol, &'a str>,
+}
+
+/// What must wait until every symbol is declared.
+#[derive(Default)]
+struct Deferred<'a> {
+    bodies: Vec<Source<'a>>,
+    addresses: Vec<(DataId, u64, Cursor<'a>)>,
+    trap_hook: Option<Cursor<'a>>,
+    stored_zeros: u64,
+}
+
+pub(super) fn module<'a>(text: &'a str, mut names: Option<&mut Names>) -> Parsed<'a, Module> {
+    let (mut scope, mut deferred) = (Scope::default(), Deferred::default());
+    let unmarked = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let mut lines = unmarked.lines().map(Cursor::new).filter(|line| !line.at_end()).peekable();
+    if let Some(line) = lines.next_if(|line| line.sees("shoal-ir")) {
+        check_version(line)?;
+    }
+    while let Some(mut line) = lines.next() {
+        scope.item(&mut line, &mut lines, &mut deferred)?;
+        line.end()?;
+    }
+
+    if let Some(mut name) = deferred.trap_hook {
+        let hook = scope.function(&mut name)?;
+        scope.module.set_trap_hook(hook);
+    }
+    for (data, offset, mut name) in deferred.addresses {
+        let symbol = scope.symbol(&mut name)?;
+        scope.module.data_mut(data).add_address(offset, symbol);
+    }
+    let mut node_places = HashMap::default();
+    for source in deferred.bodies {
+        let (graph, places) = blocks::body(&scope, &source, names.as_deref_mut())?;
+        scope.module.define(source.func, graph);
+        node_places.insert(Symbol::Function(source.func), places);
+    }
+    verify(&scope.module).map_err(|error| {
+        let node_place = error.node().and_then(|node| node_places[&error.symbol()][node]);
+        Fault::new(node_place.unwrap_or(scope.places[&error.symbol()]), error.message())
+    })?;
+    Ok(scope.module)
+}
+
+fn check_version(mut line: Cursor<'_>) -> Parsed<'_, ()> {
+    line.expect("shoal-ir")?;
+    let at = line.peek();
+    match line.integer("a version")? {
+        1..=VERSION => line.end(),
+        other => Err(Fault::new(at, format!("this is version {other} of the format; this shoal reads up to {VERSION}"))),
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub(super) fn symbol(&self, line: &mut Cursor<'a>) -> Parsed<'a, Symbol> {
+        let (at, key) = (line.peek(), line.symbol()?);
+        self.symbols.get(&key).copied().ok_or_else(|| Fault::new(at, format!("no symbol is named `{}`", key.0)))
+    }
+
+    pub(super) fn function(&self, line: &mut Cursor<'a>) -> Parsed<'a, FuncId> {
+        match (line.peek(), self.symbol(line)?) {
+            (_, Symbol::Function(id)) => Ok(id),
+            (at, Symbol::Data(_)) => Err(Fault::new(at, "expected a function, found data")),
+        }
+    }
+
+    fn item(&mut self, line: &mut Cursor<'a>, rest: &mut impl Iterator<Item = Cursor<'a>>, deferred: &mut Deferred<'a>) -> Parsed<'a, ()> {
+        let start = line.peek();
+        if line.eat("file") {
+            let (at, next) = (line.peek(), self.module.files().len());
+            if line.integer::<usize>("a file's number")? != next {
+                return Err(Fault::new(at, format!("files are numbered in order, and {next} is next")));
+            }
+            self.module.add_file(line.string()?);
+            return Ok(());
+        }
+        if line.eat("trap_hook") {
+            if deferred.trap_hook.replace(*line).is_some() {
+                return Err(Fault::new(start, "there is a trap hook already"));
+            }
+            return line.symbol().map(drop);
+        }
+
+        let linkages = [("export", Linkage::Export), ("import", Linkage::Import)];
+        let linkage = linkages.into_iter().find(|(word, _)| line.eat(word)).map_or(Linkage::Local, |(_, linkage)| linkage);
+        let is_function = line.eat("fn");
+        if !is_function && !line.eat("data") {
+            return Err(line.expected("`fn` or `data`"));
+        }
+        let (at, key) = (line.peek(), line.symbol()?);
+        if self.symbols.contains_key(&key) {
+            return Err(Fault::new(at, format!("`{}` is declared twice", key.0)));
+        }
+        let symbol = match is_function {
+            true => Symbol::Function(self.declare_function(&key.0, linkage, line, rest, deferred)?),
+            false => Symbol::Data(self.declare_data(&key.0, linkage, line, deferred)?),
+        };
+        self.symbols.insert(key, symbol);
+        self.places.insert(symbol, at);
+        Ok(())
+    }
+
+    fn declare_function(&mut self, name: &str, linkage: Linkage, line: &mut Cursor<'a>, rest: &mut impl Iterator<Item = Cursor<'a>>, deferred: &mut Deferred<'a>) -> Parsed<'a, FuncId> {
+        let (mut params, mut types, mut is_variadic) = (Vec::new(), Vec::new(), false);
+        line.expect("(")?;
+        line.list(")", |line| {
+            if is_variadic {
+                return Err(line.expected("`)` after `...`"));
+            }
+            is_variadic = line.eat("...");
+            if !is_variadic {
+                params.push(line.word_before(":"));
+                types.push(line.ty()?);
+            }
+            Ok(())
+        })?;
+        let signature = Signature::new(types, line.eat("->").then(|| line.ty()).transpose()?);
+        let func = self.module.declare(name, if is_variadic { signature.variadic() } else { signature }, linkage);
+        self.module.set_effects(func, effects(line)?);
+        if linkage == Linkage::Import {
+            return Ok(func);
+        }
+
+        let stages = [("scheduled", Stage::Scheduled), ("fixed", Stage::Fixed)];
+        let stage = stages.into_iter().find(|(word, _)| line.eat(word)).map_or(Stage::Floating, |(_, stage)| stage);
+        let open = line.peek();
+        line.expect("{")?;
+        line.end()?;
+        let mut lines = Vec::new();
+        loop {
+            let mut next = rest.next().ok_or_else(|| Fault::new(open, "this `{` is never closed"))?;
+            let close = next.peek();
+            if next.eat("}") {
+                deferred.bodies.push(Source { func, params, stage, lines, close });
+                return next.end().map(|()| func);
+            }
+            lines.push(next);
+        }
+    }
+
+    fn declare_data(&mut self, name: &str, linkage: Linkage, line: &mut Cursor<'a>, deferred: &mut Deferred<'a>) -> Parsed<'a, DataId> {
+        if linkage == Linkage::Import {
+            return Ok(self.module.add_data(Data::import(name)));
+        }
+        let is_writable = line.eat("writable");
+        let align = if line.eat("align") { line.integer("an alignment")? } else { 8 };
+        line.expect("=")?;
+        let id = DataId::new(self.module.all_data().len());
+        let (mut bytes, mut size) = (Vec::new(), 0u64);
+        loop {
+            let at = line.peek();
+            if line.eat("zeros") {
+                size += u64::from(line.integer::<u32>("a size")?);
+            } else if line.eat("&") {
+                deferred.addresses.push((id, size, *line));
+                line.symbol()?;
+                size += 8;
+            } else {
+                let more = match line.eat_type() {
+                    Some(ty) => line.constant(ty)?.to_le_bytes()[..ty.bytes() as usize].to_vec(),
+                    None if line.sees("\"") => line.bytes()?,
+                    None => return Err(line.expected("a string, a type and a number, `&symbol` or `zeros`")),
+                };
+                deferred.stored_zeros += size - bytes.len() as u64;
+                if deferred.stored_zeros > MAX_STORED_ZEROS {
+                    return Err(Fault::new(at, "at most 64 MiB of zeros may come before other bytes"));
+                }
+                bytes.resize(size as usize, 0);
+                bytes.extend(more);
+                size = bytes.len() as u64;
+            }
+            if !line.eat(",") {
+                break;
+            }
+        }
+        let data = Data::new(name, bytes).padded(size).aligned(align);
+        let data = if is_writable { data.writable() } else { data };
+        Ok(self.module.add_data(if linkage == Linkage::Export { data.exported() } else { data }))
+    }
+}
+
+fn effects<'a>(line: &mut Cursor<'a>) -> Parsed<'a, Effects> {
+    if line.eat("pure") {
+        return Ok(Effects::pure());
+    }
+    let mut classes = |word: &str| {
+        if !line.eat(word) {
+            return Ok(Classes::all());
+        }
+        let mut classes = Classes::default();
+        line.expect("(")?;
+        line.list(")", Cursor::class)?.into_iter().for_each(|class| classes.insert(class));
+        Ok(classes)
+    };
+    let (reads, writes) = (classes("reads")?, classes("writes")?);
+    Ok(Effects::new(reads, writes, line.eat("returns")))
+}

@@ -1,0 +1,254 @@
+//! One graph to lines of text.
+
+use super::{Line, Printer};
+use crate::analysis::Schedule;
+use crate::text::spelling;
+use crate::{Access, AliasClass, BinaryOp, BlockId, FuncId, Graph, Hint, NodeId, NodeMap, Op, Stage, Symbol, Type};
+
+pub(super) fn lines(printer: &Printer<'_>, func: FuncId, graph: &Graph) -> Vec<Line> {
+    let schedule = Schedule::of(graph);
+    let mut body = Body { printer, func, graph, schedule: &schedule, names: NodeMap::new(graph, None), counts: [0; 4] };
+    let mut lines = body.opening();
+    body.name_nodes();
+    for block in schedule.cfg().blocks() {
+        body.block(block, &mut lines);
+    }
+    lines.push(Line { text: "}".to_owned(), node: None, result: None });
+    lines
+}
+
+struct Body<'a> {
+    printer: &'a Printer<'a>,
+    func: FuncId,
+    graph: &'a Graph,
+    schedule: &'a Schedule,
+    names: NodeMap<Option<String>>,
+    /// The next number for each [`Kind`] of name.
+    counts: [usize; 4],
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Value,
+    Block,
+    Effect,
+    Slot,
+}
+
+impl Body<'_> {
+    /// Chooses a name. An unused parameter or slot may have no node.
+    fn name(&mut self, kind: Kind, node: Option<NodeId>) -> String {
+        let printer = self.printer;
+        let prefix = ["v", "b", "m", "s"][kind as usize];
+        let is_free = |name: &String| !printer.taken_names.contains(&(self.func, name.as_str()));
+        let given = node.and_then(|node| printer.names?.get(self.func, node)).map(str::to_owned);
+        let entry = || (node == Some(Graph::START)).then(|| "entry".to_owned()).filter(is_free);
+        let by_id = || node.filter(|_| printer.node_ids).map(|node| format!("{prefix}{}", node.index())).filter(is_free);
+        let name = given.or_else(entry).or_else(by_id).unwrap_or_else(|| {
+            let first = if printer.node_ids { self.graph.id_bound() } else { 0 };
+            loop {
+                let name = format!("{prefix}{}", first + self.counts[kind as usize]);
+                self.counts[kind as usize] += 1;
+                if is_free(&name) {
+                    break name;
+                }
+            }
+        });
+        if let Some(node) = node {
+            self.names[node] = Some(name.clone());
+        }
+        name
+    }
+
+    /// The declaration and the slots.
+    fn opening(&mut self) -> Vec<Line> {
+        let (graph, function) = (self.graph, self.printer.symbols.function(self.func));
+        let types = function.signature().params();
+        let (mut params, mut slots) = (vec![None; types.len()], vec![None; graph.slots().len()]);
+        for node in graph.nodes() {
+            match graph.op(node) {
+                Op::Param(index) if types.get(index as usize) == Some(&graph.ty(node)) => params[index as usize] = Some(node),
+                Op::SlotAddr(slot) => slots[slot.index()] = Some(node),
+                _ => {}
+            }
+        }
+        let params = params.into_iter().zip(types).map(|(node, ty)| format!("{}: {ty}", self.name(Kind::Value, node))).collect();
+        let stage = match graph.stage() {
+            Stage::Floating => "",
+            Stage::Scheduled => " scheduled",
+            Stage::Fixed => " fixed",
+        };
+        let text = format!("{}{stage} {{", self.printer.declaration(self.func, function.linkage(), params));
+        let mut lines = vec![Line { text, node: None, result: None }];
+        for (node, slot) in slots.into_iter().zip(graph.slots()) {
+            let text = format!("    {} = slot {} align {}", self.name(Kind::Slot, node), slot.size(), slot.align());
+            lines.push(Line { text, node, result: None });
+        }
+        lines
+    }
+
+    fn name_nodes(&mut self) {
+        let (graph, schedule) = (self.graph, self.schedule);
+        let placed = || schedule.cfg().blocks().flat_map(|block| schedule.nodes(block)).copied();
+        let mut is_cited = NodeMap::new(graph, false);
+        let mut here = Graph::START;
+        for node in placed() {
+            here = if graph.op(node).is_control() { node } else { here };
+            self.anchors(node, here).for_each(|(_, anchor)| is_cited[anchor] = true);
+        }
+        self.names[Graph::ANYWHERE] = Some(Op::Anywhere.name().to_owned());
+        self.counts[Kind::Block as usize] = 1;
+        for node in placed() {
+            match graph.op(node) {
+                op if op.begins_block() => self.name(Kind::Block, Some(node)),
+                op if !op.is_control() => self.name(Kind::Value, Some(node)),
+                _ if is_cited[node] => self.name(Kind::Effect, Some(node)),
+                _ => continue,
+            };
+        }
+    }
+
+    /// The guard and state of `node`, where they are not what the parser would assume just after control node `here`.
+    fn anchors(&self, node: NodeId, here: NodeId) -> impl Iterator<Item = (&'static str, NodeId)> {
+        let op = self.graph.op(node);
+        let count = usize::from(op.is_guarded()) + usize::from(matches!(op, Op::Load(_)));
+        let assumed = if self.graph.stage() == Stage::Fixed { Graph::ANYWHERE } else { here };
+        let anchors = ["guard", "state"].into_iter().zip(self.graph.inputs(node)[..count].iter().copied());
+        anchors.filter(move |&(_, anchor)| anchor != assumed)
+    }
+
+    fn block(&self, block: BlockId, lines: &mut Vec<Line>) {
+        let (graph, cfg) = (self.graph, self.schedule.cfg());
+        let mut here = cfg.head(block);
+        for &node in self.schedule.nodes(block) {
+            let op = graph.op(node);
+            let result = op.is_effect().then(|| graph.result(node).filter(|&result| self.names[result].is_some())).flatten();
+            let mut text = match (op, result) {
+                (Op::Result, _) => continue,
+                _ if op.begins_block() => format!("{}:", self.cite(node)),
+                (_, None) if op.is_control() => format!("    {}", self.instruction(node, block, None)),
+                _ => format!("    {} = {}", self.cite(result.unwrap_or(node)), self.instruction(node, block, result)),
+            };
+            for (word, anchor) in self.anchors(node, here) {
+                text += &format!(" {word} {}", self.cite(anchor));
+            }
+            if op.is_effect() {
+                here = node;
+                text.extend(self.names[node].iter().map(|name| format!(" as {name}")));
+            }
+            let position = graph.position(node);
+            match position.file().filter(|_| self.printer.positions).map(|file| file.index()) {
+                Some(0) => text += &format!(" @{}:{}", position.line(), position.column()),
+                Some(file) => text += &format!(" @{file}:{}:{}", position.line(), position.column()),
+                None => {}
+            }
+            lines.push(Line { text, node: Some(node), result });
+        }
+        if !graph.op(cfg.tail(block)).ends_block() {
+            lines.push(Line { text: format!("    jump {}", self.target(block, 0)), node: None, result: None });
+        }
+    }
+
+    fn instruction(&self, node: NodeId, block: BlockId, result: Option<NodeId>) -> String {
+        let graph = self.graph;
+        let (op, ty, inputs) = (graph.op(node), graph.ty(node), graph.inputs(node));
+        let name = op.name();
+        let alone = |value: NodeId| self.operand(value, None);
+        match op {
+            Op::Branch(hint) => {
+                let hint = if hint == Hint::Unknown { String::new() } else { format!(" {}", hint.name()) };
+                format!("{name} {}, {}, {}{hint}", alone(inputs[1]), self.target(block, 0), self.target(block, 1))
+            }
+            Op::Switch(table) => {
+                let table = graph.switch_table(table);
+                let mut keys = vec![Vec::new(); table.arm_count() as usize];
+                table.cases().iter().for_each(|&(key, arm)| keys[arm as usize].push(key.to_string()));
+                let arms = (1..keys.len()).map(|arm| format!("[{}] {}, ", keys[arm].join(", "), self.target(block, arm)));
+                format!("{name} {}, {}else {}", alone(inputs[1]), arms.collect::<String>(), self.target(block, 0))
+            }
+            Op::Return if inputs.len() == 1 => name.to_owned(),
+            Op::Return => format!("{name} {}", self.typed(inputs[1])),
+            Op::Trap(cause) => format!("{name} {}", cause.name()),
+            Op::Store(access) => format!("{name} {}, {}{}", self.address(access, &inputs[2..]), alone(inputs[1]), class(access.class())),
+            Op::Load(access) => format!("{name}.{ty} {}{}", self.address(access, &inputs[2..]), class(access.class())),
+            Op::Copy(copied) => format!("{name} {}{}", join(inputs[1..].iter().map(|&value| self.typed(value))), class(copied)),
+            Op::Alloc(layout) => match layout.element_bytes() {
+                Some(element) => format!("{name} {} + {} * {element}", layout.fixed_bytes(), alone(inputs[1])),
+                None => format!("{name} {}", layout.fixed_bytes()),
+            },
+            Op::Call(callee) => {
+                let params = self.printer.symbols.function(callee).signature().params();
+                let arguments = inputs[1..].iter().enumerate().map(|(index, &value)| self.operand(value, params.get(index).copied()));
+                format!("{name} {}({})", self.printer.label(Symbol::Function(callee)), join(arguments))
+            }
+            Op::CallIndirect { variadic } => {
+                let suffix = result.map_or(String::new(), |result| format!(".{}", graph.ty(result)));
+                let arguments = join(inputs[2..].iter().map(|&value| alone(value)));
+                format!("{name}{suffix} {}({arguments}){}", self.typed(inputs[1]), if variadic { " variadic" } else { "" })
+            }
+            Op::Phi => {
+                let cfg = self.schedule.cfg();
+                let mut entries: Vec<_> = cfg.predecessors(block).iter().zip(&inputs[1..]).collect();
+                entries.sort_unstable();
+                let entries = entries.into_iter().map(|(&from, &value)| format!("{}: {}", self.cite(cfg.head(from)), self.typed(value)));
+                format!("{name}.{ty} {}", join(entries))
+            }
+            Op::Unary(op) if spelling::implied_type(op, graph.ty(inputs[0])).is_none() => format!("{name}.{ty} {}", alone(inputs[0])),
+            Op::Binary(BinaryOp::PtrAdd) => format!("{name} {}, {}", self.typed(inputs[0]), self.typed(inputs[1])),
+            Op::Select => format!("{name} {}, {}", alone(inputs[0]), self.alike(&inputs[1..])),
+            Op::Divide(_) => format!("{name} {}", self.alike(&inputs[1..])),
+            Op::Refine(stamp) => format!("{name} {} {{{}}}", alone(inputs[1]), graph.stamp(stamp)),
+            _ => format!("{name} {}", self.alike(inputs)),
+        }
+    }
+
+    fn cite(&self, node: NodeId) -> &str {
+        self.names[node].as_deref().unwrap_or("?")
+    }
+
+    fn target(&self, block: BlockId, index: usize) -> &str {
+        let cfg = self.schedule.cfg();
+        self.cite(cfg.head(cfg.successors(block)[index]))
+    }
+
+    /// `context` is the type that the parser will give to a bare constant here.
+    fn operand(&self, value: NodeId, context: Option<Type>) -> String {
+        match self.graph.op(value) {
+            Op::Const(bits) => spelling::constant(self.graph.ty(value), bits, context),
+            Op::FuncAddr(id) => format!("&{}", self.printer.label(Symbol::Function(id))),
+            Op::DataAddr(id) => format!("&{}", self.printer.label(Symbol::Data(id))),
+            _ => self.cite(value).to_owned(),
+        }
+    }
+
+    /// An operand in a place that settles its type.
+    fn typed(&self, value: NodeId) -> String {
+        self.operand(value, Some(self.graph.ty(value)))
+    }
+
+    /// Operands of one type, which the first must show if all are constants.
+    fn alike(&self, values: &[NodeId]) -> String {
+        let all_constant = values.iter().all(|&value| self.graph.as_const(value).is_some());
+        let operand = |(index, &value)| if index == 0 && all_constant { self.operand(value, None) } else { self.typed(value) };
+        join(values.iter().enumerate().map(operand))
+    }
+
+    fn address(&self, access: Access, parts: &[NodeId]) -> String {
+        let mut text = format!("[{}", self.typed(parts[0]));
+        if let Some(&index) = parts.get(1) {
+            text += &format!(" + {} * {}", self.typed(index), access.scale());
+        }
+        if access.offset() != 0 {
+            text += &format!(" {} {}", if access.offset() < 0 { '-' } else { '+' }, access.offset().unsigned_abs());
+        }
+        text + "]"
+    }
+}
+
+fn class(class: AliasClass) -> String {
+    if class == AliasClass::ANY { String::new() } else { format!(" class {}", spelling::class(class)) }
+}
+
+fn join(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}

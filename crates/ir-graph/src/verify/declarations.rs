@@ -1,0 +1,88 @@
+//! The rules for functions' declarations and for data.
+
+use super::{Fault, VerifyError, require};
+use crate::hash::HashSet;
+use crate::{Data, FuncId, Graph, Linkage, Module, Op, Signature, Symbol, Type};
+
+/// Code reaches data by 32-bit displacements.
+const MAX_DATA_BYTES: u64 = i32::MAX as u64;
+
+pub(super) fn check(module: &Module) -> Result<(), VerifyError> {
+    let functions = module.functions().map(|(id, function)| {
+        (Symbol::Function(id), function.name(), function.linkage(), function_fault(module, id))
+    });
+    let data = module.all_data().map(|(id, data)| (Symbol::Data(id), data.name(), data.linkage(), data_fault(module, data)));
+    let mut global_names = HashSet::default();
+    for (symbol, name, linkage, fault) in functions.chain(data) {
+        let name_fault = match linkage {
+            _ if name.contains('\0') => Some("a symbol's name cannot hold a zero byte"),
+            Linkage::Local => None,
+            _ if name.is_empty() => Some("an export or import needs a name"),
+            _ => (!global_names.insert(name)).then_some("another export or import has the same name"),
+        };
+        if let Some(message) = name_fault.or(fault) {
+            return Err(VerifyError { symbol, name: name.to_owned(), node: None, message: message.to_owned() });
+        }
+    }
+    match module.trap_hook() {
+        Some(hook) if hook.index() >= module.functions().len() => {
+            let (name, message) = ("trap hook".to_owned(), "the module declares no such function".to_owned());
+            Err(VerifyError { symbol: Symbol::Function(hook), name, node: None, message })
+        }
+        _ => Ok(()),
+    }
+}
+
+fn function_fault(module: &Module, id: FuncId) -> Option<&'static str> {
+    let (function, has_body) = (module.function(id), module.graph(id).is_some());
+    let signature = function.signature();
+    let is_hook = module.trap_hook() == Some(id);
+    Some(match function.linkage() {
+        Linkage::Import if has_body => "an import cannot have a body",
+        Linkage::Export if !has_body => "an export needs a body",
+        Linkage::Local | Linkage::Export if signature.is_variadic() => "only an import may be variadic",
+        _ if signature.params().contains(&Type::Control) || signature.result() == Some(Type::Control) => {
+            "a signature holds only value types"
+        }
+        _ if is_hook && *signature != Signature::default() => "the trap hook must take and give nothing",
+        _ if is_hook && !exists(module, Symbol::Function(id)) => "the trap hook has no body",
+        _ => return None,
+    })
+}
+
+fn data_fault(module: &Module, data: &Data) -> Option<&'static str> {
+    let mut offsets: Vec<u64> = data.addresses().iter().map(|&(offset, _)| offset).collect();
+    offsets.sort_unstable();
+    offsets.push(data.size());
+    Some(if data.size() > MAX_DATA_BYTES {
+        "a data object must be smaller than 2 GiB"
+    } else if !data.align().is_power_of_two() || data.align() > 4096 {
+        "the alignment must be a power of two up to 4096"
+    } else if offsets.windows(2).any(|pair| pair[0].saturating_add(8) > pair[1]) {
+        "an address overlaps another, or the end of the object"
+    } else if !data.addresses().iter().all(|&(_, symbol)| exists(module, symbol)) {
+        "it holds the address of something that is neither defined nor imported"
+    } else {
+        return None;
+    })
+}
+
+fn exists(module: &Module, symbol: Symbol) -> bool {
+    match symbol {
+        Symbol::Function(id) if id.index() >= module.functions().len() => false,
+        Symbol::Function(id) => module.graph(id).is_some() || module.function(id).linkage() == Linkage::Import,
+        Symbol::Data(id) => id.index() < module.all_data().len(),
+    }
+}
+
+pub(super) fn check_references(module: &Module, graph: &Graph) -> Result<(), Fault> {
+    for node in graph.nodes() {
+        let callee = match graph.op(node) {
+            Op::Call(callee) => callee,
+            Op::FuncAddr(callee) if graph.is_used(node) => callee,
+            _ => continue,
+        };
+        require!(exists(module, Symbol::Function(callee)), node, "`{}` has no body", module.function(callee).name());
+    }
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! The rules that each node meets by itself: links, inputs and types.
+
+use super::{Fault, require};
+use crate::{Access, Graph, NodeId, Op, Signature, Stage, Symbols, Type};
+
+pub(super) fn check(symbols: &Symbols, signature: &Signature, graph: &Graph) -> Result<(), Fault> {
+    require!(graph.op(Graph::START) == Op::Start, Graph::START, "the start is gone");
+    if let Some(node) = graph.find_broken_link() {
+        return Err(Fault { node, message: "its list of uses differs from the edges that read it".to_owned() });
+    }
+    // First for all nodes, since the type rules look at a node's inputs' operations too.
+    graph.nodes().try_for_each(|node| check_names(symbols, graph, node))?;
+    graph.nodes().try_for_each(|node| check_types(symbols, signature, graph, node))
+}
+
+fn check_names(symbols: &Symbols, graph: &Graph, node: NodeId) -> Result<(), Fault> {
+    if let Some(removed) = graph.inputs(node).iter().find(|&&input| graph.is_removed(input)) {
+        return Err(Fault { node, message: format!("it reads {removed:?}, which was removed") });
+    }
+    let is_known = match graph.op(node) {
+        Op::Call(id) | Op::FuncAddr(id) => id.index() < symbols.functions().len(),
+        Op::DataAddr(id) => id.index() < symbols.all_data().len(),
+        op => graph.has_table_for(op),
+    };
+    require!(is_known, node, "{:?} names something that does not exist", graph.op(node));
+    let file = graph.position(node).file();
+    require!(file.is_none_or(|file| file.index() < symbols.files().len()), node, "its position names no known file");
+    Ok(())
+}
+
+fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: NodeId) -> Result<(), Fault> {
+    let (op, ty, inputs) = (graph.op(node), graph.ty(node), graph.inputs(node));
+    let name = op.name();
+    require!((ty == Type::Control) == (op.is_control() || op == Op::Anywhere), node, "`{name}` cannot have type {ty}");
+
+    let anchor_count = match op {
+        Op::Region => inputs.len().max(1),
+        Op::Load(_) => 2,
+        _ => usize::from(op != Op::Start && !op.is_leaf() && !op.is_arithmetic()),
+    };
+    require!(inputs.len() >= anchor_count, node, "`{name}` lacks a control input, so nothing reaches it");
+    let (anchors, values) = inputs.split_at(anchor_count);
+    for &anchor in anchors {
+        let found = graph.op(anchor);
+        let (fits, wanted) = match op {
+            Op::Arm(_) => (matches!(found, Op::Branch(_) | Op::Switch(_)), "a branch or switch"),
+            Op::Phi => (found == Op::Region, "a merge"),
+            Op::Result => (found.is_call() || matches!(found, Op::Alloc(_)), "a call or allocation"),
+            _ if op.is_guarded() && found == Op::Anywhere => continue,
+            _ if op.is_guarded() && graph.stage() == Stage::Fixed => (false, "nothing, once reads are fixed"),
+            _ => (found.is_control() && !found.ends_block(), "a block's head or an effect"),
+        };
+        require!(fits, node, "`{name}` hangs on `{}`, but must hang on {wanted}", found.name());
+    }
+
+    let types: smallvec::SmallVec<[Type; 8]> = values.iter().map(|&value| graph.ty(value)).collect();
+    require!(!types.contains(&Type::Control), node, "`{name}` is given a point in the control flow as a value");
+    let fits = match (op, &types[..]) {
+        (Op::Start, []) => node == Graph::START,
+        (Op::Anywhere, []) => node == Graph::ANYWHERE,
+        (Op::Region | Op::Arm(_) | Op::Trap(_), []) => true,
+        (Op::Branch(_), [condition]) => condition.is_int(),
+        (Op::Switch(_), [key]) => key.is_int(),
+        (Op::Return, _) => {
+            let wanted = signature.result();
+            require!(types[..] == *wanted.as_slice(), node, "the function returns {}, not {}", list(wanted.as_slice()), list(&types));
+            true
+        }
+        (Op::Store(access), [_, address @ ..]) | (Op::Load(access), address) => return check_address(node, access, address),
+        (Op::Copy(_), [Type::Ptr, Type::Ptr, Type::I64]) => true,
+        (Op::Alloc(layout), []) => layout.element_bytes().is_none(),
+        (Op::Alloc(layout), [Type::I64]) => {
+            require!(layout.fixed_bytes() >= 4, node, "an array's header needs 4 bytes for its length");
+            layout.element_bytes().is_some()
+        }
+        (Op::Call(callee), _) => {
+            let callee = symbols.function(callee);
+            let params = callee.signature().params();
+            let fits = if callee.signature().is_variadic() { types.starts_with(params) } else { types[..] == *params };
+            require!(fits, node, "`{}` takes {}, not {}", callee.name(), list(params), list(&types));
+            true
+        }
+        (Op::CallIndirect { .. }, [Type::Ptr, ..]) => true,
+        (Op::Phi, _) => {
+            let wanted = graph.inputs(inputs[0]).len();
+            require!(types.len() == wanted, node, "the phi has {} values for {wanted} predecessors", types.len());
+            types.iter().all(|&value| value == ty)
+        }
+        (Op::Result, []) => {
+            require!(graph.result(inputs[0]) == Some(node), node, "its call or allocation has another result");
+            let given = match graph.op(inputs[0]) {
+                Op::Call(callee) => symbols.function(callee).signature().result(),
+                Op::Alloc(_) => Some(Type::Ptr),
+                _ => Some(ty),
+            };
+            require!(given == Some(ty), node, "the result is {}, not {ty}", list(given.as_slice()));
+            true
+        }
+        // An unused one may be left from before the signature changed.
+        (Op::Param(index), []) => signature.params().get(index as usize) == Some(&ty) || !graph.is_used(node),
+        (Op::Const(bits), []) => ty.wrap(bits) == bits,
+        (Op::FuncAddr(_) | Op::DataAddr(_), []) => ty == Type::Ptr,
+        (Op::SlotAddr(slot), []) => {
+            let align = graph.slots()[slot.index()].align();
+            require!(align.is_power_of_two() && align <= 16, node, "a slot's alignment is a power of two up to 16");
+            ty == Type::Ptr
+        }
+        (Op::Unary(op), &[operand]) => op.accepts(operand, ty),
+        (Op::Binary(op), &[left, right]) => op.accepts(left, right) && ty == left,
+        (Op::Compare(_), &[left, right]) => left == right && !left.is_float() && ty == Type::I8,
+        (Op::FloatCompare(_), &[left, right]) => left == right && left.is_float() && ty == Type::I8,
+        (Op::Select, &[condition, a, b]) => condition.is_int() && a == ty && b == ty,
+        (Op::Divide(_), &[left, right]) => ty.is_int() && left == ty && right == ty,
+        (Op::Refine(stamp), &[value]) => {
+            require!(graph.stage() != Stage::Fixed, node, "a refinement is left after reads were fixed");
+            require!(graph.stamp(stamp).ty() == ty, node, "the stamp is not of type {ty}");
+            value == ty
+        }
+        _ => false,
+    };
+    require!(fits || ty != Type::Control, node, "`{name}` cannot take {}", list(&types));
+    require!(fits, node, "`{name}` cannot take {} and give {ty}", list(&types));
+    Ok(())
+}
+
+fn check_address(node: NodeId, access: Access, address: &[Type]) -> Result<(), Fault> {
+    let scales: &[u8] = match address {
+        [Type::Ptr] => &[1],
+        [Type::Ptr, Type::I64] => &[1, 2, 4, 8],
+        _ => {
+            let message = format!("an address is a ptr and perhaps an i64 index, not {}", list(address));
+            return Err(Fault { node, message });
+        }
+    };
+    require!(scales.contains(&access.scale()), node, "the scale must be 1, 2, 4 or 8, and 1 without an index");
+    Ok(())
+}
+
+fn list(types: &[Type]) -> String {
+    match types {
+        [] => "nothing".to_owned(),
+        [only] => only.to_string(),
+        _ => format!("({})", types.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ")),
+    }
+}
