@@ -1,1 +1,58 @@
-//! A lossless syntax tree for the Simple language.
+//! Simple text to a lossless syntax tree.
+//!
+//! Start at [`parse`]. Read the tree through the typed accessors of [`ast`], which borrow rowan's green nodes and
+//! allocate nothing, or take rowan's own cursor from [`SyntaxTree::syntax`].
+//!
+//! # Invariants
+//! - Any text gives a tree, and the tree gives the text back. Bad input adds diagnostics.
+//! - No tree is deeper than [`MAX_DEPTH`]. Chains of operators, of `else if` and of `?:` are flat, so long is not deep.
+//! - Nothing here knows what a name means. Where the grammar depends on that, the tree is neutral: see
+//!   [`ast::Declaration::may_be_conditional`] and [`ast::NewExpr`].
+//!
+//! # Cost
+//! Linear in the text, but for look-ahead over brackets, which may read a token once for each level around it.
+//!
+//! ```
+//! use shoal_source::Sources;
+//! use shoal_syntax::ast::{Expr, Stmt};
+//!
+//! let mut sources = Sources::new();
+//! let file = sources.add("sum.smp", "return 1 + 2 + 3; // six")?;
+//! let tree = shoal_syntax::parse(&sources, file);
+//! assert!(tree.diagnostics().is_empty());
+//! assert_eq!(tree.syntax().to_string(), sources[file].text());
+//!
+//! let Some(Stmt::Return(statement)) = tree.root().statements().next() else { panic!() };
+//! let Some(Expr::Chain(sum)) = statement.value() else { panic!() };
+//! assert_eq!(sum.rest().count(), 2);
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+pub mod ast;
+mod grammar;
+mod kind;
+mod lexer;
+mod literal;
+mod parser;
+mod tree;
+
+pub use kind::{Simple, SyntaxKind};
+pub use rowan::TextRange;
+use shoal_source::{FileId, Sources};
+pub use tree::{Element, Node, SyntaxTree, Token};
+
+/// The depth of the deepest tree. A level of parentheses takes one; an `if` with its braces takes two.
+pub const MAX_DEPTH: usize = 2048;
+
+/// Parses one file.
+pub fn parse(sources: &Sources, file: FileId) -> SyntaxTree {
+    let mut parser = parser::Parser::new(&sources[file], file);
+    with_deep_stack(|| grammar::file(&mut parser));
+    parser.finish()
+}
+
+/// Runs `walk` with enough stack to recurse over a tree of [`MAX_DEPTH`] levels, on any thread and in any build.
+pub fn with_deep_stack<R>(walk: impl FnOnce() -> R) -> R {
+    const NEEDED: usize = MAX_DEPTH * (16 << 10);
+    stacker::maybe_grow(NEEDED, 2 * NEEDED, walk)
+}
