@@ -1,0 +1,237 @@
+//! A checked program, and what can be asked of it.
+
+use std::fmt::Write;
+use std::ops::Index;
+
+use foldhash::{HashMap, HashSet};
+use la_arena::{Arena, Idx};
+use shoal_source::Span;
+
+use crate::tree::*;
+use crate::{Constant, Shape, Type, Types};
+
+/// An accepted program with all its modules. Index it with the ids of [`tree`](crate::tree).
+#[derive(Debug)]
+pub struct Program {
+    pub(crate) exprs: Arena<Expr>,
+    pub(crate) spans: Vec<Span>,
+    pub(crate) stmts: Arena<Stmt>,
+    pub(crate) variables: Arena<Variable>,
+    pub(crate) functions: Arena<Function>,
+    pub(crate) structs: Arena<Struct>,
+    pub(crate) texts: Arena<Box<[u8]>>,
+    pub(crate) symbols: Arena<Box<str>>,
+    pub(crate) members: HashMap<(StructId, Symbol), VariableId>,
+    /// The root file's own top-level variables.
+    pub(crate) top_level: Vec<VariableId>,
+    /// Variables that stand in a module, outside any function.
+    pub(crate) module_level: Vec<VariableId>,
+    pub(crate) built_ins: HashMap<String, VariableId>,
+    /// For each variable, the value of its initializer if that is constant.
+    pub(crate) constants: Vec<Option<Constant>>,
+    pub(crate) inferred: Inferred,
+}
+
+/// What the checker finds out.
+#[derive(Debug)]
+pub(crate) struct Inferred {
+    pub(crate) types: Types,
+    pub(crate) exprs: Vec<Type>,
+    pub(crate) variables: Vec<Type>,
+    pub(crate) results: Vec<Type>,
+    pub(crate) first_truth_operand: HashMap<ExprId, usize>,
+    pub(crate) chosen: HashMap<ExprId, ExprId>,
+    pub(crate) valueless_switches: HashSet<StmtId>,
+    pub(crate) main: Option<VariableId>,
+}
+
+impl Inferred {
+    pub(crate) fn new() -> Self {
+        Self {
+            types: Types::new(),
+            exprs: Vec::new(),
+            variables: Vec::new(),
+            results: Vec::new(),
+            first_truth_operand: HashMap::default(),
+            chosen: HashMap::default(),
+            valueless_switches: HashSet::default(),
+            main: None,
+        }
+    }
+}
+
+pub(crate) fn rank<T>(id: Idx<T>) -> usize {
+    id.into_raw().into_u32() as usize
+}
+
+impl Program {
+    pub(crate) fn new() -> Self {
+        Self {
+            exprs: Arena::new(),
+            spans: Vec::new(),
+            stmts: Arena::new(),
+            variables: Arena::new(),
+            functions: Arena::new(),
+            structs: Arena::new(),
+            texts: Arena::new(),
+            symbols: Arena::new(),
+            members: HashMap::default(),
+            top_level: Vec::new(),
+            module_level: Vec::new(),
+            built_ins: HashMap::default(),
+            constants: Vec::new(),
+            inferred: Inferred::new(),
+        }
+    }
+
+    /// The top level of the root file, as a function of `arg`.
+    pub fn script(&self) -> FunctionId {
+        Idx::from_raw(0.into())
+    }
+
+    /// The variable `main`, if the root file declares such a function. It is called when the script ends.
+    pub fn main(&self) -> Option<VariableId> {
+        self.inferred.main
+    }
+
+    /// Whether the root file has only declarations, and no `main`.
+    pub fn is_library(&self) -> bool {
+        let declares = |&statement: &StmtId| match &self[statement] {
+            Stmt::Block(inner) => inner.is_empty(),
+            other => matches!(other, Stmt::Declare(_) | Stmt::Struct { .. }),
+        };
+        self.main().is_none() && self[self.script()].body.iter().all(declares)
+    }
+
+    /// The root file's top-level variables that are initialized with a function literal, with that literal.
+    pub fn exports(&self) -> impl Iterator<Item = (VariableId, FunctionId)> {
+        self.top_level.iter().filter_map(|&variable| match self[self[variable].initializer?] {
+            Expr::Function(function) => Some((variable, function)),
+            _ => None,
+        })
+    }
+
+    /// A top-level variable of a built-in module that was loaded, by its full dotted name.
+    pub fn built_in(&self, name: &str) -> Option<VariableId> {
+        self.built_ins.get(name).copied()
+    }
+
+    /// Every struct, declared or opaque.
+    pub fn structs(&self) -> impl ExactSizeIterator<Item = (StructId, &Struct)> {
+        self.structs.iter()
+    }
+
+    /// How many variables there are. Their ids count up from 0.
+    pub fn variable_count(&self) -> usize {
+        self.variables.len()
+    }
+
+    /// The table that explains each [`Type`].
+    pub fn types(&self) -> &Types {
+        &self.inferred.types
+    }
+
+    /// Where an expression is written.
+    pub fn span(&self, expr: ExprId) -> Span {
+        self.spans[rank(expr)]
+    }
+
+    /// The type of an expression's value. For the place of an assignment, the type that is stored there.
+    pub fn type_of(&self, expr: ExprId) -> Type {
+        self.inferred.exprs[rank(expr)]
+    }
+
+    /// The type that a variable or field stores.
+    pub fn variable_type(&self, variable: VariableId) -> Type {
+        self.inferred.variables[rank(variable)]
+    }
+
+    /// The type that a function returns.
+    pub fn result_type(&self, function: FunctionId) -> Type {
+        self.inferred.results[rank(function)]
+    }
+
+    /// The field or method `name` of a struct type.
+    pub fn member(&self, of: Type, name: Symbol) -> Option<VariableId> {
+        let Shape::Struct(id) = self.types().shape(of) else { return None };
+        self.members.get(&(id, name)).copied()
+    }
+
+    /// The value of a constant variable, or the constant default of an instance field.
+    pub fn constant(&self, variable: VariableId) -> Option<Constant> {
+        self.constants[rank(variable)]
+    }
+
+    /// Whether an instance field's default is whatever its variable held at the end of the struct's body.
+    ///
+    /// If not, the default is its [`constant`](Self::constant), or else zero.
+    pub fn has_computed_default(&self, field: VariableId) -> bool {
+        let variable = &self[field];
+        let has_value = variable.initializer.is_some() || variable.is_assigned;
+        has_value && !variable.is_required && self.constant(field).is_none()
+    }
+
+    /// For an [`Expr::Logical`] whose types do not all join, the rank of the first operand that yields only 0 or 1.
+    pub fn first_truth_operand(&self, logical: ExprId) -> Option<usize> {
+        self.inferred.first_truth_operand.get(&logical).copied()
+    }
+
+    /// What a callee stands for: the function chosen by the arguments if it is [`Constant::Choice`], else itself.
+    pub fn chosen(&self, callee: ExprId) -> ExprId {
+        self.inferred.chosen.get(&callee).copied().unwrap_or(callee)
+    }
+
+    /// Whether a `switch` that ends a function has the value of its arm. If its arms do not join, its value is 0.
+    pub fn switch_has_value(&self, switch: StmtId) -> bool {
+        !self.inferred.valueless_switches.contains(&switch)
+    }
+
+    /// A type as a programmer would write it.
+    pub fn spell(&self, ty: Type) -> String {
+        spell(self.types(), &self.structs, ty)
+    }
+}
+
+pub(crate) fn spell(types: &Types, structs: &Arena<Struct>, ty: Type) -> String {
+    let inner = |ty| spell(types, structs, ty);
+    let mut text = match types.shape(ty) {
+        Shape::Unknown => "_".to_owned(),
+        Shape::Null => "null".to_owned(),
+        Shape::Number(number) => number.keyword().to_owned(),
+        Shape::Struct(id) if ty.is_read_only() => format!("read-only {}", structs[id].name),
+        Shape::Struct(id) => structs[id].name.clone(),
+        Shape::Array(element) => inner(element) + if ty.is_read_only() { "[~]" } else { "[]" },
+        Shape::Function(parameters, result) => {
+            let mut text = "{".to_owned();
+            types.parameters(parameters).iter().for_each(|&parameter| _ = write!(text, "{} ", inner(parameter)));
+            format!("{text}-> {}}}", inner(result))
+        }
+    };
+    if ty.is_nullable() {
+        text.push('?');
+    }
+    text
+}
+
+macro_rules! index_by_id {
+    ($($id:ty => $arena:ident: $output:ty,)*) => {$(
+        impl Index<$id> for Program {
+            type Output = $output;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$output {
+                &self.$arena[id]
+            }
+        }
+    )*};
+}
+
+index_by_id! {
+    ExprId => exprs: Expr,
+    StmtId => stmts: Stmt,
+    VariableId => variables: Variable,
+    FunctionId => functions: Function,
+    StructId => structs: Struct,
+    TextId => texts: [u8],
+    Symbol => symbols: str,
+}
