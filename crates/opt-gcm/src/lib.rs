@@ -1,1 +1,95 @@
-//! Global code motion, for shoal's graph or any other IR.
+//! Global code motion: picks a place for each floating node (Click, PLDI 1995).
+//!
+//! [`gcm`] schedules a shoal graph, and [`check_graph`] judges the result. For any other IR, implement [`Schedulable`]
+//! and call [`schedule`] and [`check`].
+//!
+//! A value is computed as late as its uses allow, unless that is in a loop that it can leave with profit, or keeps
+//! more operands waiting than it needs registers itself.
+//!
+//! # Invariants
+//! - A definition dominates its uses; a phi uses its input in the matching predecessor.
+//! - Nothing that may overwrite what a load reads runs between the load's earliest point and its place.
+//! - Equal inputs give equal schedules.
+//! - Nothing here knows Simple or x86, and nothing recurses on the input.
+//!
+//! # Cost
+//! O(E log B) for E edges and B blocks, plus one step for each loop that a node leaves.
+//!
+//! # Example
+//! ```
+//! use shoal_ir_graph::{BinaryOp, Graph, Module, Op, Position, Report, Type};
+//!
+//! let mut graph = Graph::new();
+//! let x = graph.leaf(Op::Param(0), Type::I64);
+//! let square = graph.add(Op::Binary(BinaryOp::Mul), Type::I64, &[x, x], Position::NONE);
+//! graph.add(Op::Return, Type::Control, &[Graph::START, square], Position::NONE);
+//!
+//! let module = Module::new();
+//! shoal_opt_gcm::gcm(&mut graph, &module, &mut Report::default());
+//! assert_eq!(graph.block_head(square), Some(Graph::START));
+//! assert_eq!(shoal_opt_gcm::check_graph(&graph, &module), Ok(()));
+//! ```
+#![forbid(unsafe_code)]
+
+mod check;
+mod foreign;
+mod frequency;
+mod late;
+mod order;
+mod pressure;
+mod problem;
+
+use shoal_ir_graph::analysis::{Cfg, Schedule};
+use shoal_ir_graph::{Graph, NodeId, Op, Report, Stage, Symbols};
+
+pub use check::Error;
+pub use foreign::{Kind, Schedulable, check, schedule};
+use problem::Problem;
+
+/// Schedules a floating graph, dropping the values that nothing needs. A scheduled graph is left as it is.
+pub fn gcm(graph: &mut Graph, symbols: &Symbols, report: &mut Report) {
+    if graph.stage() != Stage::Floating {
+        return;
+    }
+    graph.sweep();
+    clone_comparisons(graph);
+    let order = solve(&Problem::new(graph, Cfg::new(graph)), symbols, report);
+    graph.set_schedule(order);
+}
+
+/// Checks the places of a graph whose reads are not yet fixed, whoever chose them.
+///
+/// It shares no reasoning about memory with [`gcm`]: it walks the paths, so it can take O(loads * blocks).
+///
+/// # Errors
+/// The first rule that is broken. Nodes go by their [`NodeId::index`].
+pub fn check_graph(graph: &Graph, symbols: &Symbols) -> Result<(), Error> {
+    let schedule = Schedule::of(graph);
+    let order: Vec<NodeId> = schedule.cfg().blocks().flat_map(|block| schedule.nodes(block)).copied().collect();
+    check::order(&Problem::new(graph, schedule.cfg().clone()), symbols, &order)
+}
+
+/// Every needed node but the leaves, block by block.
+fn solve(problem: &Problem<'_>, symbols: &Symbols, report: &mut Report) -> Vec<NodeId> {
+    let frequencies = frequency::Frequencies::new(problem.graph, &problem.cfg);
+    let mut points = late::place(problem, &frequencies, symbols, report);
+    pressure::relieve(problem, &frequencies, &mut points);
+    order::arrange(problem, &points)
+}
+
+/// Gives each branch and select a comparison of its own, since testing again is cheaper than keeping a flag.
+fn clone_comparisons(graph: &mut Graph) {
+    for user in (0..graph.id_bound()).map(NodeId::new) {
+        let index = match graph.op(user) {
+            Op::Branch(_) => 1,
+            Op::Select => 0,
+            _ => continue,
+        };
+        let test = graph.input(user, index);
+        if problem::is_comparison(graph.op(test)) && graph.sole_user(test).is_none() {
+            let operands = [graph.input(test, 0), graph.input(test, 1)];
+            let copy = graph.add(graph.op(test), graph.ty(test), &operands, graph.position(test));
+            graph.set_input(user, index, copy);
+        }
+    }
+}

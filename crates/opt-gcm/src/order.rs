@@ -1,0 +1,129 @@
+//! Orders the nodes that share a point.
+//!
+//! Source order is kept among the nodes that consume short-lived values. The others wait until they are needed, and
+//! then the operand that takes the most registers goes first (Sethi and Ullman, 1970).
+
+use shoal_ir_graph::{Graph, NodeId, NodeMap, Op};
+
+use crate::problem::{Problem, affinity, takes_register};
+
+/// A value with more users than this is taken to be live anyway.
+const FEW_USERS: usize = 4;
+
+/// When a node runs among those of its point, unless another needs it sooner.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    /// Phis and results.
+    Pinned,
+    InSourceOrder,
+    /// A loop phi's next value: after the uses of the present one, the two can share a register.
+    NextTrip,
+    /// The same for a counter, which the other next values are likely to read.
+    NextCount,
+    /// It can be folded into the control node that follows.
+    Last,
+    OnDemand,
+    Done,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    turn: Turn,
+    /// How many short-lived values wait on it and on the operands that wait with it.
+    holds: u8,
+    /// How many registers it takes to compute.
+    need: u8,
+}
+
+/// Returns every needed node but the leaves, block by block.
+pub(crate) fn arrange(problem: &Problem<'_>, points: &NodeMap<NodeId>) -> Vec<NodeId> {
+    let Problem { graph, cfg, .. } = problem;
+    let mut entries = take_turns(problem, points);
+    // Each point's nodes as a linked list, oldest first.
+    let mut next = NodeMap::new(graph, Graph::START);
+    for node in (0..graph.id_bound()).rev().map(NodeId::new).filter(|&node| entries[node].turn < Turn::OnDemand) {
+        next[node] = std::mem::replace(&mut next[points[node]], node);
+    }
+
+    let mut order = Vec::with_capacity(problem.nodes.len());
+    let (mut roots, mut pending) = (Vec::new(), Vec::new());
+    for &point in cfg.blocks().flat_map(|block| cfg.chain(block)) {
+        order.push(point);
+        let listed = std::iter::successors(Some(next[point]), |&node| Some(next[node]));
+        roots.extend(listed.take_while(|&node| node != Graph::START));
+        roots.sort_by_key(|&node| entries[node].turn);
+        for root in roots.drain(..) {
+            if entries[root].turn == Turn::Pinned {
+                entries[root].turn = Turn::Done;
+                order.push(root);
+            } else {
+                emit(graph, root, &mut entries, &mut pending, &mut order);
+            }
+        }
+    }
+    order
+}
+
+/// Appends `root` after those of its operands that are still to be done, which all share its point.
+fn emit(graph: &Graph, root: NodeId, entries: &mut NodeMap<Entry>, pending: &mut Vec<NodeId>, order: &mut Vec<NodeId>) {
+    pending.push(root);
+    while let Some(&node) = pending.last() {
+        let first = pending.len();
+        if entries[node].turn != Turn::Done {
+            pending.extend(graph.inputs(node).iter().rev().filter(|&&input| entries[input].turn != Turn::Done));
+            if pending.len() > first {
+                pending[first..].sort_by_key(|&input| (u8::MAX - affinity(graph, input), entries[input].need));
+                continue;
+            }
+            entries[node].turn = Turn::Done;
+            order.push(node);
+        }
+        pending.pop();
+    }
+}
+
+fn take_turns(problem: &Problem<'_>, points: &NodeMap<NodeId>) -> NodeMap<Entry> {
+    let Problem { graph, cfg, .. } = problem;
+    let mut entries = NodeMap::new(graph, Entry { turn: Turn::Done, holds: 0, need: 0 });
+    for &node in &problem.floating {
+        let (mut holds, mut need) = (0u8, 0u8);
+        for &input in graph.inputs(node).iter().filter(|&&input| takes_register(graph.op(input))) {
+            let operand = &mut entries[input];
+            let is_here = operand.turn != Turn::Done && points[input] == points[node];
+            if is_here && operand.holds < 2 && graph.sole_user(input).is_some() {
+                operand.turn = Turn::OnDemand;
+                holds = holds.saturating_add(operand.holds);
+            } else {
+                if is_here && operand.holds == 0 {
+                    operand.turn = Turn::OnDemand;
+                }
+                holds = holds.saturating_add(graph.users(input).nth(FEW_USERS).is_none().into());
+            }
+            if is_here {
+                need = if need == operand.need { need.saturating_add(1) } else { need.max(operand.need) };
+            }
+        }
+        // What can be folded into its user waits for it, whatever it holds.
+        let holds = if affinity(graph, node) > 0 { holds.min(1) } else { holds };
+        entries[node] = Entry { turn: Turn::InSourceOrder, holds, need: need.max(1) };
+    }
+
+    problem.for_each_pinned_use(|user, value, point| {
+        if entries[value].turn != Turn::InSourceOrder {
+            return;
+        }
+        if graph.op(user) != Op::Phi {
+            if points[value] == point && affinity(graph, value) > 0 {
+                entries[value].turn = Turn::Last;
+            }
+        } else if cfg.block_of(point) >= cfg.block_of(graph.input(user, 0)) {
+            let is_count = matches!(*graph.inputs(value), [from, step]
+                if graph.unrefined(from) == user && cfg.dominates(points[step], graph.input(user, 0)));
+            entries[value].turn = if is_count { Turn::NextCount } else { Turn::NextTrip };
+        }
+    });
+    for &node in problem.nodes.iter().filter(|&&node| matches!(graph.op(node), Op::Phi | Op::Result)) {
+        entries[node].turn = Turn::Pinned;
+    }
+    entries
+}

@@ -1,0 +1,95 @@
+//! Moves up the nodes that would keep several values waiting.
+//!
+//! Left late, `sum = sum + f()` a thousand times over would do all its additions after the last call.
+
+use shoal_ir_graph::{Graph, NodeId, NodeMap, Op};
+
+use crate::frequency::Frequencies;
+use crate::problem::{Problem, affinity, takes_register};
+
+/// A node with those operands that only it uses and that wait at its point, and theirs in turn.
+#[derive(Clone, Copy)]
+struct Tree {
+    /// The first point at which the values that it reads are computed.
+    ready: NodeId,
+    /// How many of those it is the last to need.
+    frees: u8,
+    /// Whether it is part of its user's tree.
+    follows_user: bool,
+}
+
+/// Moves each expression that frees two values or more up to them, as far as it then runs no more often.
+pub(crate) fn relieve(problem: &Problem<'_>, frequencies: &Frequencies, points: &mut NodeMap<NodeId>) {
+    let Problem { graph, cfg, .. } = problem;
+    let loops = &frequencies.loops;
+    let last_users = last_users(problem);
+    let mut trees = NodeMap::new(graph, Tree { ready: Graph::START, frees: 0, follows_user: false });
+    let mut moving = Vec::new();
+    for &node in &problem.floating {
+        let point = points[node];
+        let around = loops.innermost(cfg.block_of(point));
+        let mut tree = Tree { ready: problem.earliest[node], frees: 0, follows_user: false };
+        let inputs = graph.inputs(node);
+        for (index, &input) in inputs.iter().enumerate().filter(|(_, input)| takes_register(graph.op(**input))) {
+            if trees[input].follows_user {
+                tree.ready = cfg.later(tree.ready, trees[input].ready);
+                tree.frees = tree.frees.saturating_add(trees[input].frees);
+            } else {
+                tree.ready = cfg.later(tree.ready, points[input]);
+                let is_repeat = index > 0 && inputs[index - 1] == input;
+                let is_last = last_users[input].0 == node && !is_repeat;
+                // A value from before a loop lives all through it.
+                let frees = is_last && around.is_none_or(|id| loops.contains(id, cfg.block_of(points[input])));
+                tree.frees = tree.frees.saturating_add(frees.into());
+            }
+        }
+
+        let user = graph.sole_user(node);
+        // Moving a shared value that frees just one gains nothing, but lets its users follow.
+        let worth = if user.is_some() || feeds_phi(graph, node) { 2 } else { 1 };
+        if tree.frees < worth || affinity(graph, node) > 0 {
+            tree.follows_user = user.is_some_and(|user| graph.op(user).may_reorder() && points[user] == point);
+        } else if tree.ready != point {
+            let target = first_as_rare(problem, frequencies, tree.ready, point);
+            moving.push(node);
+            while let Some(member) = moving.pop() {
+                points[member] = target;
+                moving.extend(graph.inputs(member).iter().filter(|&&input| trees[input].follows_user));
+            }
+        }
+        trees[node] = tree;
+    }
+}
+
+/// A counter's next value belongs after the uses of its present one. Looks at a few users only.
+fn feeds_phi(graph: &Graph, node: NodeId) -> bool {
+    graph.users(node).take(8).any(|user| matches!(graph.op(user), Op::Phi))
+}
+
+/// For each value, the user that is the last to be able to run, and the point from which it can.
+fn last_users(problem: &Problem<'_>) -> NodeMap<(NodeId, NodeId)> {
+    let mut last = NodeMap::new(problem.graph, (Graph::START, Graph::START));
+    let mut note = |user: NodeId, value: NodeId, point: NodeId| {
+        let known = &mut last[value];
+        if problem.cfg.later(known.1, point) == point {
+            *known = (user, point);
+        }
+    };
+    for &user in &problem.floating {
+        problem.graph.inputs(user).iter().for_each(|&value| note(user, value, problem.earliest[user]));
+    }
+    problem.for_each_pinned_use(note);
+    last
+}
+
+/// The first point on the way from `ready` to `point` that runs no more often than `point`.
+fn first_as_rare(problem: &Problem<'_>, frequencies: &Frequencies, ready: NodeId, point: NodeId) -> NodeId {
+    let (cfg, loops) = (&problem.cfg, &frequencies.loops);
+    let (dominators, block) = (cfg.dominators(), cfg.block_of(point));
+    let target = cfg.later(ready, cfg.head(frequencies.plateau(block)));
+    let first = cfg.block_of(target);
+    let Some(left) = frequencies.left_loop(first, block) else { return target };
+    let last_inside = dominators.nearest(block, |above| above <= first || loops.contains(left, above));
+    let exit = dominators.nearest(block, |above| dominators.depth(above) <= dominators.depth(last_inside) + 1);
+    if loops.innermost(exit) == loops.innermost(block) { cfg.head(exit) } else { point }
+}

@@ -1,0 +1,97 @@
+//! What every step needs to know of the graph.
+//!
+//! A *point* is a control node that does not end its block, and stands for the gap after it.
+
+use shoal_ir_graph::analysis::{Cfg, earliest_points, inputs_first};
+use shoal_ir_graph::{BlockId, Graph, NodeId, NodeMap, Op, UnaryOp};
+
+pub(crate) struct Problem<'a> {
+    pub(crate) graph: &'a Graph,
+    pub(crate) cfg: Cfg,
+    /// The needed nodes, each after its inputs except along back edges.
+    pub(crate) nodes: Vec<NodeId>,
+    /// Those of `nodes` that float.
+    pub(crate) floating: Vec<NodeId>,
+    /// The first point at which each node's inputs are all there.
+    pub(crate) earliest: NodeMap<NodeId>,
+}
+
+impl<'a> Problem<'a> {
+    pub(crate) fn new(graph: &'a Graph, cfg: Cfg) -> Self {
+        let nodes = inputs_first(graph, &cfg);
+        let earliest = earliest_points(graph, &cfg, &nodes);
+        let mut floating = Vec::with_capacity(nodes.len());
+        floating.extend(nodes.iter().filter(|&&node| graph.op(node).may_reorder()));
+        Self { graph, cfg, nodes, floating, earliest }
+    }
+
+    /// Calls `visit(user, value, point)` for each value that a phi or control node needs by some point.
+    pub(crate) fn for_each_pinned_use(&self, mut visit: impl FnMut(NodeId, NodeId, NodeId)) {
+        let graph = self.graph;
+        for &user in &self.nodes {
+            match (graph.op(user), graph.inputs(user)) {
+                (Op::Phi, [region, values @ ..]) => {
+                    values.iter().zip(graph.inputs(*region)).for_each(|(&value, &end)| visit(user, value, end));
+                }
+                (op, [control, values @ ..]) if op.is_effect() || op.ends_block() => {
+                    values.iter().for_each(|&value| visit(user, value, *control));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The last point of `block`.
+    #[inline]
+    pub(crate) fn end_of(&self, block: BlockId) -> NodeId {
+        let tail = self.cfg.tail(block);
+        if self.graph.op(tail).ends_block() { self.graph.input(tail, 0) } else { tail }
+    }
+
+    /// The last point that dominates both.
+    #[inline]
+    pub(crate) fn meet(&self, a: NodeId, b: NodeId) -> NodeId {
+        if a == b || self.cfg.dominates(a, b) {
+            a
+        } else if self.cfg.dominates(b, a) {
+            b
+        } else {
+            self.end_of(self.cfg.dominators().common(self.cfg.block_of(a), self.cfg.block_of(b)))
+        }
+    }
+
+    /// Whether `node` is a comparison that only a branch or select tests, so that the two can be fused.
+    #[inline]
+    pub(crate) fn is_fused_test(&self, node: NodeId) -> bool {
+        let graph = self.graph;
+        let tests = |user| match graph.op(user) {
+            Op::Branch(_) => true,
+            Op::Select => graph.input(user, 0) == node,
+            _ => false,
+        };
+        is_comparison(graph.op(node)) && graph.sole_user(node).is_some_and(tests)
+    }
+}
+
+#[inline]
+pub(crate) fn is_comparison(op: Op) -> bool {
+    matches!(op, Op::Compare(_) | Op::FloatCompare(_))
+}
+
+/// Whether the node yields a value that must be kept somewhere until it is used.
+#[inline]
+pub(crate) fn takes_register(op: Op) -> bool {
+    op.may_remove() || matches!(op, Op::Param(_))
+}
+
+/// How much it is worth that nothing comes between `node` and its only user.
+#[inline]
+pub(crate) fn affinity(graph: &Graph, node: NodeId) -> u8 {
+    let is_load = |node| matches!(graph.op(node), Op::Load(_));
+    match graph.op(node) {
+        _ if graph.sole_user(node).is_none() => 0,
+        Op::Compare(_) | Op::FloatCompare(_) => 2,
+        Op::Unary(UnaryOp::Zext | UnaryOp::Sext) => is_load(graph.input(node, 0)).into(),
+        _ => is_load(node).into(),
+    }
+}
