@@ -16,6 +16,7 @@
 
 pub mod analysis;
 mod builder;
+mod dot;
 pub mod fold;
 mod graph;
 pub mod hash;
@@ -24,9 +25,12 @@ mod module;
 mod op;
 mod report;
 pub mod stamp;
+pub mod text;
 mod types;
+mod verify;
 
 pub use builder::{Address, Block, BuildError, Builder, Value, Variable};
+pub use dot::dot;
 pub use graph::{Graph, Slot, Stage, SwitchTable, Use, ValueTable};
 pub use id::{BlockId, DataId, FileId, FuncId, LoopId, NodeId, NodeMap, SlotId, StampId, TableId};
 pub use module::{Classes, Data, Effects, Function, Linkage, Module, Signature, Symbol, Symbols};
@@ -34,3 +38,4 @@ pub use op::{Access, AliasClass, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layo
 pub use report::{Remark, Report};
 pub use stamp::Stamp;
 pub use types::{Position, Type};
+pub use verify::{VerifyError, verify, verify_graph};

@@ -1,5 +1,6 @@
 //! One function's graph: nodes, and the links between them.
 
+mod audit;
 mod control;
 mod edit;
 mod numbering;

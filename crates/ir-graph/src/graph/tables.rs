@@ -102,6 +102,16 @@ impl Graph {
         &self.tables.slots
     }
 
+    /// Whether the stamp, switch table or slot that `op` names, if any, is in this graph.
+    pub(crate) fn has_table_for(&self, op: Op) -> bool {
+        match op {
+            Op::Refine(id) => id.index() < self.tables.stamps.len(),
+            Op::Switch(id) => id.index() < self.tables.switches.len(),
+            Op::SlotAddr(id) => id.index() < self.tables.slots.len(),
+            _ => true,
+        }
+    }
+
     /// An operation of `other`, made to name this graph's tables. Each call for a slot makes a new slot.
     pub fn import_op(&mut self, other: &Graph, op: Op) -> Op {
         match op {

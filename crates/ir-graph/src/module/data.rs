@@ -37,6 +37,11 @@ impl Data {
         Self { writable: true, ..self }
     }
 
+    /// The same object, with zeros added to make it `size` bytes if it is smaller.
+    pub fn padded(self, size: u64) -> Self {
+        Self { size: self.size.max(size), ..self }
+    }
+
     /// The same object, visible outside the module.
     pub fn exported(self) -> Self {
         Self { linkage: Linkage::Export, ..self }

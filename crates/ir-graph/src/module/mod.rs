@@ -226,6 +226,11 @@ impl Module {
         self.symbols.functions[id.index()].signature = signature;
     }
 
+    /// Changes who sees `id`.
+    pub fn set_linkage(&mut self, id: FuncId, linkage: Linkage) {
+        self.symbols.functions[id.index()].linkage = linkage;
+    }
+
     /// Promises that a call of `id` does no more than this.
     pub fn set_effects(&mut self, id: FuncId, effects: Effects) {
         self.symbols.functions[id.index()].effects = effects;

@@ -116,7 +116,7 @@ pub(super) fn class(class: AliasClass) -> String {
 }
 
 /// A constant, in a place where one without a type would be read as `context`, or else by its look.
-pub(crate) fn constant(ty: Type, bits: i64, context: Option<Type>) -> String {
+pub(super) fn constant(ty: Type, bits: i64, context: Option<Type>) -> String {
     let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits as u64));
     let literal = match ty {
         Type::Ptr if bits == 0 => return "null".to_owned(),

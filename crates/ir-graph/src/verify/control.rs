@@ -15,7 +15,12 @@ pub(super) fn check(graph: &Graph) -> Result<(), Fault> {
         pending.extend(successors.iter().filter(|&&next| !std::mem::replace(&mut reached[next], true)));
     }
     for node in graph.nodes() {
-        require!(reached[node] || !graph.op(node).is_control(), node, "nothing reaches this `{}`", graph.op(node).name());
+        require!(
+            reached[node] || !graph.op(node).is_control(),
+            node,
+            "nothing reaches this `{}`",
+            graph.op(node).name()
+        );
     }
     Ok(())
 }

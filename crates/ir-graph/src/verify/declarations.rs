@@ -8,10 +8,11 @@ use crate::{Data, FuncId, Graph, Linkage, Module, Op, Signature, Symbol, Type};
 const MAX_DATA_BYTES: u64 = i32::MAX as u64;
 
 pub(super) fn check(module: &Module) -> Result<(), VerifyError> {
-    let functions = module.functions().map(|(id, function)| {
-        (Symbol::Function(id), function.name(), function.linkage(), function_fault(module, id))
-    });
-    let data = module.all_data().map(|(id, data)| (Symbol::Data(id), data.name(), data.linkage(), data_fault(module, data)));
+    let functions = module
+        .functions()
+        .map(|(id, function)| (Symbol::Function(id), function.name(), function.linkage(), function_fault(module, id)));
+    let data =
+        module.all_data().map(|(id, data)| (Symbol::Data(id), data.name(), data.linkage(), data_fault(module, data)));
     let mut global_names = HashSet::default();
     for (symbol, name, linkage, fault) in functions.chain(data) {
         let name_fault = match linkage {

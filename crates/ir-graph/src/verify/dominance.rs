@@ -16,7 +16,11 @@ pub(super) fn check(graph: &Graph, cfg: &Cfg) -> Result<(), Fault> {
         match graph.op(node) {
             Op::Phi => {
                 for (&value, &end) in inputs[1..].iter().zip(graph.inputs(inputs[0])) {
-                    require!(reaches(value, end), node, "a value of the phi is not defined on every path to its predecessor");
+                    require!(
+                        reaches(value, end),
+                        node,
+                        "a value of the phi is not defined on every path to its predecessor"
+                    );
                 }
             }
             Op::Load(_) => check_load(graph, cfg, node, points[node].unwrap_or(Graph::START))?,
@@ -58,7 +62,7 @@ fn earliest_points(graph: &Graph, cfg: &Cfg, order: &[NodeId]) -> Result<NodeMap
 
 /// Looks for a store to the very address of `load`, which runs after `point`, on the way back to its state.
 pub(super) fn check_load(graph: &Graph, cfg: &Cfg, load: NodeId, point: NodeId) -> Result<(), Fault> {
-    let (Op::Load(read), state) = (graph.op(load), graph.input(load, 1)) else { return Ok(()) };
+    let (Op::Load(read), &[_, state, ..]) = (graph.op(load), graph.inputs(load)) else { return Ok(()) };
     if state == Graph::ANYWHERE {
         return Ok(());
     }

@@ -63,10 +63,18 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
         (Op::Switch(_), [key]) => key.is_int(),
         (Op::Return, _) => {
             let wanted = signature.result();
-            require!(types[..] == *wanted.as_slice(), node, "the function returns {}, not {}", list(wanted.as_slice()), list(&types));
+            require!(
+                types[..] == *wanted.as_slice(),
+                node,
+                "the function returns {}, not {}",
+                list(wanted.as_slice()),
+                list(&types)
+            );
             true
         }
-        (Op::Store(access), [_, address @ ..]) | (Op::Load(access), address) => return check_address(node, access, address),
+        (Op::Store(access), [_, address @ ..]) | (Op::Load(access), address) => {
+            return check_address(node, access, address);
+        }
         (Op::Copy(_), [Type::Ptr, Type::Ptr, Type::I64]) => true,
         (Op::Alloc(layout), []) => layout.element_bytes().is_none(),
         (Op::Alloc(layout), [Type::I64]) => {

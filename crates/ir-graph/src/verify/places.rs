@@ -55,11 +55,17 @@ fn read_places(graph: &Graph, cfg: &Cfg) -> Result<Places, Fault> {
                     "a phi must come first in the block of its region",
                 ),
                 Op::Result => (graph.input(node, 0) == previous, "a result must directly follow its effect"),
-                _ => (!op.is_control() || graph.input(node, 0) == control, "control nodes must be placed in their order"),
+                _ => {
+                    (!op.is_control() || graph.input(node, 0) == control, "control nodes must be placed in their order")
+                }
             };
             require!(fits, node, "{rule}");
         }
-        require!(graph.block_head(node) == Some(head), node, "it is listed in another block than the one that it knows");
+        require!(
+            graph.block_head(node) == Some(head),
+            node,
+            "it is listed in another block than the one that it knows"
+        );
         require!(places[node].replace((cfg.block_of(head), rank)).is_none(), node, "it is placed twice");
         control = if op.is_control() { node } else { control };
         previous = node;

@@ -53,7 +53,11 @@ pub(super) struct Body<'a, 's> {
     line_start: &'a str,
 }
 
-pub(super) fn body<'a>(scope: &Scope<'a>, source: &Source<'a>, names: Option<&mut Names>) -> Parsed<'a, (Graph, Places<'a>)> {
+pub(super) fn body<'a>(
+    scope: &Scope<'a>,
+    source: &Source<'a>,
+    names: Option<&mut Names>,
+) -> Parsed<'a, (Graph, Places<'a>)> {
     let graph = Graph::new();
     let mut body = Body {
         scope,
@@ -130,7 +134,9 @@ impl<'a> Body<'a, '_> {
 
     fn require_ended(&self, at: &'a str) -> Parsed<'a, ()> {
         match self.here {
-            Some(_) => Err(Fault::new(at, "the block above must end in `jump`, `branch`, `switch`, `return` or `trap`")),
+            Some(_) => {
+                Err(Fault::new(at, "the block above must end in `jump`, `branch`, `switch`, `return` or `trap`"))
+            }
             None => Ok(()),
         }
     }
@@ -138,7 +144,8 @@ impl<'a> Body<'a, '_> {
     fn position(&self, line: &mut Cursor<'a>) -> Parsed<'a, Position> {
         let at = line.peek();
         let (first, (), second) = (line.integer("a line")?, line.expect(":")?, line.integer("a column")?);
-        let (file, row, column) = if line.eat(":") { (first, second, line.integer("a column")?) } else { (0, first, second) };
+        let (file, row, column) =
+            if line.eat(":") { (first, second, line.integer("a column")?) } else { (0, first, second) };
         if file as usize >= self.scope.module.files().len() {
             return Err(Fault::new(at, format!("the position is in file {file}, which is not declared")));
         }
@@ -170,7 +177,11 @@ impl<'a> Body<'a, '_> {
 
     fn label(&self, name: &'a str) -> Parsed<'a, NodeId> {
         let node = self.lookup(name)?;
-        if self.graph.op(node).begins_block() { Ok(node) } else { Err(Fault::new(name, format!("`{name}` is no label"))) }
+        if self.graph.op(node).begins_block() {
+            Ok(node)
+        } else {
+            Err(Fault::new(name, format!("`{name}` is no label")))
+        }
     }
 
     /// Adds a node at the end of the block.
@@ -178,7 +189,9 @@ impl<'a> Body<'a, '_> {
         let nodes: Vec<NodeId> = inputs.iter().map(|&input| self.known(input).unwrap_or(Graph::ANYWHERE)).collect();
         let node = self.graph.add(op, ty, &nodes, Position::NONE);
         for (index, &input) in inputs.iter().enumerate() {
-            if let (Input::Name(name), Graph::ANYWHERE) = (input, nodes[index]) {
+            if let Input::Name(name) = input
+                && nodes[index] == Graph::ANYWHERE
+            {
                 self.forward.push((node, index, name));
             }
         }

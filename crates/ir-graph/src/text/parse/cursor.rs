@@ -2,7 +2,7 @@
 
 use super::{Fault, Parsed};
 use crate::text::spelling::{self, continues_word, starts_word};
-use crate::{AliasClass, Type};
+use crate::{AliasClass, Stamp, Type};
 
 /// What is left of a line. Every piece that it gives is a slice of the whole text, and so knows its own place.
 #[derive(Clone, Copy)]
@@ -52,7 +52,8 @@ impl<'a> Cursor<'a> {
     /// Takes `token`, a mark or a whole word, if it comes next.
     pub(super) fn eat(&mut self, token: &str) -> bool {
         let is_word = token.bytes().next().is_some_and(starts_word);
-        let found = self.0.strip_prefix(token).is_some_and(|rest| !is_word || !rest.bytes().next().is_some_and(continues_word));
+        let found =
+            self.0.strip_prefix(token).is_some_and(|rest| !is_word || !rest.bytes().next().is_some_and(continues_word));
         if found {
             self.take(token.len());
         }
@@ -119,24 +120,29 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// The text between braces.
-    pub(super) fn braced(&mut self) -> Parsed<'a, &'a str> {
-        self.expect("{")?;
-        let inside = self.take(self.0.find('}').unwrap_or(self.0.len()));
-        self.expect("}")?;
-        Ok(inside.trim_ascii_end())
+    pub(super) fn stamp(&mut self, ty: Type) -> Parsed<'a, Stamp> {
+        self.expect("[")?;
+        let inside = self.take(self.0.find(']').unwrap_or(self.0.len()));
+        self.expect("]")?;
+        Stamp::parse(ty, inside).ok_or_else(|| Fault::new(inside, format!("this is no stamp of type {ty}")))
     }
 
     pub(super) fn bytes(&mut self) -> Parsed<'a, Vec<u8>> {
         let inside = self.0.strip_prefix('"').ok_or_else(|| self.expected("a string"))?;
         let mut is_escaped = false;
-        let closes = |byte| !std::mem::replace(&mut is_escaped, false) && { is_escaped = byte == b'\\'; byte == b'"' };
+        let closes = |byte| {
+            !std::mem::replace(&mut is_escaped, false) && {
+                is_escaped = byte == b'\\';
+                byte == b'"'
+            }
+        };
         let length = inside.bytes().position(closes).ok_or_else(|| Fault::new(self.0, "the string is not closed"))?;
         let string = self.take(length + 2);
         if string.contains(char::REPLACEMENT_CHARACTER) {
             return Err(Fault::new(string, r"the string holds bytes that are not valid UTF-8; write them as \xHH"));
         }
-        spelling::unquoted(&inside[..length]).ok_or_else(|| Fault::new(string, r#"the escapes are \n, \0, \\, \" and \xHH"#))
+        spelling::unquoted(&inside[..length])
+            .ok_or_else(|| Fault::new(string, r#"the escapes are \n, \0, \\, \" and \xHH"#))
     }
 
     pub(super) fn string(&mut self) -> Parsed<'a, String> {
@@ -150,7 +156,11 @@ impl<'a> Cursor<'a> {
     }
 
     /// Items parted by commas, up to and including `close`.
-    pub(super) fn list<T>(&mut self, close: &str, mut item: impl FnMut(&mut Self) -> Parsed<'a, T>) -> Parsed<'a, Vec<T>> {
+    pub(super) fn list<T>(
+        &mut self,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Parsed<'a, T>,
+    ) -> Parsed<'a, Vec<T>> {
         let mut items = Vec::new();
         while !self.eat(close) {
             if !items.is_empty() && !self.eat(",") {

@@ -4,7 +4,9 @@ use super::blocks::{Body, Input};
 use super::cursor::{self, Cursor};
 use super::{Fault, Parsed};
 use crate::text::spelling;
-use crate::{Access, AliasClass, BinaryOp, Graph, Hint, Layout, NodeId, Op, Slot, Stage, Stamp, SwitchTable, Symbol, TrapCause, Type};
+use crate::{
+    Access, AliasClass, BinaryOp, Graph, Hint, Layout, NodeId, Op, Slot, Stage, SwitchTable, Symbol, TrapCause, Type,
+};
 
 /// An input, or a number whose type its neighbours decide.
 #[derive(Clone, Copy)]
@@ -36,7 +38,8 @@ impl<'a> Body<'a, '_> {
         let name = line.word_before("=");
         let word = line.word("an instruction or a label")?;
         let (opcode, suffix) = word.split_once('.').map_or((word, None), |(opcode, suffix)| (opcode, Some(suffix)));
-        let suffix = suffix.map(|ty| spelling::value_type(ty).ok_or_else(|| Fault::new(ty, format!("`{ty}` is no type"))));
+        let suffix =
+            suffix.map(|ty| spelling::value_type(ty).ok_or_else(|| Fault::new(ty, format!("`{ty}` is no type"))));
         let start = Start { name, opcode, suffix: suffix.transpose()? };
         let here = self.here.ok_or_else(|| start.fault("comes after the end of its block; is a label missing?"))?;
 
@@ -45,7 +48,9 @@ impl<'a> Body<'a, '_> {
             "store" | "copy" | "alloc" | "call" | "call_indirect" => self.effect(start, here, line)?,
             _ => Some(self.value(start, here, line)?),
         };
-        if let Some(ty) = value.map(|value| self.graph.ty(value)).filter(|&ty| start.suffix.is_some_and(|written| written != ty)) {
+        if let Some(ty) =
+            value.map(|value| self.graph.ty(value)).filter(|&ty| start.suffix.is_some_and(|written| written != ty))
+        {
             return Err(start.fault(&format!("gives {ty} here")));
         }
         match (name, value) {
@@ -71,7 +76,8 @@ impl<'a> Body<'a, '_> {
             }
             "switch" => {
                 let (at, key) = (line.peek(), self.input(line, None)?);
-                let ty = self.type_of(Operand::Input(key)).ok_or_else(|| Fault::new(at, "the key must be defined above"))?;
+                let ty =
+                    self.type_of(Operand::Input(key)).ok_or_else(|| Fault::new(at, "the key must be defined above"))?;
                 inputs.push(key);
                 let mut cases = Vec::new();
                 line.expect(",")?;
@@ -173,9 +179,7 @@ impl<'a> Body<'a, '_> {
                 let operand = self.operand(line)?;
                 let ty = self.common_type(start, start.suffix, &[operand])?;
                 inputs.push(self.settle(operand, Some(ty))?);
-                let text = line.braced()?;
-                let stamp = text.parse::<Stamp>().map_err(|error| Fault::new(text, error.to_string()))?;
-                (Op::Refine(self.graph.intern_stamp(stamp)), ty)
+                (Op::Refine(self.graph.intern_stamp(line.stamp(ty)?)), ty)
             }
             opcode => {
                 let op = spelling::plain_op(opcode).ok_or_else(|| start.fault("is no operation"))?;
@@ -197,7 +201,13 @@ impl<'a> Body<'a, '_> {
     }
 
     /// Reads the operands of an arithmetic operation, and returns the type of its result.
-    fn plain_operands(&mut self, start: Start<'a>, op: Op, line: &mut Cursor<'a>, inputs: &mut Vec<Input<'a>>) -> Parsed<'a, Type> {
+    fn plain_operands(
+        &mut self,
+        start: Start<'a>,
+        op: Op,
+        line: &mut Cursor<'a>,
+        inputs: &mut Vec<Input<'a>>,
+    ) -> Parsed<'a, Type> {
         if op == Op::Select {
             inputs.push(self.input(line, None)?);
             line.expect(",")?;
@@ -233,7 +243,8 @@ impl<'a> Body<'a, '_> {
             operands.push(self.operand(line)?);
         }
         let ty = self.common_type(start, start.suffix, &operands)?;
-        let values = operands.into_iter().map(|operand| self.settle(operand, Some(ty))).collect::<Parsed<'a, Vec<_>>>()?;
+        let values =
+            operands.into_iter().map(|operand| self.settle(operand, Some(ty))).collect::<Parsed<'a, Vec<_>>>()?;
         let phi = self.add(Op::Phi, ty, &[Input::Node(self.head)]);
         self.phis.push((phi, labels.into_iter().zip(values).collect()));
         Ok(phi)
@@ -254,7 +265,8 @@ impl<'a> Body<'a, '_> {
         }
         let sign = [("+", 1), ("-", -1)].into_iter().find(|(mark, _)| line.eat(mark));
         let at = line.peek();
-        let offset = sign.map_or(Ok(0), |(_, sign)| line.integer::<u32>("an offset").map(|size| sign * i64::from(size)))?;
+        let offset =
+            sign.map_or(Ok(0), |(_, sign)| line.integer::<u32>("an offset").map(|size| sign * i64::from(size)))?;
         line.expect("]")?;
         Ok((offset.try_into().map_err(|_| Fault::new(at, "an offset must fit in an i32"))?, scale))
     }
@@ -306,10 +318,14 @@ impl<'a> Body<'a, '_> {
 
     /// The type of operands that must agree: as written, or of the first that is known, or by a literal's look.
     fn common_type(&self, start: Start<'a>, written: Option<Type>, operands: &[Operand<'a>]) -> Parsed<'a, Type> {
-        let look = |operand: &Operand<'_>| if let Operand::Literal(text) = operand { Some(spelling::literal_type(text)) } else { None };
+        let look = |operand: &Operand<'_>| {
+            if let Operand::Literal(text) = operand { Some(spelling::literal_type(text)) } else { None }
+        };
         let known = written.or_else(|| operands.iter().find_map(|&operand| self.type_of(operand)));
         known.or_else(|| operands.iter().find_map(look)).ok_or_else(|| match operands.first() {
-            Some(&Operand::Input(Input::Name(name))) => Fault::new(name, format!("`{name}` is not a value defined above")),
+            Some(&Operand::Input(Input::Name(name))) => {
+                Fault::new(name, format!("`{name}` is not a value defined above"))
+            }
             _ => start.fault("needs its type here"),
         })
     }

@@ -65,7 +65,9 @@ fn check_version(mut line: Cursor<'_>) -> Parsed<'_, ()> {
     let at = line.peek();
     match line.integer("a version")? {
         1..=VERSION => line.end(),
-        other => Err(Fault::new(at, format!("this is version {other} of the format; this shoal reads up to {VERSION}"))),
+        other => {
+            Err(Fault::new(at, format!("this is version {other} of the format; this shoal reads up to {VERSION}")))
+        }
     }
 }
 
@@ -82,7 +84,12 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn item(&mut self, line: &mut Cursor<'a>, rest: &mut impl Iterator<Item = Cursor<'a>>, deferred: &mut Deferred<'a>) -> Parsed<'a, ()> {
+    fn item(
+        &mut self,
+        line: &mut Cursor<'a>,
+        rest: &mut impl Iterator<Item = Cursor<'a>>,
+        deferred: &mut Deferred<'a>,
+    ) -> Parsed<'a, ()> {
         let start = line.peek();
         if line.eat("file") {
             let (at, next) = (line.peek(), self.module.files().len());
@@ -100,7 +107,8 @@ impl<'a> Scope<'a> {
         }
 
         let linkages = [("export", Linkage::Export), ("import", Linkage::Import)];
-        let linkage = linkages.into_iter().find(|(word, _)| line.eat(word)).map_or(Linkage::Local, |(_, linkage)| linkage);
+        let linkage =
+            linkages.into_iter().find(|(word, _)| line.eat(word)).map_or(Linkage::Local, |(_, linkage)| linkage);
         let is_function = line.eat("fn");
         if !is_function && !line.eat("data") {
             return Err(line.expected("`fn` or `data`"));
@@ -118,7 +126,14 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
-    fn declare_function(&mut self, name: &str, linkage: Linkage, line: &mut Cursor<'a>, rest: &mut impl Iterator<Item = Cursor<'a>>, deferred: &mut Deferred<'a>) -> Parsed<'a, FuncId> {
+    fn declare_function(
+        &mut self,
+        name: &str,
+        linkage: Linkage,
+        line: &mut Cursor<'a>,
+        rest: &mut impl Iterator<Item = Cursor<'a>>,
+        deferred: &mut Deferred<'a>,
+    ) -> Parsed<'a, FuncId> {
         let (mut params, mut types, mut is_variadic) = (Vec::new(), Vec::new(), false);
         line.expect("(")?;
         line.list(")", |line| {
@@ -156,7 +171,13 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn declare_data(&mut self, name: &str, linkage: Linkage, line: &mut Cursor<'a>, deferred: &mut Deferred<'a>) -> Parsed<'a, DataId> {
+    fn declare_data(
+        &mut self,
+        name: &str,
+        linkage: Linkage,
+        line: &mut Cursor<'a>,
+        deferred: &mut Deferred<'a>,
+    ) -> Parsed<'a, DataId> {
         if linkage == Linkage::Import {
             return Ok(self.module.add_data(Data::import(name)));
         }

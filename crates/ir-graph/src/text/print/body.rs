@@ -43,7 +43,8 @@ impl Body<'_> {
         let is_free = |name: &String| !printer.taken_names.contains(&(self.func, name.as_str()));
         let given = node.and_then(|node| printer.names?.get(self.func, node)).map(str::to_owned);
         let entry = || (node == Some(Graph::START)).then(|| "entry".to_owned()).filter(is_free);
-        let by_id = || node.filter(|_| printer.node_ids).map(|node| format!("{prefix}{}", node.index())).filter(is_free);
+        let by_id =
+            || node.filter(|_| printer.node_ids).map(|node| format!("{prefix}{}", node.index())).filter(is_free);
         let name = given.or_else(entry).or_else(by_id).unwrap_or_else(|| {
             let first = if printer.node_ids { self.graph.id_bound() } else { 0 };
             loop {
@@ -67,12 +68,15 @@ impl Body<'_> {
         let (mut params, mut slots) = (vec![None; types.len()], vec![None; graph.slots().len()]);
         for node in graph.nodes() {
             match graph.op(node) {
-                Op::Param(index) if types.get(index as usize) == Some(&graph.ty(node)) => params[index as usize] = Some(node),
+                Op::Param(index) if types.get(index as usize) == Some(&graph.ty(node)) => {
+                    params[index as usize] = Some(node)
+                }
                 Op::SlotAddr(slot) => slots[slot.index()] = Some(node),
                 _ => {}
             }
         }
-        let params = params.into_iter().zip(types).map(|(node, ty)| format!("{}: {ty}", self.name(Kind::Value, node))).collect();
+        let params =
+            params.into_iter().zip(types).map(|(node, ty)| format!("{}: {ty}", self.name(Kind::Value, node))).collect();
         let stage = match graph.stage() {
             Stage::Floating => "",
             Stage::Scheduled => " scheduled",
@@ -122,7 +126,8 @@ impl Body<'_> {
         let mut here = cfg.head(block);
         for &node in self.schedule.nodes(block) {
             let op = graph.op(node);
-            let result = op.is_effect().then(|| graph.result(node).filter(|&result| self.names[result].is_some())).flatten();
+            let result =
+                op.is_effect().then(|| graph.result(node).filter(|&result| self.names[result].is_some())).flatten();
             let mut text = match (op, result) {
                 (Op::Result, _) => continue,
                 _ if op.begins_block() => format!("{}:", self.cite(node)),
@@ -163,41 +168,57 @@ impl Body<'_> {
                 let table = graph.switch_table(table);
                 let mut keys = vec![Vec::new(); table.arm_count() as usize];
                 table.cases().iter().for_each(|&(key, arm)| keys[arm as usize].push(key.to_string()));
-                let arms = (1..keys.len()).map(|arm| format!("[{}] {}, ", keys[arm].join(", "), self.target(block, arm)));
+                let arms =
+                    (1..keys.len()).map(|arm| format!("[{}] {}, ", keys[arm].join(", "), self.target(block, arm)));
                 format!("{name} {}, {}else {}", alone(inputs[1]), arms.collect::<String>(), self.target(block, 0))
             }
             Op::Return if inputs.len() == 1 => name.to_owned(),
             Op::Return => format!("{name} {}", self.typed(inputs[1])),
             Op::Trap(cause) => format!("{name} {}", cause.name()),
-            Op::Store(access) => format!("{name} {}, {}{}", self.address(access, &inputs[2..]), alone(inputs[1]), class(access.class())),
+            Op::Store(access) => {
+                format!("{name} {}, {}{}", self.address(access, &inputs[2..]), alone(inputs[1]), class(access.class()))
+            }
             Op::Load(access) => format!("{name}.{ty} {}{}", self.address(access, &inputs[2..]), class(access.class())),
-            Op::Copy(copied) => format!("{name} {}{}", join(inputs[1..].iter().map(|&value| self.typed(value))), class(copied)),
+            Op::Copy(copied) => {
+                format!("{name} {}{}", join(inputs[1..].iter().map(|&value| self.typed(value))), class(copied))
+            }
             Op::Alloc(layout) => match layout.element_bytes() {
                 Some(element) => format!("{name} {} + {} * {element}", layout.fixed_bytes(), alone(inputs[1])),
                 None => format!("{name} {}", layout.fixed_bytes()),
             },
             Op::Call(callee) => {
                 let params = self.printer.symbols.function(callee).signature().params();
-                let arguments = inputs[1..].iter().enumerate().map(|(index, &value)| self.operand(value, params.get(index).copied()));
+                let arguments = inputs[1..]
+                    .iter()
+                    .enumerate()
+                    .map(|(index, &value)| self.operand(value, params.get(index).copied()));
                 format!("{name} {}({})", self.printer.label(Symbol::Function(callee)), join(arguments))
             }
             Op::CallIndirect { variadic } => {
                 let suffix = result.map_or(String::new(), |result| format!(".{}", graph.ty(result)));
                 let arguments = join(inputs[2..].iter().map(|&value| alone(value)));
-                format!("{name}{suffix} {}({arguments}){}", self.typed(inputs[1]), if variadic { " variadic" } else { "" })
+                format!(
+                    "{name}{suffix} {}({arguments}){}",
+                    self.typed(inputs[1]),
+                    if variadic { " variadic" } else { "" }
+                )
             }
             Op::Phi => {
                 let cfg = self.schedule.cfg();
                 let mut entries: Vec<_> = cfg.predecessors(block).iter().zip(&inputs[1..]).collect();
                 entries.sort_unstable();
-                let entries = entries.into_iter().map(|(&from, &value)| format!("{}: {}", self.cite(cfg.head(from)), self.typed(value)));
+                let entries = entries
+                    .into_iter()
+                    .map(|(&from, &value)| format!("{}: {}", self.cite(cfg.head(from)), self.typed(value)));
                 format!("{name}.{ty} {}", join(entries))
             }
-            Op::Unary(op) if spelling::implied_type(op, graph.ty(inputs[0])).is_none() => format!("{name}.{ty} {}", alone(inputs[0])),
+            Op::Unary(op) if spelling::implied_type(op, graph.ty(inputs[0])).is_none() => {
+                format!("{name}.{ty} {}", alone(inputs[0]))
+            }
             Op::Binary(BinaryOp::PtrAdd) => format!("{name} {}, {}", self.typed(inputs[0]), self.typed(inputs[1])),
             Op::Select => format!("{name} {}, {}", alone(inputs[0]), self.alike(&inputs[1..])),
             Op::Divide(_) => format!("{name} {}", self.alike(&inputs[1..])),
-            Op::Refine(stamp) => format!("{name} {} {{{}}}", alone(inputs[1]), graph.stamp(stamp)),
+            Op::Refine(stamp) => format!("{name} {} {}", alone(inputs[1]), graph.stamp(stamp)),
             _ => format!("{name} {}", self.alike(inputs)),
         }
     }
@@ -229,7 +250,8 @@ impl Body<'_> {
     /// Operands of one type, which the first must show if all are constants.
     fn alike(&self, values: &[NodeId]) -> String {
         let all_constant = values.iter().all(|&value| self.graph.as_const(value).is_some());
-        let operand = |(index, &value)| if index == 0 && all_constant { self.operand(value, None) } else { self.typed(value) };
+        let operand =
+            |(index, &value)| if index == 0 && all_constant { self.operand(value, None) } else { self.typed(value) };
         join(values.iter().enumerate().map(operand))
     }
 

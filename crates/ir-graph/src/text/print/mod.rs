@@ -127,7 +127,8 @@ impl<'a> Printer<'a> {
         let function = self.symbols.function(id);
         params.extend(function.signature().is_variadic().then(|| "...".to_owned()));
         let result = function.signature().result().map_or(String::new(), |ty| format!(" -> {ty}"));
-        let (name, params, effects) = (self.label(Symbol::Function(id)), params.join(", "), effects(function.effects()));
+        let (name, params, effects) =
+            (self.label(Symbol::Function(id)), params.join(", "), effects(function.effects()));
         format!("{}fn {name}({params}){result}{effects}", linkage_prefix(linkage))
     }
 

@@ -1,0 +1,3 @@
+//! Tests of the graph through its public interface.
+
+mod text;
