@@ -12,6 +12,9 @@ use crate::types::{Extent, Types};
 /// Nothing in a Heptagon value needs more.
 pub(crate) const ALIGN: u64 = 4;
 
+/// A constant up to this size is read-only data. A larger one may be built in scratch space.
+pub(crate) const LARGEST_STORED_CONSTANT: u64 = 64 << 10;
+
 /// Values side by side, as the members of a C struct.
 #[derive(Clone, Debug)]
 pub(crate) struct Members {
@@ -49,8 +52,16 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    pub(crate) fn of_all(nodes: &[Node], types: &Types) -> Result<Vec<Self>> {
+        let mut layouts = Vec::with_capacity(nodes.len());
+        for node in nodes {
+            layouts.push(Self::of(node, &layouts, types)?);
+        }
+        Ok(layouts)
+    }
+
     /// `earlier` has the layouts of the callees.
-    pub(crate) fn of(node: &Node, earlier: &[Layout], types: &Types) -> Result<Self> {
+    fn of(node: &Node, earlier: &[Layout], types: &Types) -> Result<Self> {
         let (mut state, mut scratch, mut callee_scratch_size) = (Extent::EMPTY, Extent::EMPTY, 0);
         let mut places = Vec::with_capacity(node.equations.len());
         for equation in &node.equations {
@@ -120,7 +131,8 @@ impl Layout {
 fn has_own_storage(node: &Node, equation: &Equation, types: &Types) -> bool {
     match equation.head {
         Head::Call(_) | Head::Aggregate | Head::Repeat | Head::Concat | Head::Update | Head::SetField(_) => true,
-        Head::Delay(_) | Head::Constant(_) => !types.is_scalar(node[equation.results[0]].ty),
+        Head::Delay(_) => !types.is_scalar(node[equation.results[0]].ty),
+        Head::Constant(_) => types.extent(node[equation.results[0]].ty).size > LARGEST_STORED_CONSTANT,
         _ => false,
     }
 }

@@ -28,7 +28,7 @@ impl Var {
 }
 
 /// The instants where `sampler` is present and equals the constructor of rank `tag`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Sampling {
     pub(crate) tag: u32,
     pub(crate) sampler: Var,

@@ -60,7 +60,7 @@ fn literal(program: &Program, constant: Constant) -> String {
             number => format!("{number:?}"),
         },
         Value::Tag(tag) => program.types.constructors(ty)[tag as usize].to_string(),
-        Value::Repeat(element) => format!("({}^{})", literal(program, element), length(program, ty)),
+        Value::Repeat(element) => format!("({}^{})", literal(program, element), program.types.length(ty)),
         Value::Parts(ref parts) => aggregate(program, ty, parts.iter().map(|&part| literal(program, part))),
     }
 }
@@ -73,10 +73,6 @@ fn aggregate(program: &Program, ty: Type, parts: impl Iterator<Item = impl Displ
             format!("{{ {} }}", joined(fields, "; "))
         }
     }
-}
-
-fn length(program: &Program, array: Type) -> u32 {
-    program.types.as_array(array).map_or(0, |(_, length)| length)
 }
 
 struct Printer<'a> {
@@ -194,13 +190,13 @@ impl<'a> Printer<'a> {
             }
             Head::Call(ref call) => self.call(call, equation.arguments().0, out),
             Head::Aggregate => out.write_str(&aggregate(program, ty(), children.iter().map(|&part| self.var(part)))),
-            Head::Repeat => write!(out, "{}^{}", child(0), length(program, ty())),
+            Head::Repeat => write!(out, "{}^{}", child(0), program.types.length(ty())),
             Head::Concat => write!(out, "{} @ {}", child(0), child(1)),
             Head::Part(rank) => match field(rank) {
                 Some(field) => write!(out, "{}.{}", child(0), field.name),
                 None => write!(out, "{}[{rank}]", child(0)),
             },
-            Head::Slice { first } => write!(out, "{}[{first} .. {}]", child(0), first + length(program, ty()) - 1),
+            Head::Slice { first } => write!(out, "{}[{first} .. {}]", child(0), first + program.types.length(ty()) - 1),
             Head::IndexOr => write!(out, "{}.[{}] default {}", child(0), child(1), child(2)),
             Head::IndexClamped => write!(out, "{}[> {} <]", child(0), child(1)),
             Head::Update => {

@@ -1,11 +1,10 @@
 //! A checked program, and the phases that lead to one.
 
-use shoal_source::{Diagnostics, FileId, Sources};
+use shoal_source::{Diagnostic, Diagnostics, FileId, Sources};
 
 use crate::check::{Written, causality, clocks, initialization};
 use crate::constant::Constants;
 use crate::elaborate::{Elaborated, elaborate};
-use crate::error;
 use crate::layout::Layout;
 use crate::minimize::minimize;
 use crate::normal::Node;
@@ -17,10 +16,13 @@ use crate::types::Types;
 /// A program that passed every check, in normal form. It displays as Heptagon source.
 #[derive(Clone, Debug)]
 pub struct Program {
+    pub(crate) file: FileId,
     pub(crate) types: Types,
     pub(crate) constants: Constants,
     /// Each after the nodes that it calls.
     pub(crate) nodes: Vec<Node>,
+    /// One for each node.
+    pub(crate) layouts: Vec<Layout>,
 }
 
 /// Parses and checks a file: syntax, then names and types, causality, initialization, clocks and sizes.
@@ -28,7 +30,7 @@ pub struct Program {
 /// # Errors
 /// Those of the first check that fails, at most one for each node.
 pub fn check(sources: &Sources, file: FileId) -> Result<Program, Diagnostics> {
-    let tree = parse(file, sources[file].text()).map_err(only)?;
+    let tree = parse(file, sources[file].text()).map_err(|error| only(*error))?;
     let mut errors = Diagnostics::new();
     let Elaborated { types, constants, mut nodes, origins, facts } = elaborate(&tree, &mut errors);
     for check in [causality::check, initialization::check] {
@@ -45,17 +47,16 @@ pub fn check(sources: &Sources, file: FileId) -> Result<Program, Diagnostics> {
     }
     for (rank, origin) in origins.iter().enumerate() {
         let (earlier, rest) = nodes.split_at_mut(rank);
-        clocks::infer(&mut rest[0], &origin.annotations, earlier, &types).map_err(only)?;
+        clocks::infer(&mut rest[0], &origin.annotations, earlier, &types).map_err(|error| only(*error))?;
         schedule(&mut rest[0], earlier);
     }
-    let program = Program { types, constants, nodes };
-    program.layouts().map_err(only)?;
-    Ok(program)
+    let layouts = Layout::of_all(&nodes, &types).map_err(|error| only(*error))?;
+    Ok(Program { file, types, constants, nodes, layouts })
 }
 
-fn only(error: Box<shoal_source::Diagnostic>) -> Diagnostics {
+fn only(error: Diagnostic) -> Diagnostics {
     let mut errors = Diagnostics::new();
-    errors.push(*error);
+    errors.push(error);
     errors
 }
 
@@ -75,14 +76,8 @@ impl Program {
             let (earlier, rest) = self.nodes.split_at_mut(rank);
             minimize(&mut rest[0], earlier)
         };
-        ranks.map(minimize_node).collect()
-    }
-
-    pub(crate) fn layouts(&self) -> error::Result<Vec<Layout>> {
-        let mut layouts = Vec::with_capacity(self.nodes.len());
-        for node in &self.nodes {
-            layouts.push(Layout::of(node, &layouts, &self.types)?);
-        }
-        Ok(layouts)
+        let reports = ranks.map(minimize_node).collect();
+        self.layouts = Layout::of_all(&self.nodes, &self.types).expect("minimizing makes nothing larger");
+        reports
     }
 }

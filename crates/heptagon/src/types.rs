@@ -152,6 +152,22 @@ impl Types {
         }
     }
 
+    /// Zero unless this is an array.
+    pub(crate) fn length(&self, ty: Type) -> u32 {
+        self.as_array(ty).map_or(0, |(_, length)| length)
+    }
+
+    /// The type and offset of an element of an array, or a field of a record.
+    pub(crate) fn part(&self, ty: Type, rank: u32) -> (Type, u64) {
+        match self.as_array(ty) {
+            Some((element, _)) => (element, self.extent(element).size * u64::from(rank)),
+            None => {
+                let field = &self.fields(ty)[rank as usize];
+                (field.ty, field.offset)
+            }
+        }
+    }
+
     /// Empty unless this is an enumeration.
     pub(crate) fn constructors(&self, ty: Type) -> &[Box<str>] {
         match &self[ty] {

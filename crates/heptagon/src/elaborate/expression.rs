@@ -42,11 +42,9 @@ impl Scope<'_, '_> {
     pub(super) fn term(&mut self, term: Term) -> Result<Values> {
         let expressions = &self.globals.file.expressions;
         let mut stack: Vec<Values> = Vec::new();
-        for id in term.first..=term.root {
-            let first_operand = stack.len() - expressions[id].operands.len();
-            self.refuse_strings(
-                expressions[id].operands.iter().filter(|&&operand| Some(operand) != self.format_of(id)),
-            )?;
+        for (id, expr) in (term.first..).zip(&expressions[term.first..=term.root]) {
+            let first_operand = stack.len() - expr.operands.len();
+            self.refuse_strings(expr.operands.iter().filter(|&&operand| Some(operand) != self.format_of(id)))?;
             let values = self.expression(id, &stack[first_operand..])?;
             self.globals.program.facts[id].arity = values.len() as u32;
             stack.truncate(first_operand);

@@ -1,0 +1,153 @@
+//! The C view of a program: the names of its symbols, and a header that declares them.
+
+use std::fmt::{self, Display, Formatter, from_fn};
+
+use crate::Program;
+use crate::layout::{ALIGN, Layout};
+use crate::normal::{Node, Var};
+use crate::print::joined;
+use crate::types::{Shape, Type};
+
+/// The lower-case words that C, C++, their usual headers or our own prototypes have taken.
+const TAKEN: &str = "alignas alignof and_eq asm auto bitand bitor bool break case catch char class co_await co_return \
+    co_yield compl concept const_cast consteval constexpr constinit decltype delete double dynamic_cast enum errno \
+    explicit export extern float for friend goto inline int linux long mutable namespace new noexcept not_eq nullptr \
+    operator or_eq out private protected public register reinterpret_cast requires restrict return self short signed \
+    sizeof static static_assert static_cast stderr stdin stdout struct template this thread_local throw try typedef \
+    typeid typename typeof typeof_unqual union unix unsigned using virtual void volatile while xor_eq";
+
+/// Turns Heptagon's names into C's. Distinct names stay distinct, because Heptagon has no `__` and no final `_`.
+pub(crate) struct CNames {
+    prefix: String,
+}
+
+impl CNames {
+    pub(crate) fn new(prefix: &str) -> Self {
+        let mut prefix = prefix.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
+        if !prefix.starts_with(|first: char| first.is_ascii_alphabetic()) {
+            prefix.insert_str(0, "ept_");
+        }
+        Self { prefix }
+    }
+
+    /// `PREFIX_name_role`.
+    pub(crate) fn global(&self, name: &str, role: &str) -> String {
+        format!("{}_{}_{role}", self.prefix, without_primes(name))
+    }
+
+    fn constructor(&self, name: &str) -> String {
+        format!("{}_{}", self.prefix, without_primes(name))
+    }
+
+    fn member(&self, name: &str) -> String {
+        let could_be_a_type =
+            name.ends_with("_t") || name.strip_prefix(&self.prefix).is_some_and(|rest| rest.starts_with('_'));
+        let is_taken = could_be_a_type || TAKEN.split(' ').any(|word| word == name);
+        without_primes(name) + if is_taken { "_" } else { "" }
+    }
+}
+
+fn without_primes(name: &str) -> String {
+    name.replace('\'', "__p")
+}
+
+impl Program {
+    /// A C header for the functions that [`Program::lower`] exports with this `prefix`.
+    ///
+    /// Minimizing never makes an instance larger, so the header of a program also fits its minimized form.
+    pub fn c_header(&self, prefix: &str) -> String {
+        let header = Header { program: self, names: CNames::new(prefix) };
+        from_fn(|out| header.write(out)).to_string()
+    }
+}
+
+struct Header<'a> {
+    program: &'a Program,
+    names: CNames,
+}
+
+impl Header<'_> {
+    fn write(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let guard = format!("SHOAL__{}__H", self.names.prefix);
+        writeln!(out, "/* Written by shoal. Reset an instance once, then step it at each instant.")?;
+        writeln!(out, "   A step allocates nothing, ignores absent inputs, and leaves absent outputs as they were.")?;
+        writeln!(out, "   Array and record inputs must not overlap the outputs. */")?;
+        writeln!(out, "#ifndef {guard}\n#define {guard}\n\n#include <stdbool.h>\n#include <stdint.h>\n")?;
+        writeln!(out, "#ifdef __cplusplus\nextern \"C\" {{\n#endif")?;
+        self.program.types.declared().try_for_each(|shape| self.type_definition(shape, out))?;
+        self.program
+            .nodes
+            .iter()
+            .zip(&self.program.layouts)
+            .try_for_each(|(node, layout)| self.node(node, layout, out))?;
+        writeln!(out, "\n#ifdef __cplusplus\n}}\n#endif\n\n#endif")
+    }
+
+    fn type_definition(&self, shape: &Shape, out: &mut Formatter<'_>) -> fmt::Result {
+        match shape {
+            Shape::Enum { name, constructors } => {
+                let constructors = joined(constructors.iter().map(|name| self.names.constructor(name)), ", ");
+                writeln!(out, "\ntypedef enum {{ {constructors} }} {};", self.names.global(name, "t"))
+            }
+            Shape::Record { name, fields } => {
+                writeln!(out, "\ntypedef struct {{")?;
+                for field in fields {
+                    writeln!(out, "    {};", self.declarator(field.ty, self.names.member(&field.name)))?;
+                }
+                writeln!(out, "}} {};", self.names.global(name, "t"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn node(&self, node: &Node, layout: &Layout, out: &mut Formatter<'_>) -> fmt::Result {
+        let global = |role| self.names.global(&node.name, role);
+        writeln!(out, "\n/* {} {} */\n", if node.is_fun { "fun" } else { "node" }, node.name)?;
+        writeln!(out, "typedef struct {{\n    uint32_t opaque[{}];", layout.instance_size().div_ceil(ALIGN))?;
+        writeln!(out, "}} {};\n", global("state"))?;
+        let mut parameters: Vec<String> = node.inputs().map(|input| self.parameter(node, input)).collect();
+        if node.output_count > 0 {
+            writeln!(out, "typedef struct {{")?;
+            for output in node.outputs() {
+                let member = self.declarator(node[output].ty, self.names.member(node.name_of(output)));
+                writeln!(out, "    {member};{}", self.presence(node, output))?;
+            }
+            writeln!(out, "}} {};\n", global("out"))?;
+            parameters.push(format!("{} *out", global("out")));
+        }
+        parameters.push(format!("{} *self", global("state")));
+        writeln!(out, "void {}({} *self);", global("reset"), global("state"))?;
+        writeln!(out, "void {}({});", global("step"), parameters.join(", "))
+    }
+
+    /// Scalars go by value, arrays and records by address.
+    fn parameter(&self, node: &Node, input: Var) -> String {
+        let (ty, name) = (node[input].ty, self.names.member(node.name_of(input)));
+        let declarator = match self.program.types[ty] {
+            Shape::Array { .. } => format!("const {}", self.declarator(ty, name)),
+            Shape::Record { .. } => format!("const {}", self.declarator(ty, format!("*{name}"))),
+            _ => self.declarator(ty, name),
+        };
+        format!("{declarator}{}", self.presence(node, input))
+    }
+
+    fn presence(&self, node: &Node, var: Var) -> impl Display {
+        from_fn(move |out| {
+            let Some(sampling) = node[var].clock else { return Ok(()) };
+            let tag = &self.program.types.constructors(node[sampling.sampler].ty)[sampling.tag as usize];
+            write!(out, " /* when {} is {tag} */", node.name_of(sampling.sampler))
+        })
+    }
+
+    fn declarator(&self, ty: Type, name: String) -> String {
+        match &self.program.types[ty] {
+            Shape::Int => format!("int32_t {name}"),
+            Shape::Float => format!("float {name}"),
+            _ if ty == Type::BOOL => format!("bool {name}"),
+            Shape::Enum { name: of, .. } | Shape::Record { name: of, .. } => {
+                format!("{} {name}", self.names.global(of, "t"))
+            }
+            &Shape::Array { element, length } => self.declarator(element, format!("{name}[{length}]")),
+        }
+    }
+}

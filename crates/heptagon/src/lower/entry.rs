@@ -1,0 +1,47 @@
+//! The exported functions that step an outermost instance, whose scratch space follows its state.
+
+use shoal_ir_graph::{Linkage, Module, Signature, Type as IrType, Value};
+
+use super::Unit;
+use super::emitter::{Emitter, Place};
+use crate::Trace;
+use crate::layout::Members;
+
+impl Unit<'_> {
+    /// `step(inputs..., outputs, instance)`, without `outputs` if the node has none.
+    pub(super) fn define_c_step(&mut self, module: &mut Module, rank: usize, name: String) {
+        let node = &self.program.nodes[rank];
+        let has_outputs = usize::from(node.output_count > 0);
+        let function = module.declare(name, self.step_signature(node, has_outputs + 1), Linkage::Export);
+        Emitter::define(self, module, function, node.span, |e| {
+            let inputs = node.inputs().map(|input| e.b.param(input.index())).collect();
+            let (outputs, instance) = (e.b.param(node.input_count), e.b.param(node.input_count + has_outputs));
+            call_step(e, rank, inputs, outputs, instance);
+        });
+    }
+
+    /// [`Trace::STEP`].
+    pub(super) fn define_trace_step(&mut self, module: &mut Module, rank: usize) {
+        let node = &self.program.nodes[rank];
+        let function = module.declare(Trace::STEP, Signature::new([IrType::Ptr; 3], None), Linkage::Export);
+        Emitter::define(self, module, function, node.span, |e| {
+            let (buffer, outputs, instance) = (Place::at(e.b.param(0)), e.b.param(1), e.b.param(2));
+            let places = node.inputs().zip(Members::of(node, node.inputs(), e.types).offsets);
+            let inputs = places.map(|(input, offset)| e.read(node[input].ty, buffer.plus(offset))).collect();
+            call_step(e, rank, inputs, outputs, instance);
+            // The host writes the outputs next, and not through C's buffer.
+            if e.unit.printf.is_some() {
+                let fflush =
+                    e.b.module().declare("fflush", Signature::new([IrType::Ptr], Some(IrType::I32)), Linkage::Import);
+                let every_stream = e.b.zero(IrType::Ptr);
+                e.b.call(fflush, &[every_stream]);
+            }
+        });
+    }
+}
+
+fn call_step(e: &mut Emitter<'_, '_>, rank: usize, mut arguments: Vec<Value>, outputs: Value, instance: Value) {
+    let scratch = e.address(Place::at(instance).plus(e.program.layouts[rank].scratch_offset()));
+    arguments.extend([outputs, instance, scratch]);
+    e.b.call(e.unit.functions[&rank].step, &arguments);
+}

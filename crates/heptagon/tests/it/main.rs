@@ -1,0 +1,6 @@
+//! Tests of the Heptagon front end, from source text to traces.
+
+mod errors;
+mod limits;
+mod minimize;
+mod support;
