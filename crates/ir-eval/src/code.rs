@@ -1,0 +1,184 @@
+//! A graph flattened into steps over numbered registers.
+
+use shoal_ir_graph::analysis::Schedule;
+use shoal_ir_graph::{
+    Access, BinaryOp, BlockId, Cond, DivideOp, FloatCond, FuncId, Graph, Layout, Module, NodeId, NodeMap, Op,
+    Signature, Slot, StampId, Symbol, TableId, TrapCause, Type, UnaryOp,
+};
+
+use crate::Error;
+use crate::link::Addresses;
+
+/// An index into a call's registers. They start with a zero, then the parameters, then the other leaves.
+pub(crate) type Reg = u32;
+
+/// Stands in for an input that is not there.
+const ZERO: Reg = 0;
+pub(crate) const FIRST_PARAM: usize = 1;
+
+pub(crate) struct Code<'a> {
+    pub(crate) func: FuncId,
+    pub(crate) graph: &'a Graph,
+    pub(crate) steps: Vec<Step>,
+    /// The node that each step came from.
+    pub(crate) nodes: Vec<NodeId>,
+    /// The first step of each block.
+    pub(crate) starts: Vec<u32>,
+    /// What the first registers hold on entry, but for the parameters and the slots.
+    pub(crate) leaves: Vec<i64>,
+    pub(crate) slots: Vec<(Reg, Slot)>,
+    pub(crate) register_count: usize,
+}
+
+/// An operation, and the register that it writes if it gives a value.
+pub(crate) struct Step(pub(crate) Reg, pub(crate) Action);
+
+pub(crate) enum Action {
+    Unary(UnaryOp, Type, Type, Reg),
+    Binary(BinaryOp, Type, Reg, Reg),
+    Divide(DivideOp, Type, Reg, Reg),
+    Compare(Cond, Reg, Reg),
+    FloatCompare(FloatCond, Type, Reg, Reg),
+    Select(Reg, Reg, Reg),
+    Refine(StampId, Reg),
+    Load(Type, Address),
+    Store(Type, Address, Reg),
+    Copy(Reg, Reg, Reg),
+    Alloc(Layout, Reg),
+    Call(Box<Call>),
+    /// Gives the target's phis their values all at once, by `(phi, value)` pairs.
+    Jump(BlockId, Box<[(Reg, Reg)]>),
+    Branch(Reg, BlockId, BlockId),
+    Switch(Reg, TableId, Box<[BlockId]>),
+    Return(Reg),
+    Trap(TrapCause),
+}
+
+pub(crate) struct Address {
+    pub(crate) access: Access,
+    pub(crate) base: Reg,
+    pub(crate) index: Reg,
+}
+
+pub(crate) struct Call {
+    pub(crate) callee: Callee,
+    pub(crate) arguments: Vec<Reg>,
+    /// The types of the arguments, and of the result if it is used.
+    pub(crate) signature: Signature,
+}
+
+pub(crate) enum Callee {
+    Direct(i64),
+    Indirect(Reg),
+}
+
+pub(crate) fn flatten<'a>(
+    module: &Module,
+    func: FuncId,
+    graph: &'a Graph,
+    addresses: &Addresses,
+) -> Result<Code<'a>, Error> {
+    let schedule = Schedule::of(graph);
+    let (mut leaves, mut slots) = (vec![0; FIRST_PARAM + module.function(func).signature().params().len()], Vec::new());
+    let mut registers = NodeMap::new(graph, ZERO);
+    for node in graph.nodes().filter(|&node| graph.is_used(node)) {
+        let value = match graph.op(node) {
+            Op::Param(index) => {
+                registers[node] = FIRST_PARAM as Reg + index;
+                continue;
+            }
+            Op::SlotAddr(slot) => {
+                slots.push((leaves.len() as Reg, graph.slots()[slot.index()]));
+                0
+            }
+            Op::Const(bits) => bits,
+            Op::FuncAddr(id) => addresses.of(module, Symbol::Function(id))?,
+            Op::DataAddr(id) => addresses.of(module, Symbol::Data(id))?,
+            _ => continue,
+        };
+        registers[node] = leaves.len() as Reg;
+        leaves.push(value);
+    }
+    let mut register_count = leaves.len();
+    for &node in schedule.cfg().blocks().flat_map(|block| schedule.nodes(block)) {
+        if graph.op(node) == Op::Result {
+            registers[node] = registers[graph.input(node, 0)];
+        } else if !graph.op(node).begins_block() {
+            registers[node] = register_count as Reg;
+            register_count += 1;
+        }
+    }
+
+    let mut code =
+        Code { func, graph, steps: Vec::new(), nodes: Vec::new(), starts: Vec::new(), leaves, slots, register_count };
+    let flattener = Flattener { module, graph, schedule: &schedule, registers: &registers, addresses };
+    for block in schedule.cfg().blocks() {
+        code.starts.push(code.steps.len() as u32);
+        for &node in schedule.nodes(block) {
+            code.steps.extend(flattener.action(node, block)?.map(|action| Step(registers[node], action)));
+            code.nodes.resize(code.steps.len(), node);
+        }
+        let tail = schedule.cfg().tail(block);
+        if !graph.op(tail).ends_block() {
+            code.steps.push(Step(ZERO, flattener.jump(block)));
+            code.nodes.push(tail);
+        }
+    }
+    Ok(code)
+}
+
+struct Flattener<'a> {
+    module: &'a Module,
+    graph: &'a Graph,
+    schedule: &'a Schedule,
+    registers: &'a NodeMap<Reg>,
+    addresses: &'a Addresses,
+}
+
+impl Flattener<'_> {
+    fn action(&self, node: NodeId, block: BlockId) -> Result<Option<Action>, Error> {
+        let (graph, successors) = (self.graph, self.schedule.cfg().successors(block));
+        let (ty, inputs) = (graph.ty(node), graph.inputs(node));
+        let input = |index: usize| inputs.get(index).map_or(ZERO, |&input| self.registers[input]);
+        let address = |access| Address { access, base: input(2), index: input(3) };
+        Ok(Some(match graph.op(node) {
+            Op::Unary(op) => Action::Unary(op, graph.ty(inputs[0]), ty, input(0)),
+            Op::Binary(op) => Action::Binary(op, ty, input(0), input(1)),
+            Op::Divide(op) => Action::Divide(op, ty, input(1), input(2)),
+            Op::Compare(cond) => Action::Compare(cond, input(0), input(1)),
+            Op::FloatCompare(cond) => Action::FloatCompare(cond, graph.ty(inputs[0]), input(0), input(1)),
+            Op::Select => Action::Select(input(0), input(1), input(2)),
+            Op::Refine(stamp) => Action::Refine(stamp, input(1)),
+            Op::Load(access) => Action::Load(ty, address(access)),
+            Op::Store(access) => Action::Store(graph.ty(inputs[1]), address(access), input(1)),
+            Op::Copy(_) => Action::Copy(input(1), input(2), input(3)),
+            Op::Alloc(layout) => Action::Alloc(layout, input(1)),
+            Op::Call(id) => {
+                self.call(node, Callee::Direct(self.addresses.of(self.module, Symbol::Function(id))?), &inputs[1..])
+            }
+            Op::CallIndirect { .. } => self.call(node, Callee::Indirect(input(1)), &inputs[2..]),
+            Op::Branch(_) => Action::Branch(input(1), successors[0], successors[1]),
+            Op::Switch(table) => Action::Switch(input(1), table, successors.into()),
+            Op::Return => Action::Return(input(1)),
+            Op::Trap(cause) => Action::Trap(cause),
+            Op::Start | Op::Region | Op::Arm(_) | Op::Phi | Op::Result => return Ok(None),
+            other => return Err(Error::Misuse(format!("the interpreter cannot run `{}`", other.name()))),
+        }))
+    }
+
+    fn call(&self, node: NodeId, callee: Callee, arguments: &[NodeId]) -> Action {
+        let types: Vec<Type> = arguments.iter().map(|&argument| self.graph.ty(argument)).collect();
+        let signature = Signature::new(types, self.graph.result(node).map(|result| self.graph.ty(result)));
+        let arguments = arguments.iter().map(|&argument| self.registers[argument]).collect();
+        Action::Call(Box::new(Call { callee, arguments, signature }))
+    }
+
+    fn jump(&self, block: BlockId) -> Action {
+        let (target, index) = (self.schedule.cfg().successors(block)[0], self.schedule.cfg().merge_index(block));
+        let phis = self.schedule.nodes(target)[1..].iter().take_while(|&&node| self.graph.op(node) == Op::Phi);
+        Action::Jump(
+            target,
+            phis.map(|&phi| (self.registers[phi], self.registers[self.graph.input(phi, 1 + index)])).collect(),
+        )
+    }
+}

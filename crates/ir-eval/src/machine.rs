@@ -1,0 +1,305 @@
+//! Running steps, with a call stack of our own.
+
+use shoal_ir_graph::hash::HashMap;
+use shoal_ir_graph::{FuncId, Layout, Linkage, Module, Signature, Symbol, TrapCause, Type, fold};
+
+use crate::code::{self, Action, Address, Callee, Code, FIRST_PARAM, Reg, Step};
+use crate::error::Stop;
+use crate::link::Addresses;
+use crate::memory::Memory;
+use crate::{Error, Imports, foreign};
+
+/// Past either of these, the stack has overflowed.
+const MAX_DEPTH: usize = 2_000_000;
+const MAX_REGISTERS: usize = 1 << 26;
+
+/// A loaded module. Its data and allocations last from one call to the next.
+pub struct Interpreter<'a> {
+    bodies: Vec<Option<Code<'a>>>,
+    machine: Machine<'a>,
+}
+
+impl<'a> Interpreter<'a> {
+    /// Loads `module`, which must pass the verifier.
+    ///
+    /// # Errors
+    /// [`Error::MissingImport`] if it uses a symbol that `imports` lacks.
+    pub fn new(module: &'a Module, imports: Imports<'a>) -> Result<Self, Error> {
+        let mut memory = Memory::new(imports.trusts_program());
+        let addresses = Addresses::new(module, &imports, &mut memory)?;
+        let flatten =
+            |(func, _)| module.graph(func).map(|graph| code::flatten(module, func, graph, &addresses)).transpose();
+        let bodies = module.functions().map(flatten).collect::<Result<_, _>>()?;
+        Ok(Self {
+            bodies,
+            machine: Machine { module, imports, addresses, memory, fuel: u64::MAX, registers: Vec::new() },
+        })
+    }
+
+    /// Allows only this many more steps, each about one node.
+    pub fn set_fuel(&mut self, steps: u64) {
+        self.machine.fuel = steps;
+    }
+
+    /// The steps that are left.
+    pub fn fuel(&self) -> u64 {
+        self.machine.fuel
+    }
+
+    /// Makes allocations trap once they have taken about this many more bytes.
+    pub fn set_memory_limit(&mut self, bytes: usize) {
+        self.machine.memory.budget = bytes;
+    }
+
+    /// Runs a function of the module, and gives its result if it has one.
+    pub fn call(&mut self, func: FuncId, arguments: &[i64]) -> Result<Option<i64>, Error> {
+        let module = self.machine.module;
+        let (name, signature) = (module.function(func).name(), module.function(func).signature());
+        let code = self.bodies[func.index()].as_ref().ok_or_else(|| Error::Misuse(format!("`{name}` has no body")))?;
+        if arguments.len() != signature.params().len() {
+            return Err(Error::Misuse(format!(
+                "`{name}` takes {} arguments, not {}",
+                signature.params().len(),
+                arguments.len()
+            )));
+        }
+        let arguments = signature.params().iter().zip(arguments).map(|(ty, &bits)| ty.wrap(bits)).collect();
+        let outcome = self.machine.run(&self.bodies, code, arguments);
+        if let (Err(Error::Trap { .. }), Some(hook)) = (&outcome, module.trap_hook()) {
+            // The first trap is the one to report, whatever becomes of the hook.
+            _ = match &self.bodies[hook.index()] {
+                Some(code) => self.machine.run(&self.bodies, code, Vec::new()),
+                None => self
+                    .address(Symbol::Function(hook))
+                    .and_then(|at| Ok(self.machine.call_host(at, &Signature::default(), &[])?)),
+            };
+        }
+        outcome.map(|bits| signature.result().map(|_| bits))
+    }
+
+    /// The address of a function or data object, as the program sees it.
+    pub fn address(&self, symbol: Symbol) -> Result<i64, Error> {
+        self.machine.addresses.of(self.machine.module, symbol)
+    }
+
+    /// Copies `bytes` into a new, writable, 16-aligned object of the program's, and gives its address.
+    pub fn allocate(&mut self, bytes: &[u8]) -> Result<i64, Error> {
+        let address = self.machine.memory.allocate(bytes.len() as u64, 16, true)?;
+        self.write(address, bytes).map(|()| address)
+    }
+
+    /// Reads bytes of one object.
+    pub fn read(&mut self, address: i64, count: usize) -> Result<Vec<u8>, Error> {
+        Ok(self.machine.memory.read(address, count)?)
+    }
+
+    /// Writes bytes of one object.
+    pub fn write(&mut self, address: i64, bytes: &[u8]) -> Result<(), Error> {
+        Ok(self.machine.memory.initialize(address, bytes)?)
+    }
+}
+
+struct Machine<'a> {
+    module: &'a Module,
+    imports: Imports<'a>,
+    addresses: Addresses,
+    memory: Memory,
+    fuel: u64,
+    /// The registers of every call in progress, and stale ones above.
+    registers: Vec<i64>,
+}
+
+#[derive(Clone, Copy)]
+struct Frame<'c> {
+    code: &'c Code<'c>,
+    /// The step after the one that is running.
+    next: usize,
+    /// Where its registers start.
+    base: usize,
+}
+
+/// Why a frame stops running steps.
+enum Exit<'c> {
+    Call(&'c code::Call),
+    Return(i64),
+}
+
+impl Machine<'_> {
+    fn run<'c>(
+        &mut self,
+        bodies: &'c [Option<Code<'c>>],
+        code: &'c Code<'c>,
+        arguments: Vec<i64>,
+    ) -> Result<i64, Error> {
+        self.memory.pop_slots(usize::MAX);
+        let mut frame = self.enter(code, 0, &arguments)?;
+        self.run_from(bodies, &mut frame, arguments).map_err(|stop| {
+            let (function, node) = (frame.code.func, frame.code.nodes[frame.next.saturating_sub(1)]);
+            let position = frame.code.graph.position(node);
+            match stop {
+                Stop::Trap(cause) => Error::Trap { cause, position },
+                Stop::OutOfFuel => Error::OutOfFuel,
+                Stop::Fault(message) => Error::Fault { function, node, position, message },
+            }
+        })
+    }
+
+    fn run_from<'c>(
+        &mut self,
+        bodies: &'c [Option<Code<'c>>],
+        frame: &mut Frame<'c>,
+        mut scratch: Vec<i64>,
+    ) -> Result<i64, Stop> {
+        let mut callers = Vec::new();
+        loop {
+            let result = match self.run_steps(frame, &mut scratch)? {
+                Exit::Return(result) => {
+                    self.memory.pop_slots(frame.code.slots.len());
+                    let Some(caller) = callers.pop() else { return Ok(result) };
+                    *frame = caller;
+                    result
+                }
+                Exit::Call(call) => {
+                    let value = |register: Reg| self.registers[frame.base + register as usize];
+                    scratch.clear();
+                    scratch.extend(call.arguments.iter().map(|&argument| value(argument)));
+                    let address = match call.callee {
+                        Callee::Direct(address) => address,
+                        Callee::Indirect(register) => self.checked_callee(value(register), &call.signature)?,
+                    };
+                    match self.addresses.stand_in(address).and_then(|func| bodies[func.index()].as_ref()) {
+                        Some(_) if callers.len() == MAX_DEPTH => return Err(Stop::Trap(TrapCause::StackOverflow)),
+                        Some(code) => {
+                            let callee = self.enter(code, frame.base + frame.code.register_count, &scratch)?;
+                            callers.push(std::mem::replace(frame, callee));
+                            continue;
+                        }
+                        None => self.call_host(address, &call.signature, &scratch)?,
+                    }
+                }
+            };
+            let Step(destination, _) = frame.code.steps[frame.next - 1];
+            self.registers[frame.base + destination as usize] = result;
+        }
+    }
+
+    fn enter<'c>(&mut self, code: &'c Code<'c>, base: usize, arguments: &[i64]) -> Result<Frame<'c>, Stop> {
+        let end = base + code.register_count;
+        if end > self.registers.len() {
+            if end > MAX_REGISTERS || self.registers.try_reserve(end - self.registers.len()).is_err() {
+                return Err(Stop::Trap(TrapCause::StackOverflow));
+            }
+            self.registers.resize(end, 0);
+        }
+        let registers = &mut self.registers[base..end];
+        registers[..code.leaves.len()].copy_from_slice(&code.leaves);
+        registers[FIRST_PARAM..][..arguments.len()].copy_from_slice(arguments);
+        for &(register, slot) in &code.slots {
+            registers[register as usize] = self.memory.push_slot(slot.size(), slot.align())?;
+        }
+        Ok(Frame { code, next: 0, base })
+    }
+
+    fn run_steps<'c>(&mut self, frame: &mut Frame<'c>, scratch: &mut Vec<i64>) -> Result<Exit<'c>, Stop> {
+        let (code, memory, registers) = (frame.code, &mut self.memory, &mut self.registers[frame.base..]);
+        loop {
+            let Step(destination, action) = &code.steps[frame.next];
+            frame.next += 1;
+            self.fuel = self.fuel.checked_sub(1).ok_or(Stop::OutOfFuel)?;
+            let get = |register: Reg| registers[register as usize];
+            let locate = |at: &Address| {
+                let scaled = get(at.index).wrapping_mul(at.access.scale().into());
+                get(at.base).wrapping_add(scaled).wrapping_add(at.access.offset().into())
+            };
+            registers[*destination as usize] = match *action {
+                Action::Unary(op, from, to, a) => fold::unary(op, from, to, get(a)),
+                Action::Binary(op, ty, a, b) => fold::binary(op, ty, get(a), get(b)),
+                Action::Divide(op, ty, a, b) => fold::divide(op, ty, get(a), get(b)),
+                Action::Compare(cond, a, b) => fold::compare(cond, get(a), get(b)).into(),
+                Action::FloatCompare(cond, ty, a, b) => fold::float_compare(cond, ty, get(a), get(b)).into(),
+                Action::Select(condition, a, b) => get(if get(condition) != 0 { a } else { b }),
+                Action::Refine(stamp, a) => match code.graph.stamp(stamp) {
+                    stamp if stamp.contains(get(a)) => get(a),
+                    stamp => {
+                        return Err(Stop::Fault(format!("the value {} is outside its refinement {stamp}", get(a))));
+                    }
+                },
+                Action::Load(ty, ref at) => memory.load(locate(at), ty)?,
+                Action::Store(ty, ref at, value) => memory.store(locate(at), ty, get(value)).map(|()| 0)?,
+                Action::Copy(to, from, count) => memory.copy(get(to), get(from), get(count) as usize).map(|()| 0)?,
+                Action::Alloc(layout, length) => allocate(memory, layout, get(length))?,
+                Action::Jump(target, ref moves) => {
+                    scratch.clear();
+                    scratch.extend(moves.iter().map(|&(_, value)| get(value)));
+                    moves.iter().zip(&*scratch).for_each(|(&(phi, _), &value)| registers[phi as usize] = value);
+                    frame.next = code.starts[target.index()] as usize;
+                    continue;
+                }
+                Action::Branch(condition, then, otherwise) => {
+                    frame.next = code.starts[if get(condition) != 0 { then } else { otherwise }.index()] as usize;
+                    continue;
+                }
+                Action::Switch(key, table, ref targets) => {
+                    let arm = code.graph.switch_table(table).arm_for(get(key));
+                    frame.next = code.starts[targets[arm as usize].index()] as usize;
+                    continue;
+                }
+                Action::Call(ref call) => return Ok(Exit::Call(call)),
+                Action::Return(value) => return Ok(Exit::Return(get(value))),
+                Action::Trap(cause) => return Err(Stop::Trap(cause)),
+            };
+        }
+    }
+
+    /// `address`, if it can be called with `used`.
+    fn checked_callee(&mut self, address: i64, used: &Signature) -> Result<i64, Stop> {
+        let Some(func) = self.addresses.stand_in(address) else {
+            let not_code = || Stop::Fault(format!("a call goes to {address:#x}, which is no function"));
+            return self.memory.is_code(address).then_some(address).ok_or_else(not_code);
+        };
+        let (name, declared) = (self.module.function(func).name(), self.module.function(func).signature());
+        let params_fit = used.params() == declared.params()
+            || declared.is_variadic() && used.params().starts_with(declared.params());
+        if params_fit && used.result().is_none_or(|ty| declared.result() == Some(ty)) {
+            Ok(address)
+        } else {
+            Err(Stop::Fault(format!("an indirect call does not fit the signature of `{name}`")))
+        }
+    }
+
+    #[allow(unsafe_code)]
+    fn call_host(&mut self, address: i64, signature: &Signature, arguments: &[i64]) -> Result<i64, Stop> {
+        let interpreted = |(&ty, &value): (&Type, &i64)| self.addresses.stand_in(value).filter(|_| ty == Type::Ptr);
+        let bits = if let Some(func) = self.addresses.stand_in(address) {
+            call_closure(&mut self.imports.closures, self.module, func, arguments)?
+        } else if let Some(func) = signature.params().iter().zip(arguments).find_map(interpreted) {
+            let name = self.module.function(func).name();
+            return Err(Stop::Fault(format!("`{name}` is passed to C, which cannot call an interpreted function")));
+        } else {
+            // SAFETY: an address that is no stand-in came from the unsafe part of `Imports`, which trusts the program.
+            unsafe { foreign::call(address, signature.params(), arguments, signature.result()) }?
+        };
+        Ok(signature.result().map_or(0, |ty| ty.wrap(bits)))
+    }
+}
+
+fn call_closure(
+    closures: &mut HashMap<String, crate::imports::Closure<'_>>,
+    module: &Module,
+    func: FuncId,
+    arguments: &[i64],
+) -> Result<i64, Stop> {
+    let function = module.function(func);
+    let closure = closures.get_mut(function.name()).filter(|_| function.linkage() == Linkage::Import);
+    closure.map(|closure| closure(arguments)).ok_or_else(|| Stop::Fault(format!("`{}` has no body", function.name())))
+}
+
+fn allocate(memory: &mut Memory, layout: Layout, length: i64) -> Result<i64, Stop> {
+    let count = u32::try_from(length).map_err(|_| Stop::Fault(format!("an array of length {length} is allocated")))?;
+    let size = u64::from(layout.fixed_bytes()) + u64::from(count) * u64::from(layout.element_bytes().unwrap_or(0));
+    let address = memory.allocate(size, 8, true)?;
+    if layout.element_bytes().is_some() {
+        memory.store(address, Type::I32, length)?;
+    }
+    Ok(address)
+}
