@@ -1,0 +1,66 @@
+//! Escape analysis and scalar replacement.
+
+mod escape;
+mod fields;
+mod sink;
+mod split;
+
+use shoal_ir_graph::analysis::{Cfg, Loops, earliest_points, inputs_first};
+use shoal_ir_graph::{Graph, NodeId, NodeMap, Op, Report, Stage, Type};
+
+use escape::Web;
+
+/// Replacing an object can free those that it held. This many levels are followed.
+const MAX_ROUNDS: usize = 6;
+
+/// Keeps the fields of objects, arrays and stack slots in plain values, if every access has a constant offset and the
+/// address goes nowhere else.
+///
+/// Objects that meet in phis are replaced too, if none changes after the meeting. An object that escapes on only some
+/// paths is allocated there. Run the peephole pass afterwards, to tidy up. A scheduled graph is left as it is.
+pub fn scalar_replace(graph: &mut Graph, report: &mut Report) {
+    if graph.stage() != Stage::Floating || !graph.nodes().any(|node| escape::is_object(graph, node)) {
+        return;
+    }
+    // A dead value would count as a way to escape.
+    graph.sweep();
+    for _ in 0..MAX_ROUNDS {
+        let webs = escape::webs(graph);
+        if !webs.iter().any(Web::has_hope) {
+            return;
+        }
+        let flow = Flow::new(graph);
+        let (whole, escaping): (Vec<Web>, Vec<Web>) = webs.into_iter().partition(|web| web.is_virtual(graph, &flow));
+        // One kind of change a round, the most gainful first.
+        if !whole.is_empty() {
+            fields::replace(graph, &flow, &whole, report);
+        } else if !split::loads_through_phis(graph, &flow, &escaping) && !sink::sink(graph, &flow, escaping, report) {
+            return;
+        }
+        graph.sweep();
+    }
+}
+
+/// The control flow at the start of a round.
+struct Flow {
+    cfg: Cfg,
+    loops: Loops,
+    /// For a store, itself. For a load, the point whose memory it sees.
+    points: NodeMap<NodeId>,
+}
+
+impl Flow {
+    fn new(graph: &Graph) -> Self {
+        let cfg = Cfg::new(graph);
+        let points = earliest_points(graph, &cfg, &inputs_first(graph, &cfg));
+        Self { loops: cfg.loops(), cfg, points }
+    }
+}
+
+/// The index of the base among the inputs of a load or store.
+const BASE: usize = 2;
+
+/// The type that a load or store moves.
+fn accessed_type(graph: &Graph, access: NodeId) -> Type {
+    if matches!(graph.op(access), Op::Store(_)) { graph.ty(graph.input(access, 1)) } else { graph.ty(access) }
+}
