@@ -1,0 +1,87 @@
+//! What forward merges keep: the unions of what their incoming paths knew.
+
+use std::ops::Range;
+
+use shoal_ir_graph::analysis::Schedule;
+use shoal_ir_graph::{BlockId, Graph, NodeId, Op, Stamp};
+
+use crate::facts::{Facts, Mark};
+
+/// How many of the oldest, and of the newest, narrowings on the first path a merge follows up.
+const CANDIDATES: usize = 6;
+
+pub(crate) struct Merges<'a> {
+    graph: &'a Graph,
+    schedule: &'a Schedule,
+    /// For each merge that an edge has reached, its part of `unions`.
+    open: Vec<Option<Range<u32>>>,
+    /// Phis, and values from above a merge, each with the union over the edges so far.
+    unions: Vec<(NodeId, Stamp)>,
+}
+
+impl<'a> Merges<'a> {
+    pub(crate) fn new(graph: &'a Graph, schedule: &'a Schedule) -> Self {
+        Self { graph, schedule, open: vec![None; schedule.cfg().block_count()], unions: Vec::with_capacity(16) }
+    }
+
+    /// Takes in the facts on the first edge to reach `merge`. Those up to `above` hold at the merge anyway.
+    pub(crate) fn open(&mut self, facts: &Facts<'_>, merge: BlockId, index: usize, phis: &[NodeId], above: Mark) {
+        let is_above = |value: &NodeId| match self.schedule.block_of(*value) {
+            Some(block) => self.schedule.cfg().dominators().dominates(block, merge),
+            None => self.graph.op(*value).is_leaf(),
+        };
+        let of_phis = phis.iter().map(|&phi| (phi, facts.stamp(self.graph.input(phi, 1 + index))));
+        let of_others =
+            facts.narrowed_since(above, CANDIDATES).filter(is_above).map(|value| (value, facts.stamp(value)));
+        let start = self.unions.len() as u32;
+        self.unions.extend(of_phis.chain(of_others).filter(|(_, stamp)| !stamp.is_full()));
+        self.open[merge.index()] = Some(start..self.unions.len() as u32);
+    }
+
+    /// Takes in the facts on a further edge.
+    pub(crate) fn add_edge(&mut self, facts: &Facts<'_>, merge: BlockId, index: usize) {
+        let Some(Range { start, end }) = &mut self.open[merge.index()] else { return };
+        for place in (*start..*end).rev() {
+            let (value, union) = &mut self.unions[place as usize];
+            let is_phi = self.schedule.block_of(*value) == Some(merge);
+            *union = union.union(facts.stamp(if is_phi { self.graph.input(*value, 1 + index) } else { *value }));
+            if union.is_full() {
+                *end -= 1;
+                self.unions.swap(place as usize, *end as usize);
+            }
+        }
+    }
+
+    /// Records the unions, once all edges of `merge` have been seen. Returns how many were news.
+    pub(crate) fn close(&mut self, facts: &mut Facts<'_>, merge: BlockId, phis: &[NodeId]) -> u64 {
+        let Some(Range { start, end }) = self.open[merge.index()].take() else { return 0 };
+        let mut narrowed = 0;
+        for &(value, union) in &self.unions[start as usize..end as usize] {
+            if self.schedule.block_of(value) == Some(merge) {
+                facts.define(value, union);
+                narrowed += 1;
+            } else {
+                narrowed += u64::from(facts.narrow(value, union).is_some());
+            }
+        }
+        self.find_extrema(facts, merge, phis);
+        narrowed
+    }
+
+    /// Treats the phis of a diamond as selects, which may be a minimum or a maximum.
+    fn find_extrema(&self, facts: &mut Facts<'_>, merge: BlockId, phis: &[NodeId]) {
+        let (graph, cfg) = (self.graph, self.schedule.cfg());
+        let (&[first, second], Some(fork)) = (cfg.predecessors(merge), cfg.dominators().parent(merge)) else { return };
+        let (Op::Branch(_), &[on_true, on_false]) = (graph.op(cfg.tail(fork)), cfg.successors(fork)) else { return };
+        let leads = |arm, end| cfg.dominators().dominates(arm, end);
+        let sides = [(1, first, second), (2, second, first)];
+        let Some((true_input, ..)) = sides.into_iter().find(|&(_, a, b)| leads(on_true, a) && leads(on_false, b))
+        else {
+            return;
+        };
+        let condition = graph.input(cfg.tail(fork), 1);
+        for &phi in phis {
+            facts.assume_extremum(phi, condition, graph.input(phi, true_input), graph.input(phi, 3 - true_input));
+        }
+    }
+}
