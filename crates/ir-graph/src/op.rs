@@ -384,6 +384,17 @@ named_enum! {
     }
 }
 
+impl Hint {
+    /// What is expected of the opposite condition.
+    pub fn opposite(self) -> Self {
+        match self {
+            Hint::Unknown => Hint::Unknown,
+            Hint::Likely => Hint::Unlikely,
+            Hint::Unlikely => Hint::Likely,
+        }
+    }
+}
+
 named_enum! {
     /// Why a program stops with a run-time error.
     #[non_exhaustive]

@@ -1,1 +1,58 @@
-//! Worklist rewriting, value numbering, memory forwarding and constant propagation.
+//! Local rewriting of a floating graph, to a fixed point.
+//!
+//! - [`peephole`] folds constants, applies identities, numbers values, removes dead control and useless phis, splits
+//!   memory by alias class, forwards stores to loads and removes dead stores.
+//! - [`propagate_constants`] finds what is constant only if assumed so.
+//! - [`reduce_strength`] turns operations into cheaper ones that later analyses would understand less well.
+//!
+//! # Invariants
+//! - Each rule keeps the value of its node, at every point where that node could run.
+//! - Rules only match and build. The engine moves uses, collects the dead, and edits control between rounds.
+//! - Nothing here knows a source language or a processor.
+//!
+//! # Cost
+//! Near-linear: inputs are visited before their uses, so most nodes are visited once. Every search has a fixed budget.
+//!
+//! ```
+//! use shoal_ir_graph::{BinaryOp, Builder, Linkage, Module, Op, Report, Signature, Type};
+//!
+//! let mut module = Module::new();
+//! let f = module.declare("f", Signature::new([Type::I64], Some(Type::I64)), Linkage::Export);
+//! let mut b = Builder::new(&mut module, f);
+//! let x = b.param(0);
+//! let nothing = b.binary(BinaryOp::Xor, x, x);
+//! b.ret(Some(nothing));
+//! b.finish()?;
+//!
+//! let (graph, symbols) = module.graph_mut(f).unwrap();
+//! shoal_opt_peephole::peephole(graph, symbols, &mut Report::default());
+//! assert!(graph.nodes().all(|node| graph.op(node) != Op::Binary(BinaryOp::Xor)));
+//! # Ok::<(), shoal_ir_graph::BuildError>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod constants;
+mod engine;
+mod memory;
+mod rewriter;
+mod rules;
+mod stamps;
+
+use shoal_ir_graph::{Graph, Report, Symbols};
+
+pub use constants::propagate_constants;
+
+/// Rewrites `graph` until no rule applies. Reports `visits` and `rewrites`.
+pub fn peephole(graph: &mut Graph, symbols: &Symbols, report: &mut Report) {
+    engine::run(graph, symbols, report, None);
+}
+
+/// As [`peephole`], visiting nodes in an order drawn from `seed`. It is for tests: the meaning must not depend on it.
+pub fn peephole_shuffled(graph: &mut Graph, symbols: &Symbols, report: &mut Report, seed: u64) {
+    engine::run(graph, symbols, report, Some(seed));
+}
+
+/// Turns division by a constant into multiplication, and moves constants from indexes into offsets. Run it last.
+pub fn reduce_strength(graph: &mut Graph, report: &mut Report) {
+    engine::run_late_rules(graph, report);
+}

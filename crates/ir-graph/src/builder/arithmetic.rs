@@ -159,12 +159,12 @@ impl Builder<'_> {
 
     /// The same value, with the front end's promise that here it lies in `stamp`.
     pub fn assume(&mut self, value: Value, stamp: Stamp) -> Value {
-        let (node, ty) = (self.resolve(value), self.type_of(value));
-        if matches!(self.graph.op(node), Op::Refine(known) if self.graph.stamp(known) == stamp) {
+        let node = self.typed(value, stamp.ty(), "a refined value");
+        if matches!(self.graph.op(node), Op::Refine(known) if self.graph.stamp(known).is_subset_of(stamp)) {
             return value;
         }
         let op = Op::Refine(self.graph.intern_stamp(stamp));
-        let refined = self.share(op, ty, &[self.here.control, node]);
+        let refined = self.share(op, stamp.ty(), &[self.here.control, node]);
         self.here.bindings = self.ssa.refine(&mut self.graph, self.here.bindings, node, refined);
         Value(refined)
     }

@@ -1,0 +1,48 @@
+//! Phis, selects and refinements.
+
+use shoal_ir_graph::{Cond, NodeId, Op, StampId, Type, UnaryOp};
+
+use super::compare::{denied_test, is_test, opposite};
+use crate::rewriter::Rewriter;
+
+pub(super) fn phi(cx: &mut Rewriter<'_>, phi: NodeId) -> Option<NodeId> {
+    // A phi that only goes round a loop refined keeps its first value.
+    let is_itself = |value: &&NodeId| cx.graph.unrefined(**value) == phi;
+    let mut values = cx.graph.inputs(phi)[1..].iter().filter(|value| !is_itself(value));
+    let first = *values.next()?;
+    values.all(|&value| value == first).then_some(first)
+}
+
+pub(super) fn select(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
+    let (&[condition, a, b], ty) = (cx.graph.inputs(node), cx.graph.ty(node)) else { return None };
+    if let Some(bits) = cx.as_const(condition) {
+        return Some(if bits != 0 { a } else { b });
+    }
+    if a == b {
+        return Some(a);
+    }
+    if !is_test(cx, condition) {
+        let test = cx.compare_const(Cond::Ne, condition, 0);
+        return Some(cx.set_input(node, 0, test));
+    }
+    if let Some(test) = denied_test(cx, condition) {
+        return Some(cx.build(Op::Select, ty, &[test, b, a]));
+    }
+    let bit = match (cx.as_const(a)?, cx.as_const(b)?) {
+        (1, 0) if ty.is_int() => condition,
+        (0, 1) if ty.is_int() => opposite(cx, condition)?,
+        _ => return None,
+    };
+    Some(cx.resize(UnaryOp::Zext, ty, bit))
+}
+
+/// A refinement that says nothing new goes. One that cannot hold stays, to keep what reads it in the dead code.
+pub(super) fn refinement(cx: &mut Rewriter<'_>, node: NodeId, id: StampId) -> Option<NodeId> {
+    let (value, promised) = (cx.graph.input(node, 1), cx.graph.stamp(id));
+    let known = cx.stamp(value);
+    if !known.is_empty() && known.is_subset_of(promised) && !promised.is_full() {
+        return Some(value);
+    }
+    let bits = known.intersect(promised).as_constant().filter(|_| promised.ty() != Type::Ptr)?;
+    Some(cx.graph.constant(promised.ty(), bits))
+}
