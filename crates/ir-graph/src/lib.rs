@@ -31,7 +31,7 @@ mod verify;
 
 pub use builder::{Address, Block, BuildError, Builder, Value, Variable};
 pub use dot::dot;
-pub use graph::{Graph, Slot, Stage, SwitchTable, Use, ValueTable};
+pub use graph::{Fragment, Graph, Slot, Stage, SwitchTable, Use, ValueTable};
 pub use id::{BlockId, DataId, FileId, FuncId, LoopId, NodeId, NodeMap, SlotId, StampId, TableId};
 pub use module::{Classes, Data, Effects, Function, Linkage, Module, Signature, Symbol, Symbols};
 pub use op::{Access, AliasClass, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layout, Op, TrapCause, UnaryOp};

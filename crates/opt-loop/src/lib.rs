@@ -1,1 +1,61 @@
-//! Loop rotation, versioning and unrolling.
+//! Optimizations of innermost loops, on a floating graph.
+//!
+//! - [`peel_loops`] runs the first iteration apart, so that invariant checks and the loads they guard leave the loop.
+//! - [`version_loops`] tests the ranges of a counted loop once, before a copy without checks, and unrolls small loops.
+//! - [`reduce_loops`] takes the invariant parts of addresses, and multiplications of counters, out of loops.
+//!
+//! Code motion hoists invariants, memory forwarding keeps fields in registers, and the back end rotates loops as it lays
+//! them out. Run conditional elimination and the peephole before these passes and after them.
+//!
+//! # Invariants
+//! - A check that fails still fails at the same point, after the same effects: the original loop stays, for that case.
+//! - Nothing here knows a source language or a processor.
+//!
+//! # Cost
+//! Near-linear. Only loops of bounded size are copied, and a pass at most doubles a large function.
+//!
+//! ```
+//! use shoal_ir_graph::{Report, text};
+//!
+//! let mut module = text::parse(
+//!     "shoal-ir 1
+//!      export fn sum(a: ptr, length: i64, n: i64) -> i64 {
+//!      entry:
+//!          jump head
+//!      head:
+//!          i = phi i64 [entry: 0, body: next]
+//!          total = phi i64 [entry: 0, body: more]
+//!          go = slt i, n
+//!          branch go, check, done
+//!      check:
+//!          ok = ult i, length
+//!          branch ok, body, fail
+//!      body:
+//!          item = load i64 [a + i * 8]
+//!          more = iadd total, item
+//!          next = iadd i, 1
+//!          jump head
+//!      fail:
+//!          trap index
+//!      done:
+//!          return total
+//!      }",
+//! )?;
+//! let (graph, _) = module.graph_mut(module.find_function("sum").unwrap()).unwrap();
+//! let mut report = Report::default();
+//! shoal_opt_loop::version_loops(graph, &mut report);
+//! assert_eq!(report.counter("checks hoisted"), 1);
+//! # Ok::<(), text::ParseError>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod body;
+mod counted;
+mod nest;
+mod peel;
+mod reduce;
+mod version;
+
+pub use peel::peel_loops;
+pub use reduce::reduce_loops;
+pub use version::version_loops;

@@ -3,12 +3,14 @@
 mod audit;
 mod control;
 mod edit;
+mod fragment;
 mod numbering;
 mod sweep;
 mod tables;
 
 use la_arena::Arena;
 
+pub use fragment::Fragment;
 pub use numbering::ValueTable;
 pub use tables::{Slot, SwitchTable};
 
