@@ -222,10 +222,12 @@ pub struct Variable {
     /// The function whose body declares it. Known once the resolver has passed the declaration.
     pub(crate) function: Option<FunctionId>,
     pub(crate) typing: Typing,
-    pub(crate) is_final: bool,
+    /// Whether it can never be assigned.
+    pub is_final: bool,
     /// It starts with no value, and must be assigned before it is read.
-    pub(crate) is_required: bool,
-    pub(crate) is_assigned: bool,
+    pub is_required: bool,
+    /// Whether anything but its declaration assigns it.
+    pub is_assigned: bool,
     pub(crate) has_bang: bool,
 }
 
@@ -287,7 +289,8 @@ pub struct Struct {
     pub fields: Vec<VariableId>,
     /// Its static fields and methods.
     pub statics: Vec<VariableId>,
-    pub(crate) function: Option<FunctionId>,
+    /// The function in which its body runs.
+    pub function: Option<FunctionId>,
     /// Nothing at all can be written through it.
     pub(crate) is_immutable: bool,
 }

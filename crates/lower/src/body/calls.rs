@@ -1,0 +1,118 @@
+//! Calls, of Simple functions and of C's.
+
+use shoal_ir_graph::{Signature, Symbol, UnaryOp, Value};
+use shoal_sema::tree::{Expr, ExprId, FieldKind, FunctionId, Reach, Receiver, VariableId};
+use shoal_sema::{Constant, Type};
+
+use super::Body;
+use crate::numbers;
+use crate::unit::{self, Definition};
+
+/// What is called, as far as it is known.
+#[derive(Clone, Copy)]
+pub(super) enum Callee {
+    Function(FunctionId),
+    Extern(VariableId),
+    Address(Value),
+}
+
+impl Body<'_, '_> {
+    pub(super) fn call(&mut self, at: ExprId, callee: ExprId, receiver: Receiver, arguments: &[ExprId]) -> Value {
+        let program = self.program;
+        let callee = program.chosen(callee);
+        let mut values = Vec::with_capacity(arguments.len() + 1);
+        let target = match program[callee] {
+            Expr::Variable(variable, reach) => self.callee_in(variable, reach),
+            Expr::Function(function) => Callee::Function(function),
+            Expr::Field { object, name } => {
+                let (member, base) = (self.member(object, name), self.value(object));
+                let kind = program[member].field.map(|(_, kind)| kind);
+                values.extend((receiver == Receiver::Object && kind == Some(FieldKind::Method)).then_some(base));
+                match kind {
+                    Some(FieldKind::Method | FieldKind::Static) => self.callee_in(member, Reach::Qualified),
+                    _ => Callee::Address(self.read_member(base, member, false)),
+                }
+            }
+            _ => Callee::Address(self.value(callee)),
+        };
+        if receiver == Receiver::Missing {
+            values.push(self.constant(Constant::Null));
+        }
+        values.extend(arguments.iter().map(|&argument| self.value(argument)));
+        self.locate(at);
+        self.emit_call(target, program.type_of(callee), &mut values)
+    }
+
+    pub(super) fn callee_in(&mut self, variable: VariableId, reach: Reach) -> Callee {
+        match self.program.constant(variable) {
+            Some(Constant::Function(function)) => Callee::Function(function),
+            Some(Constant::Extern(bound)) => Callee::Extern(bound),
+            _ => Callee::Address(self.read(variable, reach, false)),
+        }
+    }
+
+    /// Calls `callee` through the function type `ty`.
+    pub(super) fn emit_call(&mut self, callee: Callee, ty: Type, arguments: &mut [Value]) -> Value {
+        let (parameters, result) = self.unit.function_type(ty);
+        for (argument, &parameter) in arguments.iter_mut().zip(parameters) {
+            // A Simple function narrows its own integer parameters.
+            if !matches!(callee, Callee::Function(_)) || parameter.widened() != Type::INT {
+                *argument = numbers::to_argument(&mut self.b, *argument, parameter);
+            }
+        }
+        let value = match callee {
+            Callee::Extern(variable) => Some(self.call_extern(variable, arguments)),
+            Callee::Function(function) => {
+                let function = self.unit.function(self.b.module(), Definition::Function(function));
+                self.b.call(function, arguments)
+            }
+            Callee::Address(address) => {
+                self.b.call_indirect(address, &unit::signature(parameters.iter().copied(), result), arguments)
+            }
+        };
+        numbers::narrow(&mut self.b, value.expect("every Simple function has a result"), result)
+    }
+
+    fn call_extern(&mut self, variable: VariableId, arguments: &[Value]) -> Value {
+        if let Some(op) = self.as_instruction(variable) {
+            return self.b.unary(op, arguments[0]);
+        }
+        let (symbol, signature) = (self.unit.import(self.b.module(), variable), self.unit.extern_signature(variable));
+        let value = self.call_symbol(symbol, &signature, arguments);
+        self.received(value, self.unit.function_type(self.program.variable_type(variable)).1)
+    }
+
+    /// The operation that does exactly what one of C's standard functions does.
+    fn as_instruction(&self, variable: VariableId) -> Option<UnaryOp> {
+        let op = match self.unit.name(variable) {
+            // C's also sets `errno`, which shows only through `sys.libc`.
+            "sqrt" if self.program.built_in("sys.libc.errno").is_none() => UnaryOp::Sqrt,
+            "fabs" => UnaryOp::FAbs,
+            "floor" => UnaryOp::Floor,
+            "ceil" => UnaryOp::Ceil,
+            "trunc" => UnaryOp::FTrunc,
+            _ => return None,
+        };
+        (self.unit.function_type(self.program.variable_type(variable)) == (&[Type::FLT], Type::FLT)).then_some(op)
+    }
+
+    /// Calls a C symbol, which may have been declared first at some other type.
+    pub(super) fn call_symbol(&mut self, symbol: Symbol, signature: &Signature, arguments: &[Value]) -> Value {
+        let value = match symbol {
+            Symbol::Function(id) if self.b.module().function(id).signature() == signature => self.b.call(id, arguments),
+            _ => {
+                let address = self.address(symbol);
+                self.b.call_indirect(address, signature, arguments)
+            }
+        };
+        value.expect("every extern has a result")
+    }
+
+    pub(super) fn wrapper(&mut self, variable: VariableId) {
+        self.locate_span(self.program[variable].span);
+        let count = self.unit.function_type(self.program.variable_type(variable)).0.len();
+        let arguments: Vec<Value> = (0..count).map(|index| self.b.param(index)).collect();
+        let value = self.call_extern(variable, &arguments);
+        self.b.ret(Some(value));
+    }
+}

@@ -1,0 +1,273 @@
+//! What all the functions of a module share. A symbol is declared when it is first used, and defined later.
+
+use shoal_ir_graph::hash::HashMap;
+use shoal_ir_graph::{
+    AliasClass, BuildError, Data, DataId, FuncId, Linkage, Module, Position, Signature, Symbol, Type as Machine,
+};
+use shoal_sema::tree::{Expr, ExprId, FunctionId, StructId, TextId, VariableId};
+use shoal_sema::{Constant, Number, Program, Shape, Type};
+use shoal_source::{FileId, Sources};
+
+use crate::body::{Body, Local};
+use crate::layout::{self, Aliasing, Layouts, rank};
+
+/// A function of the module that has a body.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Definition {
+    Function(FunctionId),
+    /// Gives the value of a [`Constant::Computed`].
+    Computation(VariableId),
+    /// Lets an extern be called as a Simple function is: with a wide result, and no regard for `...`.
+    Wrapper(VariableId),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Object {
+    Text(TextId),
+    Table(ExprId),
+    State(StructId),
+}
+
+pub(crate) struct Unit<'a> {
+    pub(crate) program: &'a Program,
+    pub(crate) layouts: Layouts,
+    /// What each variable of the function being lowered has become.
+    pub(crate) locals: Vec<Local>,
+    /// The structs whose bodies run in each function.
+    pub(crate) structs_in: HashMap<FunctionId, Vec<StructId>>,
+    sources: &'a Sources,
+    files: HashMap<FileId, shoal_ir_graph::FileId>,
+    functions: HashMap<Definition, FuncId>,
+    objects: HashMap<Object, DataId>,
+    /// The imports and exports: an extern binds whichever has its name.
+    globals: HashMap<&'a str, Symbol>,
+    has_imports: bool,
+    classes: HashMap<Aliasing, AliasClass>,
+    undefined_functions: Vec<(Definition, FuncId)>,
+    unlinked_tables: Vec<(ExprId, DataId)>,
+}
+
+impl<'a> Unit<'a> {
+    pub(crate) fn new(program: &'a Program, sources: &'a Sources) -> Self {
+        let mut structs_in: HashMap<_, Vec<_>> = HashMap::default();
+        for (id, function) in program.structs().filter_map(|(id, declared)| Some((id, declared.function?))) {
+            structs_in.entry(function).or_default().push(id);
+        }
+        Self {
+            program,
+            layouts: Layouts::new(program),
+            locals: vec![Local::Absent; program.variable_count()],
+            structs_in,
+            sources,
+            files: HashMap::default(),
+            functions: HashMap::default(),
+            objects: HashMap::default(),
+            globals: HashMap::default(),
+            has_imports: false,
+            classes: HashMap::default(),
+            undefined_functions: Vec::new(),
+            unlinked_tables: Vec::new(),
+        }
+    }
+
+    /// Defines all that has been declared, and all that this in turn uses.
+    pub(crate) fn define_all(&mut self, module: &mut Module) -> Result<(), BuildError> {
+        loop {
+            if let Some((table, data)) = self.unlinked_tables.pop() {
+                self.link_table(module, table, data);
+            } else if let Some((definition, id)) = self.undefined_functions.pop() {
+                Body::new(self, module, id).define(definition)?;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Whether anything so far refers to C, and so may leave output in its buffers.
+    pub(crate) fn has_imports(&self) -> bool {
+        self.has_imports
+    }
+
+    pub(crate) fn position(&mut self, module: &mut Module, file: FileId, offset: u32) -> Position {
+        let source = &self.sources[file];
+        let id = *self.files.entry(file).or_insert_with(|| module.add_file(source.path().to_string_lossy()));
+        let at = source.line_column(offset);
+        Position::new(id, at.line, at.column)
+    }
+
+    pub(crate) fn class(&mut self, aliasing: Aliasing) -> AliasClass {
+        let next = AliasClass::new(self.classes.len() as u32 + 1);
+        *self.classes.entry(aliasing).or_insert(next)
+    }
+
+    pub(crate) fn name(&self, variable: VariableId) -> &'a str {
+        &self.program[self.program[variable].name]
+    }
+
+    pub(crate) fn function(&mut self, module: &mut Module, definition: Definition) -> FuncId {
+        match self.functions.get(&definition) {
+            Some(&id) => id,
+            None => self.declare(module, definition, self.label(definition), Linkage::Local),
+        }
+    }
+
+    pub(crate) fn export(&mut self, module: &mut Module, variable: VariableId, function: FunctionId) {
+        let id = self.declare(module, Definition::Function(function), self.name(variable).to_owned(), Linkage::Export);
+        self.globals.insert(self.name(variable), Symbol::Function(id));
+    }
+
+    /// Declares a way into the program, with the signature of C's `main`.
+    pub(crate) fn entry_point(&mut self, module: &mut Module, name: &'static str) -> FuncId {
+        let id =
+            module.declare(name, Signature::new([Machine::I32, Machine::Ptr], Some(Machine::I32)), Linkage::Export);
+        self.globals.insert(name, Symbol::Function(id));
+        id
+    }
+
+    fn label(&self, definition: Definition) -> String {
+        match definition {
+            Definition::Function(id) if id == self.program.script() => "script".to_owned(),
+            Definition::Function(id) => match (&self.program[id].name, self.program[id].span) {
+                (Some(name), _) if name == crate::MAIN => "script.main".to_owned(),
+                (Some(name), _) => name.clone(),
+                (None, span) => format!("function.{}", self.sources[span.file()].line_column(span.start()).line),
+            },
+            Definition::Computation(variable) => format!("{}.value", self.name(variable)),
+            Definition::Wrapper(variable) => format!("{}.wrapper", self.name(variable)),
+        }
+    }
+
+    fn declare(&mut self, module: &mut Module, definition: Definition, name: String, linkage: Linkage) -> FuncId {
+        let program = self.program;
+        let signature = match definition {
+            Definition::Function(id) => signature(
+                program[id].parameters.iter().map(|&each| program.variable_type(each)),
+                program.result_type(id),
+            ),
+            Definition::Computation(variable) => signature([], program.variable_type(variable)),
+            Definition::Wrapper(variable) => {
+                let (parameters, result) = self.function_type(program.variable_type(variable));
+                signature(parameters.iter().copied(), result)
+            }
+        };
+        let id = module.declare(name, signature, linkage);
+        self.functions.insert(definition, id);
+        self.undefined_functions.push((definition, id));
+        id
+    }
+
+    pub(crate) fn function_type(&self, ty: Type) -> (&'a [Type], Type) {
+        match self.program.types().shape(ty) {
+            Shape::Function(parameters, result) => (self.program.types().parameters(parameters), result),
+            _ => (&[], Type::INT),
+        }
+    }
+
+    /// How an extern function is called. C may have declared it with `...`, which matters only if floats are passed.
+    pub(crate) fn extern_signature(&self, variable: VariableId) -> Signature {
+        let (parameters, result) = self.function_type(self.program.variable_type(variable));
+        let parameters: Vec<Machine> = parameters.iter().map(|&ty| layout::as_parameter(ty)).collect();
+        let has_floats = parameters.iter().any(|ty| ty.is_float());
+        let signature = Signature::new(parameters, Some(layout::as_parameter(result)));
+        if has_floats { signature.variadic() } else { signature }
+    }
+
+    /// The C symbol that an extern binds. Another extern of the same name may have given it another type.
+    pub(crate) fn import(&mut self, module: &mut Module, variable: VariableId) -> Symbol {
+        if self.program.variable_type(variable).is_reference() {
+            self.import_function(module, self.name(variable), self.extern_signature(variable))
+        } else {
+            self.has_imports = true;
+            let name = self.name(variable);
+            *self.globals.entry(name).or_insert_with(|| Symbol::Data(module.add_data(Data::import(name))))
+        }
+    }
+
+    pub(crate) fn import_function(&mut self, module: &mut Module, name: &'a str, signature: Signature) -> Symbol {
+        self.has_imports = true;
+        *self.globals.entry(name).or_insert_with(|| Symbol::Function(module.declare(name, signature, Linkage::Import)))
+    }
+
+    /// What a constant reference points to. Other constants, and `null`, point to nothing.
+    pub(crate) fn symbol(&mut self, module: &mut Module, constant: Constant) -> Option<Symbol> {
+        Some(match constant {
+            Constant::Text(text) => Symbol::Data(self.object(module, Object::Text(text))),
+            Constant::Array(table) => Symbol::Data(self.object(module, Object::Table(table))),
+            Constant::Function(function) => Symbol::Function(self.function(module, Definition::Function(function))),
+            Constant::Extern(variable) => {
+                let result = self.function_type(self.program.variable_type(variable)).1;
+                match result == result.widened() && !self.extern_signature(variable).is_variadic() {
+                    true => self.import(module, variable),
+                    false => Symbol::Function(self.function(module, Definition::Wrapper(variable))),
+                }
+            }
+            _ => return None,
+        })
+    }
+
+    pub(crate) fn state(&mut self, module: &mut Module, id: StructId) -> DataId {
+        self.object(module, Object::State(id))
+    }
+
+    fn object(&mut self, module: &mut Module, object: Object) -> DataId {
+        if let Some(&id) = self.objects.get(&object) {
+            return id;
+        }
+        let number = self.objects.len();
+        let id = module.add_data(match object {
+            Object::Text(text) => {
+                let text = &self.program[text];
+                // The zero is not part of the string. It is there for C, which is often handed a literal's address.
+                Data::new(format!("text.{number}"), [&(text.len() as u32).to_le_bytes(), text, &[0]].concat())
+            }
+            Object::Table(table) => Data::new(format!("table.{number}"), self.table_bytes(table)),
+            Object::State(id) => Data::zeroed(self.program[id].name.clone(), self.layouts.size(id).into()),
+        });
+        if let Object::Table(table) = object {
+            self.unlinked_tables.push((table, id));
+        }
+        self.objects.insert(object, id);
+        id
+    }
+
+    fn table(&self, table: ExprId) -> (Type, &'a [ExprId]) {
+        let elements = if let Expr::Array(elements) = &self.program[table] { &elements[..] } else { &[] };
+        (layout::element_of(self.program, self.program.type_of(table)), elements)
+    }
+
+    /// A constant array, with zeros in the places of addresses.
+    fn table_bytes(&self, table: ExprId) -> Vec<u8> {
+        let (ty, elements) = self.table(table);
+        let mut bytes = (elements.len() as u64).to_le_bytes()[..layout::array_header(ty) as usize].to_vec();
+        for &element in elements {
+            let value = ty.number().zip(self.program.element(element)).map(|(to, value)| value.converted(to));
+            let bits = match value {
+                Some(Constant::Int(value)) => value as u64,
+                Some(Constant::Float(value)) if ty.number() == Some(Number::F32) => (value as f32).to_bits().into(),
+                Some(Constant::Float(value)) => value.to_bits(),
+                _ => 0,
+            };
+            bytes.extend(&bits.to_le_bytes()[..layout::size_of(ty) as usize]);
+        }
+        bytes
+    }
+
+    fn link_table(&mut self, module: &mut Module, table: ExprId, data: DataId) {
+        let (ty, elements) = self.table(table);
+        for (&element, offset) in elements.iter().zip((8..).step_by(8)).take_while(|_| ty.is_reference()) {
+            if let Some(symbol) = self.program.element(element).and_then(|value| self.symbol(module, value)) {
+                module.data_mut(data).add_address(offset, symbol);
+            }
+        }
+    }
+
+    pub(crate) fn local(&mut self, variable: VariableId) -> &mut Local {
+        &mut self.locals[rank(variable)]
+    }
+}
+
+/// How a Simple function is called. Its result is always wide.
+pub(crate) fn signature(parameters: impl IntoIterator<Item = Type>, result: Type) -> Signature {
+    let parameters: Vec<Machine> = parameters.into_iter().map(layout::as_parameter).collect();
+    Signature::new(parameters, Some(layout::in_register(result)))
+}
