@@ -3,4 +3,6 @@
 mod errors;
 mod limits;
 mod minimize;
+mod random;
+mod running;
 mod support;

@@ -1,4 +1,5 @@
-use shoal_heptagon::{Program, check};
+use shoal_heptagon::{Program, Trace, check};
+use shoal_ir_eval::{Imports, Interpreter};
 use shoal_source::{Diagnostic, Sources, Style};
 
 pub(crate) fn try_check(text: impl AsRef<[u8]>) -> (Sources, Result<Program, Vec<Diagnostic>>) {
@@ -33,4 +34,26 @@ pub(crate) fn minimized(text: &str) -> String {
         assert_eq!(once.after(), twice.after(), "minimizing `{}` again changes it:\n{printed:.4000}", once.name());
     }
     printed
+}
+
+/// The output trace of `node`, on the interpreter.
+#[track_caller]
+pub(crate) fn run(sources: &Sources, program: &Program, node: &str, input: &str) -> String {
+    let (module, trace) = program.lower_for_trace(sources, node).unwrap();
+    shoal_ir_graph::verify(&module).unwrap();
+    let [reset, step] = [Trace::RESET, Trace::STEP].map(|name| module.find_function(name).unwrap());
+    let mut machine = Interpreter::new(&module, Imports::new()).unwrap();
+    // A C caller's memory is not cleared either.
+    let sizes = [trace.input_size(), trace.output_size(), trace.instance_size()];
+    let addresses @ [inputs, outputs, instance] = sizes.map(|size| machine.allocate(&vec![0xA5; size]).unwrap());
+    machine.call(reset, &[instance]).unwrap();
+
+    let (mut buffer, mut text) = (vec![0xA5; trace.input_size()], String::new());
+    for line in input.lines() {
+        trace.read_inputs(line, &mut buffer).unwrap();
+        machine.write(inputs, &buffer).unwrap();
+        machine.call(step, &addresses).unwrap();
+        trace.write_outputs(&buffer, &machine.read(outputs, trace.output_size()).unwrap(), &mut text);
+    }
+    text
 }

@@ -1,0 +1,32 @@
+//! Seeded random programs keep the traces of an independent model, before and after minimization.
+
+mod generate;
+mod model;
+
+use proptest::test_runner::{RngAlgorithm, TestRng};
+
+use crate::support::{accept, minimized, run};
+use model::INPUTS;
+
+#[test]
+fn minimizing_keeps_traces() {
+    let seeds = std::env::var("SHOAL_SEEDS").map_or(150, |count| count.parse().unwrap());
+    let mut merged_groups = 0;
+    for seed in 0..seeds {
+        let mut rng = TestRng::from_seed(RngAlgorithm::ChaCha, &[u64::to_le_bytes(seed); 4].concat());
+        let model = generate::program(&mut rng);
+        let instants: Vec<_> = (0..16).map(|_| INPUTS.map(|ty| generate::value(&mut rng, ty))).collect();
+        let line = |instant: &[i32; 4]| [0, 1, 2, 3].map(|at| INPUTS[at].literal(instant[at])).join(" ") + "\n";
+        let (text, input, expected) =
+            (model.text(), instants.iter().map(line).collect::<String>(), model.trace(&instants));
+        let main = format!("n{}", model.0.len() - 1);
+
+        let (sources, mut program) = accept(&text);
+        assert_eq!(run(&sources, &program, &main, &input), expected, "seed {seed}, as written:\n{text}");
+        merged_groups += program.minimize().iter().map(|report| report.merged().count() as u64).sum::<u64>();
+        assert_eq!(run(&sources, &program, &main, &input), expected, "seed {seed}, minimized:\n{text}");
+        let (sources, reread) = accept(&minimized(&text));
+        assert_eq!(run(&sources, &reread, &main, &input), expected, "seed {seed}, printed:\n{text}");
+    }
+    assert!(merged_groups > 2 * seeds, "the programs have too few twins to test anything: {merged_groups}");
+}
