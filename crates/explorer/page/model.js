@@ -1,0 +1,103 @@
+// The recording that the page holds, and what each step changed.
+"use strict";
+
+/** @typedef {[file: number, line: number, column: number]} Place */
+/** @typedef {[from: number, kind: string, isBack: number]} Input */
+/** @typedef {{text: string, id?: number | null, at?: Place | null}} Line */
+/**
+ * A line of IR. One that shows a node has all the fields.
+ * @typedef {Line & {depth: number, result?: number | null, kind?: string, label?: string, stamp?: string | null,
+ *   inputs?: Input[]}} Row
+ */
+/** @typedef {[x: number, y: number, width: number, height: number]} Box */
+/**
+ * An edge's points run from its upper end to its lower, as x, y, x, y...
+ * @typedef {{size: [number, number], nodes: [id: number, box: Box][], loops: Box[],
+ *   edges: [reader: number, input: number, points: number[]][]}} Drawing
+ */
+/**
+ * A version is a list of row numbers, and each step names one.
+ * @typedef {{rows: Row[], versions: number[][], drawings: (Drawing | null)[], steps: (number | null)[],
+ *   notes: [step: number, note: Line][], assembly: Line[]}} Recording
+ */
+/**
+ * @typedef {{title: string, sources: {path: string, text: string}[], steps: string[],
+ *   functions: {name: string, file: number | null, weight: number}[]}} Overview
+ */
+/** @typedef {"" | "added" | "removed" | "changed"} Mark */
+/** @typedef {{row: Row, mark: Mark, was?: Row}} Entry */
+/**
+ * A function at one step. `entries` has its rows and those just removed; `nodes` finds them by node or result id.
+ * @typedef {{entries: Entry[], nodes: Map<number, Entry>, drawing: Drawing | null, exists: boolean}} Snapshot
+ */
+/** @typedef {{id: number | null, at: Place | null}} Selected */
+
+/** @param {string} id @returns {HTMLElement} */
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** @type {Overview} */
+const overview = JSON.parse(byId("overview").textContent);
+
+/** @param {number} rank @returns {Recording} */
+const loadRecording = (rank) => JSON.parse(byId(`function-${rank}`).textContent);
+
+/** @param {Recording} recording @param {number} step @returns {Row[]} */
+function rowsAt(recording, step) {
+  const version = recording.steps[step];
+  return version == null ? [] : recording.versions[version].map((number) => recording.rows[number]);
+}
+
+/** Guards and states are printed only where they are not implied, so they do not count as a change. @param {Row} row */
+const essence = (row) => row.text.replace(/ (guard|state|as) \w+/g, "");
+
+/**
+ * The function at `step`, with each removed row after the last row before it that is left.
+ * @param {Recording} recording @param {number} step @returns {Snapshot}
+ */
+function snapshotAt(recording, step) {
+  const rows = rowsAt(recording, step);
+  const earlier = step === 0 ? rows : rowsAt(recording, step - 1);
+  const before = new Map(earlier.map((row) => [row.id, row]));
+  const now = new Set(rows.map((row) => row.id));
+
+  /** @type {Map<Row["id"], Entry[]>} */
+  const removedAfter = new Map([[null, []]]);
+  /** @type {Row["id"]} */
+  let survivor = null;
+  for (const row of earlier.filter((row) => row.id != null)) {
+    if (now.has(row.id)) removedAfter.set((survivor = row.id), []);
+    else removedAfter.get(survivor)?.push({ row, mark: "removed" });
+  }
+
+  /** @type {Entry[]} */
+  const entries = rows.flatMap((row) => {
+    if (row.id == null) return [{ row, mark: "" }];
+    const was = before.get(row.id);
+    /** @type {Mark} */
+    const mark = !was ? "added" : essence(was) === essence(row) ? "" : "changed";
+    return [{ row, mark, was }, ...(removedAfter.get(row.id) ?? [])];
+  });
+  const all = [...(removedAfter.get(null) ?? []), ...entries];
+  /** @type {Map<number, Entry>} */
+  const nodes = new Map();
+  for (const entry of all) {
+    for (const id of [entry.row.id, entry.row.result]) if (id != null) nodes.set(id, entry);
+  }
+  const version = recording.steps[step];
+  return { entries: all, nodes, drawing: version == null ? null : recording.drawings[version], exists: version != null };
+}
+
+/** @param {Entry} entry */
+const isLiveNode = (entry) => entry.row.id != null && entry.mark !== "removed";
+
+/** @param {Place | null | undefined} a @param {Place | null | undefined} b */
+const sameLine = (a, b) => a != null && b != null && a[0] === b[0] && a[1] === b[1];
+
+/**
+ * How a line or node relates to the selection: it is the selected node, or comes from the selected source line.
+ * @param {Line} line @param {Selected} selected @returns {"" | "chosen" | "related"}
+ */
+function relation(line, selected) {
+  if (selected.id != null && line.id === selected.id) return "chosen";
+  return sameLine(line.at, selected.at) ? "related" : "";
+}
