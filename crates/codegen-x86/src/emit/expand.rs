@@ -1,0 +1,171 @@
+//! Instructions whose code depends on their registers, or that have a rare path out of line.
+
+use iced_x86::Code::{self, *};
+use regalloc2::Allocation;
+use shoal_ir_graph::{NodeId, TrapCause};
+
+use super::{Emitter, register};
+use crate::assembler::{Label, Place};
+use crate::code::{self, Routine, Target};
+use crate::machine::{Form, Inst};
+use crate::x86::{self, Condition, RAX, RDI, RDX, Reg, Size};
+
+pub(super) struct Stub {
+    label: Label,
+    node: NodeId,
+    is_open: bool,
+    work: Work,
+}
+
+enum Work {
+    Trap(TrapCause),
+    /// Divides `rax` by a register that holds 0 or -1.
+    Divide {
+        divisor: Place,
+        size: Size,
+        resume: Label,
+    },
+    /// Mends a conversion that gave the least integer, as it does for NaN and all that is out of range.
+    Saturate {
+        result: Reg,
+        double: Place,
+        resume: Label,
+    },
+}
+
+impl Emitter<'_> {
+    /// Emits an instruction that has no successor to name.
+    #[inline]
+    pub(super) fn instruction(&mut self, inst: &Inst, places: &[Allocation]) {
+        let (fields, count) = self.fields(inst, places);
+        let fields = &fields[..count];
+        match inst.form {
+            Form::Entry => {}
+            Form::Commutative | Form::Add => self.three_address(inst, fields),
+            Form::Constant => {
+                self.build(self.function.built_constants[inst.immediate as usize], register(places[0]), false)
+            }
+            Form::IntToFloat => {
+                self.asm.op(Xorps_xmm_xmmm128, &[fields[0]; 2]);
+                self.asm.op(inst.code, fields);
+            }
+            Form::FloatToInt => {
+                let resume = self.asm.label();
+                self.asm.op(inst.code, fields);
+                self.asm.alu(&x86::CMP, fields[0], 1);
+                let work = Work::Saturate { result: register(places[0]), double: fields[1], resume };
+                self.defer(Condition::OVERFLOW, inst.node, work);
+                self.asm.bind(resume);
+            }
+            Form::FloatMoveIf(condition) => {
+                let done = self.asm.label();
+                self.asm.jump_if(condition.negated(), done);
+                self.asm.op(inst.code, fields);
+                self.asm.bind(done);
+            }
+            Form::Divide { signed, safe } => self.divide(inst, fields[0], signed, safe),
+            Form::Call { vectors: Some(vectors) } => {
+                self.asm.set(RAX, vectors.into());
+                self.asm.op(inst.code, fields);
+            }
+            Form::TrapIf(condition, cause) => self.defer(condition, inst.node, Work::Trap(cause)),
+            Form::Trap(cause) => self.trap(inst.node, cause),
+            Form::Return => {
+                if std::mem::take(&mut self.is_open) {
+                    self.frame.close(&mut self.asm);
+                }
+                self.asm.op(Retnq, &[]);
+            }
+            _ => self.asm.op(inst.code, fields),
+        }
+    }
+
+    fn three_address(&mut self, inst: &Inst, fields: &[Place]) {
+        let &[result @ Place::Reg(reg, size), left, right] = fields else { unreachable!("not three-address") };
+        let sum = |base, index, offset| Place::Memory { base: Some(base), index, scale: 1, offset };
+        match (inst.form, left, right) {
+            _ if result == left => self.asm.op(inst.code, &[result, right]),
+            _ if result == right => self.asm.op(inst.code, &[result, left]),
+            (Form::Add, Place::Reg(a, _), Place::Reg(b, _)) => {
+                self.asm.op(x86::LEA.at(size), &[result, sum(a, Some(b), 0)])
+            }
+            (Form::Add, Place::Reg(a, _), Place::Immediate(offset, _)) => {
+                self.asm.op(x86::LEA.at(size), &[result, sum(a, None, offset as i32)])
+            }
+            _ => {
+                let copy: Code = match left {
+                    _ if !reg.is_vector() => x86::MOVE.at(size),
+                    Place::Reg(..) => Movaps_xmm_xmmm128,
+                    _ => Movsd_xmm_xmmm64,
+                };
+                self.asm.op(copy, &[result, left]);
+                self.asm.op(inst.code, &[result, right]);
+            }
+        }
+    }
+
+    fn divide(&mut self, inst: &Inst, divisor: Place, signed: bool, safe: bool) {
+        let Place::Reg(reg, size) = divisor else { unreachable!("the divisor is in a register") };
+        let resume = self.asm.label();
+        let work = Work::Divide { divisor, size, resume };
+        if !safe && signed {
+            let (compare, kind) = x86::CMP.with_immediate(size, 1);
+            self.asm.op(x86::LEA.at(size), &[Place::Reg(RDX, size), Place::at(reg, 1)]);
+            self.asm.op(compare, &[Place::Reg(RDX, size), Place::Immediate(1, kind)]);
+            self.defer(Condition::BELOW_OR_EQUAL, inst.node, work);
+        } else if !safe {
+            self.asm.op(x86::TEST.at(size), &[divisor; 2]);
+            self.defer(Condition::EQUAL, inst.node, work);
+        }
+        match (signed, size) {
+            (true, Size::Qword) => self.asm.op(Cqo, &[]),
+            (true, _) => self.asm.op(Cdq, &[]),
+            (false, _) => self.asm.op(Xor_r32_rm32, &[Place::dword(RDX); 2]),
+        }
+        self.asm.op(inst.code, &[divisor]);
+        self.asm.bind(resume);
+    }
+
+    fn trap(&mut self, node: NodeId, cause: TrapCause) {
+        self.asm.set(RDI, code::pack(self.graph.position(node)));
+        self.asm.op(Call_rel32_64, &[Place::Target(Target::Routine(Routine::Trap(cause)), 0)]);
+    }
+
+    /// Does `work` out of line if `condition` holds.
+    fn defer(&mut self, condition: Condition, node: NodeId, work: Work) {
+        let label = self.asm.label();
+        self.asm.jump_if(condition, label);
+        self.stubs.push(Stub { label, node, is_open: self.is_open, work });
+    }
+
+    pub(super) fn stubs(&mut self) {
+        for Stub { label, node, is_open, work } in std::mem::take(&mut self.stubs) {
+            self.asm.bind(label);
+            self.assume_frame(is_open);
+            self.mark(node);
+            match work {
+                Work::Trap(cause) => self.trap(node, cause),
+                Work::Divide { divisor, size, resume } => {
+                    // For both divisors the quotient is the product, and the remainder is that plus the dividend.
+                    let (quotient, remainder) = (Place::Reg(RAX, size), Place::Reg(RDX, size));
+                    self.asm.copy(RDX, RAX);
+                    self.asm.op(x86::IMUL.from_memory.at(size), &[quotient, divisor]);
+                    self.asm.op(x86::ADD.from_memory.at(size), &[remainder, quotient]);
+                    self.asm.jump(resume);
+                }
+                Work::Saturate { result, double, resume } => {
+                    let whole = Place::qword(result);
+                    self.asm.set(result, 0);
+                    self.asm.op(Ucomisd_xmm_xmmm64, &[double; 2]);
+                    self.asm.jump_if(Condition::PARITY, resume);
+                    // The sign, spread and flipped but for the top bit, is the least or the greatest integer.
+                    self.asm.op(Movq_rm64_xmm, &[whole, double]);
+                    self.asm.op(Sar_rm64_imm8, &[whole, Place::byte(63)]);
+                    self.asm.op(Not_rm64, &[whole]);
+                    self.asm.op(Btc_rm64_imm8, &[whole, Place::byte(63)]);
+                    self.asm.jump(resume);
+                }
+            }
+        }
+    }
+}

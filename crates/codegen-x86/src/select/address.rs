@@ -1,0 +1,166 @@
+//! Addressing modes, loads and stores.
+
+use iced_x86::Code;
+use regalloc2::VReg;
+use shoal_ir_graph::{BinaryOp, NodeId, Op, Type};
+
+use super::Selector;
+use super::operands::Arg;
+use crate::machine::{Address, Base, Constant};
+use crate::x86::{self, Size};
+
+/// Offsets stay this small, so that adding a place in the frame cannot overflow them.
+const MAX_OFFSET: i64 = 1 << 28;
+/// An offset from a symbol stays this small, so that the sum is within reach of the code.
+const MAX_SYMBOL_OFFSET: i64 = 1 << 20;
+
+impl Selector<'_> {
+    /// Asks for the address of a load or store.
+    pub(super) fn address(&mut self, node: NodeId) -> Address<VReg> {
+        let graph = self.graph;
+        let (Op::Load(access) | Op::Store(access)) = graph.op(node) else { unreachable!("not an access") };
+        let (mut base, mut index) = (graph.input(node, 2), graph.inputs(node).get(3).copied());
+        let (mut scale, mut offset) = (access.scale(), i64::from(access.offset()));
+        let moved = |offset: i64, by: NodeId, scale: u8| {
+            let sum = offset.wrapping_add(graph.as_const(by)?.wrapping_mul(scale.into()));
+            (-MAX_OFFSET..MAX_OFFSET).contains(&sum).then_some(sum)
+        };
+        for _ in 0..2 {
+            let (Op::Binary(BinaryOp::PtrAdd), &[inner, distance]) = (graph.op(base), graph.inputs(base)) else {
+                break;
+            };
+            if let Some(sum) = moved(offset, distance, 1) {
+                (base, offset) = (inner, sum);
+            } else if index.is_none() && self.only_addresses(base) {
+                (base, index, scale) = (inner, Some(distance), 1);
+            }
+        }
+        for _ in 0..3 {
+            let Some(outer) = index else { break };
+            if let Some(sum) = moved(offset, outer, scale) {
+                (index, scale, offset) = (None, 1, sum);
+            } else if let (Op::Binary(BinaryOp::Add), &[inner, distance]) = (graph.op(outer), graph.inputs(outer))
+                && let Some(sum) = moved(offset, distance, scale)
+                && self.only_addresses(outer)
+            {
+                (index, offset) = (Some(inner), sum);
+            } else if let Some((inner, factor)) = self.as_scaled(outer)
+                && scale * factor <= 8
+                && self.only_addresses(outer)
+            {
+                (index, scale) = (Some(inner), scale * factor);
+            } else {
+                break;
+            }
+        }
+        let mut address = self.based(base, offset, index.is_some());
+        if let Some(index) = index {
+            address = address.indexed(self.value(index), scale);
+        }
+        address
+    }
+
+    /// Asks for the address `offset` bytes past `base`.
+    pub(super) fn based(&mut self, base: NodeId, offset: i64, is_indexed: bool) -> Address<VReg> {
+        match self.as_constant(base) {
+            Some(Constant::Local(start)) if offset.abs() <= MAX_OFFSET => {
+                Address::new(Base::Locals, start + offset as i32)
+            }
+            Some(Constant::Address(target)) if !is_indexed && offset.abs() <= MAX_SYMBOL_OFFSET => {
+                Address::new(Base::Target(target), offset as i32)
+            }
+            _ => Address::new(Base::Reg(self.value(base)), offset as i32),
+        }
+    }
+
+    /// `node` as a value times 2, 4 or 8.
+    pub(super) fn as_scaled(&self, node: NodeId) -> Option<(NodeId, u8)> {
+        let &[value, by] = self.graph.inputs(node) else { return None };
+        match (self.graph.op(node), self.graph.as_const(by)?) {
+            (Op::Binary(BinaryOp::Shl), count @ 1..=3) => Some((value, 1 << count)),
+            (Op::Binary(BinaryOp::Mul), factor @ (2 | 4 | 8)) => Some((value, factor as u8)),
+            _ => None,
+        }
+    }
+
+    /// Whether `node` is likely to need no code once addresses absorb it. Otherwise absorbing it would only keep its
+    /// operands alive for longer.
+    fn only_addresses(&self, node: NodeId) -> bool {
+        let is_access = |user: NodeId| matches!(self.graph.op(user), Op::Load(_) | Op::Store(_));
+        self.is_private(node) || self.graph.uses(node).take(8).all(|edge| is_access(edge.user) && edge.index >= 2)
+    }
+
+    pub(super) fn load(&mut self) {
+        let address = self.address(self.node);
+        self.load_from(self.result(), self.graph.ty(self.node), address);
+    }
+
+    pub(super) fn load_from(&mut self, result: VReg, ty: Type, address: Address<VReg>) {
+        let code = match ty {
+            Type::F32 => Code::Movss_xmm_xmmm32,
+            Type::F64 => Code::Movsd_xmm_xmmm64,
+            _ => x86::ZERO_EXTEND.at(Size::of(ty)),
+        };
+        self.plain(code, &[Arg::Def(result, Size::of(ty).max(Size::Dword)), Arg::Memory(address)]);
+    }
+
+    pub(super) fn store(&mut self) {
+        let [_, value] = self.inputs();
+        let address = self.address(self.node);
+        if !self.update_in_place(value, address) {
+            self.store_to(address, value);
+        }
+    }
+
+    pub(super) fn store_to(&mut self, address: Address<VReg>, value: NodeId) {
+        let size = self.size_of(value);
+        if let Some(bits) = self.immediate(value, size) {
+            let immediate = Arg::Immediate(bits, size.immediate_kind());
+            return self.plain(x86::STORE_IMMEDIATE.at(size), &[Arg::Memory(address), immediate]);
+        }
+        let code = match self.graph.ty(value) {
+            Type::F32 => Code::Movss_xmmm32_xmm,
+            Type::F64 => Code::Movsd_xmmm64_xmm,
+            _ => x86::STORE.at(size),
+        };
+        let value = self.value(value);
+        self.plain(code, &[Arg::Memory(address), Arg::Use(value, size)]);
+    }
+
+    /// Covers `*p = *p op x` with one instruction, if the store has that shape.
+    fn update_in_place(&mut self, value: NodeId, address: Address<VReg>) -> bool {
+        let (graph, size) = (self.graph, self.size_of(value));
+        let (Op::Binary(op), &[left, right], Op::Store(access)) =
+            (graph.op(value), graph.inputs(value), graph.op(self.node))
+        else {
+            return false;
+        };
+        let alu = match op {
+            _ if !self.is_private(value) => return false,
+            BinaryOp::Add | BinaryOp::PtrAdd => &x86::ADD,
+            BinaryOp::Sub => &x86::SUB,
+            BinaryOp::And => &x86::AND,
+            BinaryOp::Or => &x86::OR,
+            BinaryOp::Xor => &x86::XOR,
+            _ => return false,
+        };
+        let is_old_value = |load: NodeId| {
+            graph.op(load) == Op::Load(access)
+                && self.can_fold(load, size)
+                && graph.inputs(load)[2..] == graph.inputs(self.node)[2..]
+        };
+        let operand = match (is_old_value(left), op.is_commutative() && is_old_value(right)) {
+            (true, _) => right,
+            (_, true) => left,
+            _ => return false,
+        };
+        if let Some(bits) = self.immediate(operand, size) {
+            let (code, kind) = alu.with_immediate(size, bits);
+            self.plain(code, &[Arg::Memory(address), Arg::Immediate(bits, kind)]);
+        } else {
+            let operand = self.value(operand);
+            self.plain(alu.to_memory.at(size), &[Arg::Memory(address), Arg::Use(operand, size)]);
+        }
+        true
+    }
+}

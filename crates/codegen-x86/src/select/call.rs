@@ -1,0 +1,102 @@
+//! The calling convention: parameters, calls, returns, and block copies.
+
+use iced_x86::Code;
+use regalloc2::{Operand, VReg};
+use shoal_ir_graph::{Graph, Linkage, NodeId, Op, Type};
+use smallvec::SmallVec;
+
+use super::Selector;
+use super::operands::{Arg, fixed_def, fixed_use};
+use crate::code::{Libc, Target};
+use crate::machine::{Address, Base, Form};
+use crate::x86::{self, ArgumentPlace, Arguments, Size};
+
+/// The longest copy that is done in registers.
+const MAX_INLINE_COPY: i64 = 48;
+
+impl Selector<'_> {
+    /// Defines the parameters and constants that were asked for.
+    pub(super) fn entry(&mut self) {
+        let graph = self.graph;
+        let mut arguments = Arguments::default();
+        let params = self.symbols.function(self.id).signature().params();
+        let places: SmallVec<[_; 8]> = params.iter().map(|&ty| arguments.place(ty)).collect();
+        let mut operands: Vec<Operand> = self.out.constants.iter().map(|&(vreg, _)| Operand::any_def(vreg)).collect();
+        let mut on_stack = Vec::new();
+        for node in std::mem::take(&mut self.params) {
+            let (Op::Param(index), vreg) = (graph.op(node), self.vregs[node.index()]) else { continue };
+            match places[index as usize] {
+                ArgumentPlace::Reg(reg) => operands.push(fixed_def(vreg, reg)),
+                ArgumentPlace::Stack(offset) => on_stack.push((vreg, graph.ty(node), offset as i32)),
+            }
+        }
+        self.pseudo(Form::Entry, &operands);
+        for (vreg, ty, offset) in on_stack {
+            self.load_from(vreg, ty, Address::new(Base::Incoming, offset));
+        }
+    }
+
+    pub(super) fn leave(&mut self, value: Option<NodeId>) {
+        let operand = value.map(|value| fixed_use(self.value(value), x86::result_register(self.graph.ty(value))));
+        self.pseudo(Form::Return, operand.as_slice());
+    }
+
+    pub(super) fn call(&mut self) {
+        let graph: &Graph = self.graph;
+        let inputs = graph.inputs(self.node);
+        let result = graph.result(self.node).filter(|result| self.vregs[result.index()] != VReg::invalid());
+        match graph.op(self.node) {
+            Op::Call(id) => {
+                let callee = self.symbols.function(id);
+                let code = if callee.linkage() == Linkage::Import { Code::Call_rm64 } else { Code::Call_rel32_64 };
+                let target = Arg::Memory(Address::new(Base::Target(Target::Function(id)), 0));
+                self.call_to(code, target, &inputs[1..], callee.signature().is_variadic(), result);
+            }
+            op => {
+                let variadic = op == Op::CallIndirect { variadic: true };
+                let callee = self.value(inputs[1]);
+                // A variadic call needs `rax`, so the callee must be elsewhere.
+                let operand = if variadic { fixed_use(callee, x86::R11) } else { Operand::any_use(callee) };
+                self.call_to(Code::Call_rm64, Arg::Constrained(operand, Size::Qword), &inputs[2..], variadic, result);
+            }
+        }
+    }
+
+    fn call_to(&mut self, code: Code, callee: Arg, values: &[NodeId], variadic: bool, result: Option<NodeId>) {
+        let mut arguments = Arguments::default();
+        let mut operands: SmallVec<[Operand; 8]> = SmallVec::new();
+        for &value in values {
+            match arguments.place(self.graph.ty(value)) {
+                ArgumentPlace::Reg(reg) => operands.push(fixed_use(self.value(value), reg)),
+                ArgumentPlace::Stack(offset) => self.store_to(Address::new(Base::Outgoing, offset as i32), value),
+            }
+        }
+        if let Some(result) = result {
+            operands.push(fixed_def(self.vregs[result.index()], x86::result_register(self.graph.ty(result))));
+        }
+        self.out.outgoing_bytes = self.out.outgoing_bytes.max(arguments.stack_bytes);
+        self.push(Form::Call { vectors: variadic.then_some(arguments.vectors) }, code, &[callee], &operands);
+    }
+
+    pub(super) fn copy(&mut self) {
+        let [_, destination, source, length] = self.inputs();
+        let Some(length @ 0..=MAX_INLINE_COPY) = self.graph.as_const(length) else {
+            let memmove = Arg::Memory(Address::new(Base::Target(Target::Libc(Libc::Memmove)), 0));
+            return self.call_to(Code::Call_rm64, memmove, &[destination, source, length], false, None);
+        };
+        let widest_first = [Type::I64, Type::I32, Type::I16, Type::I8];
+        let Some(ty) = widest_first.into_iter().find(|ty| i64::from(ty.bytes()) <= length) else { return };
+        let (step, size) = (i64::from(ty.bytes()), Size::of(ty));
+        // The last piece may overlap the one before. All are read before any is written, as the ranges may overlap.
+        let offsets = (0..length).step_by(step as usize).map(|offset| offset.min(length - step));
+        let pieces: SmallVec<[_; 6]> = offsets.map(|offset| (offset, self.fresh_int())).collect();
+        for &(offset, piece) in &pieces {
+            let address = self.based(source, offset, false);
+            self.load_from(piece, ty, address);
+        }
+        for (offset, piece) in pieces {
+            let address = self.based(destination, offset, false);
+            self.plain(x86::STORE.at(size), &[Arg::Memory(address), Arg::Use(piece, size)]);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Comparisons, and the values that depend on flags.
+
+use iced_x86::Code;
+use regalloc2::VReg;
+use shoal_ir_graph::{BinaryOp, Cond, FloatCond, NodeId, Op, UnaryOp};
+
+use super::Selector;
+use super::operands::Arg;
+use crate::machine::Form;
+use crate::x86::{self, Condition, Size};
+
+impl Selector<'_> {
+    /// Sets the flags, and returns the condition under which `node` is not zero.
+    pub(super) fn test(&mut self, node: NodeId) -> Condition {
+        let graph = self.graph;
+        // Comparing again is as cheap as testing a saved result, but keeps the operands alive.
+        let is_near = self.facts[node.index()].epoch >= self.block_epoch;
+        match (graph.op(node), graph.inputs(node)) {
+            (Op::Compare(cond), &[a, b])
+                if is_near || graph.sole_user(node).is_some() || graph.as_const(b).is_some() =>
+            {
+                self.compare(cond, a, b)
+            }
+            (Op::FloatCompare(cond @ (FloatCond::Lt | FloatCond::Le)), &[a, b]) => self.compare_floats(cond, a, b),
+            _ => {
+                self.test_bits(node);
+                Condition::NOT_EQUAL
+            }
+        }
+    }
+
+    fn compare(&mut self, cond: Cond, mut left: NodeId, mut right: NodeId) -> Condition {
+        let mut condition = match cond {
+            Cond::Eq => Condition::EQUAL,
+            Cond::Ne => Condition::NOT_EQUAL,
+            Cond::Slt => Condition::LESS,
+            Cond::Sle => Condition::LESS_OR_EQUAL,
+            Cond::Ult => Condition::BELOW,
+            Cond::Ule => Condition::BELOW_OR_EQUAL,
+        };
+        let size = self.size_of(left);
+        if self.graph.as_const(left).is_some() || self.graph.as_const(right).is_none() && self.can_fold(left, size) {
+            (left, right, condition) = (right, left, condition.swapped());
+        }
+        match self.immediate(right, size) {
+            Some(0) if matches!(cond, Cond::Eq | Cond::Ne) => self.test_bits(left),
+            Some(bits) => self.compare_immediate(left, bits),
+            None => {
+                let (left, right) = (self.value(left), self.source(right, size));
+                self.plain(x86::CMP.from_memory.at(size), &[Arg::Use(left, size), right]);
+            }
+        }
+        condition
+    }
+
+    fn compare_immediate(&mut self, node: NodeId, bits: i32) {
+        let size = self.size_of(node);
+        match self.source(node, size) {
+            Arg::Any(value, _) if bits == 0 => self.plain(x86::TEST.at(size), &[Arg::Use(value, size); 2]),
+            source => {
+                let (code, kind) = x86::CMP.with_immediate(size, bits);
+                self.plain(code, &[source, Arg::Immediate(bits, kind)]);
+            }
+        }
+    }
+
+    /// Sets the zero flag if `node` is zero.
+    fn test_bits(&mut self, node: NodeId) {
+        match (self.graph.op(node), self.graph.inputs(node)) {
+            (Op::Unary(UnaryOp::Zext | UnaryOp::Sext), &[narrow]) if self.is_private(node) => {
+                self.compare_immediate(narrow, 0)
+            }
+            (Op::Binary(BinaryOp::And), &[a, b]) if self.is_private(node) => {
+                let size = match self.graph.as_const(b) {
+                    Some(0..=0xff) => Size::Byte,
+                    _ => self.size_of(node).min(self.working_size(node)),
+                };
+                let source = self.source(a, size);
+                if let Some(mask) = self.immediate(b, size) {
+                    self.plain(x86::TEST_IMMEDIATE.at(size), &[source, Arg::Immediate(mask, size.immediate_kind())]);
+                } else {
+                    let mask = self.value(b);
+                    self.plain(x86::TEST.at(size), &[source, Arg::Use(mask, size)]);
+                }
+            }
+            _ => self.compare_immediate(node, 0),
+        }
+    }
+
+    /// Covers a comparison whose result is wanted as 0 or 1.
+    pub(super) fn boolean(&mut self) {
+        let [a, b] = self.inputs();
+        if let Op::FloatCompare(cond @ (FloatCond::Eq | FloatCond::Ne)) = self.graph.op(self.node) {
+            return self.float_equality(cond, a, b);
+        }
+        let zero = self.build_here(crate::machine::Constant::Bits(0), regalloc2::RegClass::Int);
+        let condition = match self.graph.op(self.node) {
+            Op::Compare(cond) => self.compare(cond, a, b),
+            _ => self.test(self.node),
+        };
+        self.push(Form::ReadsFlags, condition.set(), &[Arg::Tied(self.result(), zero, Size::Byte)], &[]);
+    }
+
+    pub(super) fn choose(&mut self) {
+        let [condition, mut yes, mut no] = self.inputs();
+        let is_float = self.graph.ty(self.node).is_float();
+        if is_float && self.minimum_or_maximum(condition, yes, no) {
+            return;
+        }
+        // The result overwrites `no`, so that had better be the one that dies here, or that a loop carries.
+        let is_spare = |node: NodeId| self.graph.sole_user(node).is_some() && self.graph.op(node) != Op::Phi;
+        let swap = self.is_carried(yes) || !self.is_carried(no) && is_spare(yes) && !is_spare(no);
+        if swap {
+            (yes, no) = (no, yes);
+        }
+        let (yes, no) = (self.value(yes), self.value(no));
+        let holds = self.test(condition);
+        let holds = if swap { holds.negated() } else { holds };
+        match is_float {
+            true => self.float_move_if(holds, self.result(), yes, no),
+            false => self.move_if(holds, self.result(), yes, no, self.working_size(self.node)),
+        }
+    }
+
+    /// Whether `node` is a phi that the node being covered flows back into.
+    fn is_carried(&self, node: NodeId) -> bool {
+        self.graph.op(node) == Op::Phi && self.graph.inputs(node).iter().take(4).any(|&input| input == self.node)
+    }
+
+    pub(super) fn move_if(&mut self, condition: Condition, result: VReg, yes: VReg, no: VReg, size: Size) {
+        self.push(Form::ReadsFlags, condition.cmov(size), &[Arg::Tied(result, no, size), Arg::Any(yes, size)], &[]);
+    }
+
+    pub(super) fn float_move_if(&mut self, condition: Condition, result: VReg, yes: VReg, no: VReg) {
+        let args = [Arg::Tied(result, no, Size::Qword), Arg::Use(yes, Size::Qword)];
+        self.push(Form::FloatMoveIf(condition), Code::Movaps_xmm_xmmm128, &args, &[]);
+    }
+}

@@ -1,0 +1,81 @@
+//! The ends of blocks.
+
+use regalloc2::{Operand, VReg};
+use shoal_ir_graph::{BlockId, NodeId, Op, TableId, TrapCause};
+
+use super::Selector;
+use super::flow::Role;
+use crate::machine::{Constant, Form, Span};
+
+impl Selector<'_> {
+    /// Ends the machine block `index`, whose last part `block` falls into a region.
+    pub(super) fn fall_into_merge(&mut self, index: usize, block: BlockId) {
+        let cfg = self.schedule.cfg();
+        let merge = cfg.successors(block)[0];
+        if let Role::Return(_) = self.flow.role(merge) {
+            let value = self.returned_from(block);
+            return self.leave(value);
+        }
+        self.out.blocks[index].arguments = self.pool_phis(merge, |selector, phi| {
+            let value = selector.graph.input(phi, 1 + cfg.merge_index(block));
+            match selector.as_constant(selector.facts[value.index()].holder) {
+                None | Some(Constant::Bits(_)) => selector.value(value),
+                // The phi may live in memory, and only a general register can be given an address.
+                Some(address) => selector.build_here(address, regalloc2::RegClass::Int),
+            }
+        });
+        self.pseudo(Form::Jump, &[]);
+    }
+
+    /// What the merges after `block`, which only return, give when entered from it.
+    fn returned_from(&mut self, block: BlockId) -> Option<NodeId> {
+        let (graph, cfg) = (self.graph, self.schedule.cfg());
+        let path: Vec<BlockId> =
+            std::iter::successors(Some(block), |&at| cfg.successors(at).first().copied()).collect();
+        self.node = cfg.tail(path[path.len() - 1]);
+        let mut value = *graph.inputs(self.node).get(1)?;
+        for step in path.windows(2).rev() {
+            if graph.op(value) == Op::Phi && graph.input(value, 0) == cfg.head(step[1]) {
+                value = graph.input(value, 1 + cfg.merge_index(step[0]));
+            }
+        }
+        Some(value)
+    }
+
+    /// Lists a register for each phi of `block`.
+    pub(super) fn pool_phis(&mut self, block: BlockId, mut each: impl FnMut(&mut Self, NodeId) -> VReg) -> Span {
+        let (graph, start) = (self.graph, self.out.values.len());
+        for &phi in self.schedule.nodes(block)[1..].iter().take_while(|&&node| graph.op(node) == Op::Phi) {
+            let vreg = each(self, phi);
+            self.out.values.push(vreg);
+        }
+        Span::new(start, self.out.values.len())
+    }
+
+    pub(super) fn branch(&mut self, block: BlockId) {
+        let cfg = self.schedule.cfg();
+        let [_, condition] = self.inputs();
+        let holds = self.test(condition);
+        for (&arm, condition) in cfg.successors(block).iter().zip([holds, holds.negated()]) {
+            if let (Role::Trap, Op::Trap(cause)) = (self.flow.role(arm), self.graph.op(cfg.tail(arm))) {
+                self.node = cfg.tail(arm);
+                return self.pseudo(Form::TrapIf(condition, cause), &[]);
+            }
+        }
+        self.pseudo(Form::Branch(holds), &[]);
+    }
+
+    pub(super) fn switch(&mut self, table: TableId) {
+        if self.graph.switch_table(table).arm_count() == 1 {
+            return self.pseudo(Form::Jump, &[]);
+        }
+        let [_, key] = self.inputs();
+        let key = Operand::reg_use(self.extended(key, true));
+        let operands = [key, Operand::reg_temp(self.fresh_int()), Operand::reg_temp(self.fresh_int())];
+        self.pseudo(Form::Switch(table), &operands);
+    }
+
+    pub(super) fn trap(&mut self, cause: TrapCause) {
+        self.pseudo(Form::Trap(cause), &[]);
+    }
+}

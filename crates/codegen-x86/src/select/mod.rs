@@ -1,0 +1,185 @@
+//! Instruction selection: covers a scheduled graph with machine instructions.
+//!
+//! Nodes are visited last to first. An instruction absorbs what it can of its operands and asks for the rest in
+//! registers; a value that nobody has asked for by its turn needs no code.
+
+mod address;
+mod call;
+mod condition;
+mod control;
+mod float;
+mod flow;
+mod integer;
+mod operands;
+mod widths;
+
+use regalloc2::VReg;
+use shoal_ir_graph::analysis::Schedule;
+use shoal_ir_graph::{FuncId, Graph, NodeId, Op, Symbols};
+
+use crate::Options;
+use crate::machine::{Function, Span};
+use crate::x86::Size;
+use flow::Flow;
+use widths::Facts;
+
+/// The most that a function's stack slots may hold, so that every offset in a frame fits an instruction.
+const MAX_LOCAL_BYTES: u64 = 1 << 30;
+
+struct Selector<'a> {
+    symbols: &'a Symbols,
+    id: FuncId,
+    graph: &'a Graph,
+    schedule: &'a Schedule,
+    flow: &'a Flow,
+    facts: Vec<Facts>,
+    slot_offsets: Vec<i32>,
+    /// The register of each node that has been asked for.
+    vregs: Vec<VReg>,
+    /// The parameters that have been asked for.
+    params: Vec<NodeId>,
+    /// Whether the allocator rebuilds constants and commutes operands itself. Ion does neither.
+    allocator_is_ours: bool,
+    /// The node being covered.
+    node: NodeId,
+    /// The first epoch of the machine block that holds it.
+    block_epoch: u32,
+    out: &'a mut Function,
+}
+
+/// Fills `out` with the instructions of `graph`, or says why it cannot.
+pub(crate) fn select(
+    symbols: &Symbols,
+    id: FuncId,
+    graph: &Graph,
+    options: &Options,
+    out: &mut Function,
+) -> Result<(), &'static str> {
+    out.clear();
+    let schedule = &Schedule::of(graph);
+    let flow = &Flow::new(graph, schedule, out);
+    let mut selector = Selector {
+        symbols,
+        id,
+        graph,
+        schedule,
+        flow,
+        facts: widths::analyze(graph, schedule, flow, options.fast),
+        slot_offsets: place_slots(graph, out)?,
+        vregs: vec![VReg::invalid(); graph.id_bound()],
+        params: Vec::new(),
+        allocator_is_ours: false && !options.ion,
+        node: Graph::START,
+        block_epoch: 0,
+        out,
+    };
+    for index in (0..flow.runs.len()).rev() {
+        selector.block(index)?;
+    }
+    out.insts.reverse();
+    let count = out.insts.len();
+    for block in &mut out.blocks {
+        block.insts = Span::new(count - block.insts.end as usize, count - block.insts.start as usize);
+    }
+    Ok(())
+}
+
+fn place_slots(graph: &Graph, out: &mut Function) -> Result<Vec<i32>, &'static str> {
+    let mut offsets = vec![0; graph.slots().len()];
+    if offsets.is_empty() {
+        return Ok(offsets);
+    }
+    let mut end = 0u64;
+    for node in graph.nodes().filter(|&node| graph.is_used(node)) {
+        if let Op::SlotAddr(id) = graph.op(node) {
+            let slot = graph.slots()[id.index()];
+            let start = end.next_multiple_of(slot.align().max(1).into());
+            offsets[id.index()] = start as i32;
+            end = start + u64::from(slot.size().max(1));
+        }
+    }
+    if end > MAX_LOCAL_BYTES {
+        return Err("its stack slots exceed the limit of 1 GiB");
+    }
+    out.local_bytes = end as u32;
+    Ok(offsets)
+}
+
+impl Selector<'_> {
+    /// Appends the instructions of a machine block, in reverse.
+    fn block(&mut self, index: usize) -> Result<(), &'static str> {
+        let (graph, schedule) = (self.graph, self.schedule);
+        let run = &self.flow.order[self.flow.runs[index].range()];
+        let start = self.out.insts.len();
+        self.block_epoch = self.facts[schedule.cfg().head(run[0]).index()].epoch;
+        let last = run[run.len() - 1];
+        self.node = schedule.cfg().tail(last);
+        if !graph.op(self.node).ends_block() {
+            self.fall_into_merge(index, last);
+            self.out.insts[start..].reverse();
+        }
+        for &block in run.iter().rev() {
+            for &node in schedule.nodes(block).iter().rev() {
+                let op = graph.op(node);
+                if !op.is_control() && self.vregs[node.index()] == VReg::invalid() {
+                    continue;
+                }
+                let first = self.out.insts.len();
+                self.node = node;
+                match op {
+                    Op::Region | Op::Arm(_) | Op::Phi | Op::Result => continue,
+                    Op::Start => self.entry(),
+                    Op::Branch(_) => self.branch(block),
+                    Op::Switch(table) => self.switch(table),
+                    Op::Return => self.leave(graph.inputs(node).get(1).copied()),
+                    Op::Trap(cause) => self.trap(cause),
+                    Op::Store(_) => self.store(),
+                    Op::Copy(_) => self.copy(),
+                    Op::Call(_) | Op::CallIndirect { .. } => self.call(),
+                    Op::Load(_) => self.load(),
+                    Op::Unary(op) => self.unary(op),
+                    Op::Binary(op) if graph.ty(node).is_float() => self.float_binary(op),
+                    Op::Binary(op) => self.binary(op),
+                    Op::Divide(op) => self.divide(op),
+                    Op::Compare(_) | Op::FloatCompare(_) => self.boolean(),
+                    Op::Select => self.choose(),
+                    Op::Alloc(_) => return Err("its allocations are not expanded"),
+                    _ => return Err("it has an operation that a fixed graph may not have"),
+                }
+                self.out.insts[first..].reverse();
+            }
+        }
+        self.out.blocks[index].insts = Span::new(start, self.out.insts.len());
+        self.out.blocks[index].params = self.pool_phis(run[0], |selector, phi| selector.value(phi));
+        Ok(())
+    }
+
+    /// The inputs of the node being covered.
+    #[inline]
+    fn inputs<const N: usize>(&self) -> [NodeId; N] {
+        let inputs = self.graph.inputs(self.node);
+        std::array::from_fn(|index| inputs[index])
+    }
+
+    /// The register for the value of the node being covered.
+    #[inline]
+    fn result(&self) -> VReg {
+        self.vregs[self.node.index()]
+    }
+
+    #[inline]
+    fn size_of(&self, node: NodeId) -> Size {
+        Size::of(self.graph.ty(node))
+    }
+
+    #[inline]
+    fn working_size(&self, node: NodeId) -> Size {
+        widths::working_size(self.graph, &self.facts, node)
+    }
+
+    /// Whether `node` is computed in this block and only for one user, so that absorbing it saves an instruction.
+    #[inline]
+    fn is_private(&self, node: NodeId) -> bool {
+        self.facts[node.index()].epoch >= self.block_epoch && self.graph.sole_user(node).is_some()
+    }
+}
