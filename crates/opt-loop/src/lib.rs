@@ -18,20 +18,19 @@
 //! use shoal_ir_graph::{Report, text};
 //!
 //! let mut module = text::parse(
-//!     "shoal-ir 1
-//!      export fn sum(a: ptr, length: i64, n: i64) -> i64 {
+//!     "export fn sum(a: ptr, length: i64, n: i64) -> i64 {
 //!      entry:
 //!          jump head
 //!      head:
-//!          i = phi i64 [entry: 0, body: next]
-//!          total = phi i64 [entry: 0, body: more]
+//!          i = phi.i64 entry: 0, body: next
+//!          total = phi.i64 entry: 0, body: more
 //!          go = slt i, n
 //!          branch go, check, done
 //!      check:
 //!          ok = ult i, length
 //!          branch ok, body, fail
 //!      body:
-//!          item = load i64 [a + i * 8]
+//!          item = load.i64 [a + i * 8]
 //!          more = iadd total, item
 //!          next = iadd i, 1
 //!          jump head

@@ -36,6 +36,7 @@ impl Builder<'_> {
 
     /// A block that may be jumped to from anywhere, at any time: the target of a `goto`.
     pub fn label(&mut self) -> Block {
+        self.has_labels = true;
         self.new_block(Kind::Label)
     }
 
@@ -62,7 +63,8 @@ impl Builder<'_> {
             let mut incoming: SmallVec<[Bindings; 4]> = jumps.iter().map(|jump| jump.bindings).collect();
             self.here = Point { control, memory, bindings: self.ssa.merge(&mut self.graph, control, &mut incoming) };
         }
-        if kind == Kind::Label || kind == Kind::LoopHeader && self.is_reachable() {
+        // A loop that nothing falls into may yet be entered through a label in it.
+        if kind != Kind::Forward && (self.is_reachable() || self.has_labels) {
             let entry = self.is_reachable().then_some(self.here);
             let region = self.region(entry.map(|entry| entry.control).as_slice());
             let (base, bindings) = self.ssa.open(region, entry.map(|entry| entry.bindings).into_iter().collect());

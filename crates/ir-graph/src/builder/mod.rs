@@ -62,6 +62,7 @@ pub struct Builder<'m> {
     nowhere: NodeId,
     position: Position,
     blocks: Vec<BlockState>,
+    has_labels: bool,
     constructs: Vec<Construct>,
     /// The variables of the open scopes, and where each scope's begin.
     scoped: Vec<Variable>,
@@ -108,6 +109,7 @@ impl<'m> Builder<'m> {
             nowhere,
             position: Position::NONE,
             blocks: Vec::new(),
+            has_labels: false,
             constructs: Vec::new(),
             scoped: Vec::new(),
             scope_starts: Vec::new(),
