@@ -12,6 +12,8 @@
 mod floats;
 mod int_ops;
 mod ints;
+#[cfg(test)]
+mod tests;
 mod text;
 mod transfer;
 

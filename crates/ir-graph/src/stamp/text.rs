@@ -44,7 +44,7 @@ impl Stamp {
         let non_zero = if self.ty == Type::Ptr { "nonnull" } else { "nonzero" };
         let candidates = [
             format!("{}..{}", self.min(), self.max()),
-            if self.contains(0) { "any" } else { non_zero }.into(),
+            if self.umin() == 1 { non_zero } else { "any" }.into(),
             format!("unsigned {}..{}", self.umin(), self.umax()),
             format!("zeros {:#x}", self.known_zeros()),
             format!("ones {:#x}", self.known_ones()),
