@@ -1,0 +1,111 @@
+//! How large a callee is, and how large it may be at a given call. Sizes count instructions, roughly.
+
+use shoal_ir_graph::analysis::Cfg;
+use shoal_ir_graph::{Graph, NodeId, Op};
+
+/// A callee of this size is no larger than the call, so no budget applies.
+const TINY: usize = 10;
+/// No callee with several callers is inlined above this size.
+pub(crate) const LARGEST: usize = 200;
+
+const SMALL: usize = 36;
+const IN_LOOP: usize = 90;
+/// A recursive function is as hot as a loop, but each of its calls pays for a larger frame.
+const IN_RECURSION: usize = 30;
+const PER_CONSTANT: usize = 12;
+/// The callee's indirect calls become direct, and may be inlined in turn.
+const PER_FUNCTION_VALUE: usize = 100;
+/// An object that no longer crosses a call may not need allocating.
+const FRESH_OBJECT: usize = 30;
+/// A callee that loops spends little of its time being called.
+const PER_LOOP: usize = 12;
+
+pub(crate) fn size(graph: &Graph) -> usize {
+    let size_of = |node| match graph.op(node) {
+        Op::Call(_) | Op::CallIndirect { .. } => 2 + graph.inputs(node).len(),
+        Op::Alloc(_) => 4,
+        Op::Switch(table) => 2 + graph.switch_table(table).cases().len(),
+        Op::Phi | Op::Result | Op::Refine(_) | Op::Return | Op::Trap(_) | Op::Compare(_) => 0,
+        op => usize::from(!op.is_leaf() && !op.begins_block()),
+    };
+    graph.nodes().map(size_of).sum()
+}
+
+/// What matters of a function that may be inlined.
+#[derive(Clone, Copy)]
+pub(crate) struct Callee {
+    pub size: usize,
+    /// Its size, with a charge for its loops.
+    weight: usize,
+    returns_fresh_object: bool,
+    calls_indirectly: bool,
+}
+
+/// How often a call runs, as far as its caller shows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Heat {
+    Plain,
+    InRecursion,
+    InLoop,
+}
+
+impl Callee {
+    /// `None` if the function is too large for any call.
+    pub(crate) fn new(graph: &Graph) -> Option<Self> {
+        let size = (graph.node_count() <= 4 * LARGEST).then(|| size(graph)).filter(|&size| size <= LARGEST)?;
+        let returned = |exit| graph.inputs(exit).get(1).copied();
+        Some(Self {
+            size,
+            weight: size + PER_LOOP * likely_loops(graph),
+            returns_fresh_object: crate::returns(graph).filter_map(returned).any(|value| is_fresh_object(graph, value)),
+            calls_indirectly: graph.nodes().any(|node| matches!(graph.op(node), Op::CallIndirect { .. })),
+        })
+    }
+
+    pub(crate) fn is_tiny(&self) -> bool {
+        self.weight <= TINY
+    }
+
+    pub(crate) fn is_worth_inlining(&self, caller: &Graph, call: NodeId, heat: Heat) -> bool {
+        let bonus = |&argument: &NodeId| match caller.op(caller.unrefined(argument)) {
+            Op::FuncAddr(_) if self.calls_indirectly => PER_FUNCTION_VALUE,
+            Op::Const(_) | Op::DataAddr(_) | Op::FuncAddr(_) => PER_CONSTANT,
+            _ => 0,
+        };
+        let arguments = &caller.inputs(call)[1..];
+        let fresh = self.returns_fresh_object || arguments.iter().any(|&argument| is_fresh_object(caller, argument));
+        let for_heat = match heat {
+            Heat::Plain => 0,
+            Heat::InRecursion => IN_RECURSION,
+            Heat::InLoop => IN_LOOP,
+        };
+        self.weight <= SMALL + for_heat + arguments.iter().map(bonus).sum::<usize>() + usize::from(fresh) * FRESH_OBJECT
+    }
+}
+
+/// Counts the regions with a predecessor newer than themselves, which saves finding the blocks of every function.
+fn likely_loops(graph: &Graph) -> usize {
+    let is_header =
+        |&node: &NodeId| matches!(graph.op(node), Op::Region) && graph.inputs(node).iter().any(|&end| end >= node);
+    graph.nodes().filter(is_header).count()
+}
+
+/// Every cycle has an edge from a newer node to an older one, so a `false` is certain.
+pub(crate) fn may_loop(graph: &Graph) -> bool {
+    let is_control = |&node: &NodeId| graph.op(node).is_control();
+    let predecessors = |node| if graph.op(node) == Op::Region { graph.inputs(node) } else { &graph.inputs(node)[..1] };
+    graph.nodes().skip(1).filter(is_control).any(|node| predecessors(node).iter().any(|&before| before >= node))
+}
+
+fn is_fresh_object(graph: &Graph, value: NodeId) -> bool {
+    let value = graph.unrefined(value);
+    matches!(graph.op(value), Op::Result)
+        && matches!(graph.op(graph.input(value, 0)), Op::Alloc(layout) if layout.element_bytes().is_none())
+}
+
+/// How many loops hold each of these calls.
+pub(crate) fn loop_depths(graph: &Graph, calls: impl Iterator<Item = NodeId>) -> Vec<u32> {
+    let cfg = Cfg::new(graph);
+    let loops = cfg.loops();
+    calls.map(|call| loops.depth(cfg.block_of(call))).collect()
+}

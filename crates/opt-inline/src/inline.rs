@@ -1,0 +1,141 @@
+//! Choosing the calls to inline.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+
+use shoal_ir_graph::{FuncId, Graph, Module, NodeId, Op, Report, Symbols};
+
+use crate::call_graph::CallGraph;
+use crate::cost::{self, Callee, Heat};
+use crate::splice::splice;
+use crate::{direct, floating};
+
+/// A function may grow by this, plus twice its size.
+const FUNCTION_GROWTH: usize = 400;
+/// A module may grow by this, plus a quarter of its nodes.
+const MODULE_GROWTH: usize = 4000;
+/// A function takes in its sole callees until it has this many nodes. Larger ones allocate registers badly and slowly.
+const MERGED_NODES: usize = 2000;
+
+/// Inlines small functions, callees before their callers.
+///
+/// A larger callee qualifies in a loop, with constant arguments, or if it takes or returns a fresh object. A caller that
+/// is itself small enough to be inlined is first given to `clean_up`; all others are left for a later pass to simplify.
+pub fn inline(module: &mut Module, report: &mut Report, mut clean_up: impl FnMut(&mut Graph, &Symbols, &mut Report)) {
+    let calls = CallGraph::new(module);
+    let nodes: usize = module.graphs().map(|(_, graph)| graph.node_count()).sum();
+    let mut inliner = Inliner { callees: vec![None; module.functions().len()], budget: MODULE_GROWTH + nodes / 4 };
+    let mut inlined = 0;
+    for group in calls.bottom_up() {
+        let is_recursive = calls.is_recursive(&group);
+        for func in group {
+            if floating(module, func).is_none() {
+                continue;
+            }
+            let Some(mut graph) = module.take_graph(func) else { continue };
+            let heat = if is_recursive { Heat::InRecursion } else { Heat::Plain };
+            let sites = inliner.sites(&graph, calls.calls(func), heat);
+            let count = inliner.expand(module, &mut graph, sites, report);
+            let is_called = calls.times_called(func) > 0 || !calls.knows_callers(func);
+            if count > 0 && is_called && cost::size(&graph) <= cost::LARGEST {
+                clean_up(&mut graph, module, report);
+            }
+            inliner.callees[func.index()] = if is_recursive { None } else { Callee::new(&graph) };
+            inlined += count;
+            module.define(func, graph);
+        }
+    }
+    report.count("calls inlined", inlined);
+}
+
+struct Inliner {
+    /// The functions that are done and may be inlined.
+    callees: Vec<Option<Callee>>,
+    /// How much the module may yet grow.
+    budget: usize,
+}
+
+impl Inliner {
+    /// The calls that may be worth inlining, those in the deepest loops first.
+    fn sites(&self, graph: &Graph, calls: &[(NodeId, FuncId)], heat: Heat) -> VecDeque<(NodeId, Heat)> {
+        let candidates = || {
+            let with_callee = calls.iter().filter_map(|&(call, callee)| Some((call, self.callees[callee.index()]?)));
+            with_callee.filter(|(call, callee)| callee.is_worth_inlining(graph, *call, Heat::InLoop))
+        };
+        let sites = || candidates().map(|(call, _)| call);
+        if candidates().all(|(_, callee)| callee.is_tiny()) || !cost::may_loop(graph) {
+            return sites().map(|call| (call, heat)).collect();
+        }
+        let mut ranked: Vec<(NodeId, u32)> = sites().zip(cost::loop_depths(graph, sites())).collect();
+        ranked.sort_by_key(|&(_, depth)| Reverse(depth));
+        ranked.into_iter().map(|(call, depth)| (call, if depth > 0 { Heat::InLoop } else { heat })).collect()
+    }
+
+    /// Returns how many calls were inlined.
+    fn expand(
+        &mut self,
+        module: &Module,
+        graph: &mut Graph,
+        mut sites: VecDeque<(NodeId, Heat)>,
+        report: &mut Report,
+    ) -> u64 {
+        if sites.is_empty() {
+            return 0;
+        }
+        let mut room = FUNCTION_GROWTH + 2 * cost::size(graph);
+        let mut count = 0;
+        let first_copy = graph.id_bound();
+        while let Some((call, heat)) = sites.pop_front() {
+            let Op::Call(func) = graph.op(call) else { continue };
+            let (Some(callee), Some(body)) = (self.callees[func.index()], module.graph(func)) else { continue };
+            // A call that came with a copy always pays, or a function that is passed to itself would never end.
+            let is_free = callee.is_tiny() && call.index() < first_copy;
+            let growth = if is_free { 0 } else { callee.size + 1 };
+            if growth > room.min(self.budget) || !callee.is_worth_inlining(graph, call, heat) {
+                continue;
+            }
+            (room, self.budget, count) = (room - growth, self.budget - growth, count + 1);
+            report.remark(graph, call, || format!("inlined `{}`", module.function(func).name()));
+            for copied in splice(graph, call, body) {
+                let call = direct::make_direct(graph, module, copied).unwrap_or(copied);
+                if call != copied || heat == Heat::InLoop {
+                    sites.push_back((call, heat));
+                }
+            }
+        }
+        count
+    }
+}
+
+/// Moves each function that is called from just one place to that place, while the caller stays of moderate size.
+///
+/// It works from the callers down, so that no body is copied twice, however long a chain of such functions is.
+pub fn inline_sole_callees(module: &mut Module, report: &mut Report) {
+    let calls = CallGraph::new(module);
+    let is_sole = |func| calls.knows_callers(func) && calls.times_called(func) == 1;
+    // A dead function may call a sole callee too, and must not be left to refer to one without a body.
+    calls.drop_dead(module);
+    let mut inlined = 0;
+    for func in calls.bottom_up().into_iter().rev().flatten() {
+        let mut pending: VecDeque<NodeId> =
+            calls.calls(func).iter().filter(|&&(_, callee)| is_sole(callee)).map(|&(call, _)| call).collect();
+        if pending.is_empty() || floating(module, func).is_none() {
+            continue;
+        }
+        let Some(mut graph) = module.take_graph(func) else { continue };
+        while let Some(call) = pending.pop_front() {
+            let Op::Call(callee) = graph.op(call) else { continue };
+            let fits =
+                floating(module, callee).is_some_and(|body| graph.node_count() + body.node_count() <= MERGED_NODES);
+            if let Some(body) = (is_sole(callee) && fits).then(|| module.take_graph(callee)).flatten() {
+                report.remark(&graph, call, || format!("inlined `{}`, its only call", module.function(callee).name()));
+                for copied in splice(&mut graph, call, &body) {
+                    pending.push_back(direct::make_direct(&mut graph, module, copied).unwrap_or(copied));
+                }
+                inlined += 1;
+            }
+        }
+        module.define(func, graph);
+    }
+    report.count("calls inlined", inlined);
+}

@@ -1,0 +1,47 @@
+//! Inlining a function into itself.
+
+use std::collections::VecDeque;
+
+use shoal_ir_graph::{FuncId, Graph, Module, NodeId, Op, Report};
+
+use crate::splice::splice;
+use crate::{calls_of, cost, floating};
+
+/// The size up to which a function takes in copies of itself.
+const UNROLLED_SIZE: usize = 160;
+/// The most levels of a recursion that one frame serves.
+const LEVELS: usize = 4;
+
+/// Inlines each small recursive function into itself, a level at a time, so that one call does the work of several.
+///
+/// Most calls of a branching recursion only find their base case, and those vanish.
+pub fn unroll_recursion(module: &mut Module, report: &mut Report) {
+    let mut inlined = 0;
+    let count = module.functions().len();
+    for func in (0..count).map(FuncId::new) {
+        let is_small =
+            |graph: &&Graph| graph.node_count() <= 2 * UNROLLED_SIZE && calls_of(graph, func).next().is_some();
+        let Some(body) = floating(module, func).filter(is_small) else { continue };
+        let copies = affordable_copies(cost::size(body), calls_of(body, func).count());
+        if copies == 0 {
+            continue;
+        }
+        let mut graph = body.clone();
+        let mut pending: VecDeque<NodeId> = calls_of(body, func).collect();
+        for _ in 0..copies {
+            let Some(call) = pending.pop_front().filter(|&call| !graph.is_removed(call)) else { break };
+            report.remark(&graph, call, || "inlined this recursive call".into());
+            let copied = splice(&mut graph, call, body);
+            pending.extend(copied.into_iter().filter(|&call| graph.op(call) == Op::Call(func)));
+            inlined += 1;
+        }
+        module.define(func, graph);
+    }
+    report.count("recursive calls inlined", inlined);
+}
+
+/// How many copies make up the whole levels that fit.
+fn affordable_copies(size: usize, calls: usize) -> usize {
+    let totals = std::iter::successors(Some(0), |&copies: &usize| Some(calls * (copies + 1)));
+    totals.take(LEVELS).take_while(|copies| size * (copies + 1) <= UNROLLED_SIZE).last().unwrap_or(0)
+}

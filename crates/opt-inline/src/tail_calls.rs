@@ -1,0 +1,170 @@
+//! Self tail calls as loops.
+
+use shoal_ir_graph::{BinaryOp, FuncId, Graph, Module, NodeId, Op, Position, Report, Signature, Stage, Type};
+
+use crate::{calls_of, returns};
+
+/// How many operations may lie between a call and the return of its result.
+const LONGEST_TAIL: usize = 8;
+
+/// Turns each call that a function makes of itself, just before it returns, into a jump back to its start.
+///
+/// The result may first be added to, subtracted or multiplied. Integers wrap, so those steps can be gathered on the way
+/// down instead: the loop keeps a sum and a factor such that the function's value is `sum + factor * f(parameters)`.
+pub fn loop_tail_calls(module: &mut Module, report: &mut Report) {
+    let (graphs, symbols) = module.graphs_mut();
+    let mut count = 0;
+    for (func, graph) in graphs {
+        // A callee could be handed the address of a slot, which a loop would reuse.
+        if graph.stage() != Stage::Floating || !graph.slots().is_empty() || calls_of(graph, func).next().is_none() {
+            continue;
+        }
+        split_returns(graph);
+        let exits: Vec<NodeId> = returns(graph).collect();
+        let is_uniform = exits.windows(2).all(|pair| graph.inputs(pair[0])[1..] == graph.inputs(pair[1])[1..]);
+        let tails: Vec<Tail> = exits.iter().filter_map(|&exit| Tail::find(graph, func, exit, is_uniform)).collect();
+        // A recursion with no way out should report its stack overflow, not hang.
+        if !tails.is_empty() && tails.len() < exits.len() {
+            for tail in &tails {
+                report.remark(graph, tail.call, || "this call became a loop".into());
+            }
+            make_loop(graph, symbols.function(func).signature(), &tails);
+            count += tails.len() as u64;
+        }
+    }
+    report.count("tail calls made loops", count);
+}
+
+/// Gives each path its own return, where paths merge only to return.
+fn split_returns(graph: &mut Graph) {
+    let mut pending: Vec<NodeId> = returns(graph).collect();
+    while let Some(exit) = pending.pop() {
+        let (region, value) = (graph.input(exit, 0), graph.inputs(exit).get(1).copied());
+        let is_own_phi = |node| graph.op(node) == Op::Phi && graph.input(node, 0) == region;
+        let phi = value.filter(|&value| is_own_phi(value) && graph.sole_user(value).is_some());
+        if graph.op(region) != Op::Region || graph.users(region).any(|user| user != exit && Some(user) != phi) {
+            continue;
+        }
+        for index in 0..graph.inputs(region).len() {
+            let value = phi.map(|phi| graph.input(phi, 1 + index)).or(value);
+            let inputs: Vec<NodeId> = [graph.input(region, index)].into_iter().chain(value).collect();
+            pending.push(graph.add(Op::Return, Type::Control, &inputs, graph.position(exit)));
+        }
+        graph.remove(exit);
+        graph.remove(region);
+    }
+}
+
+struct Tail {
+    call: NodeId,
+    exit: NodeId,
+    /// The operations between the result and the return, the last first, each with its input that leads to the result.
+    steps: Vec<(NodeId, usize)>,
+}
+
+impl Tail {
+    /// `is_uniform` says that every return gives the same node.
+    fn find(graph: &Graph, func: FuncId, exit: NodeId, is_uniform: bool) -> Option<Self> {
+        let (call, returned) = (graph.input(exit, 0), graph.inputs(exit).get(1).copied());
+        // With nothing else hanging on the call, the other operands of the steps can be computed before it.
+        if graph.op(call) != Op::Call(func)
+            || graph.users(call).any(|user| user != exit && graph.op(user) != Op::Result)
+        {
+            return None;
+        }
+        let mut steps = Vec::new();
+        let Some(mut value) = graph.result(call).filter(|&result| graph.is_used(result)) else {
+            let is_same = returned.is_none_or(|value| is_uniform && graph.as_const(value).is_some());
+            return is_same.then_some(Self { call, exit, steps });
+        };
+        while steps.len() <= LONGEST_TAIL {
+            let user = graph.sole_user(value)?;
+            match graph.op(user) {
+                Op::Return => return Some(Self { call, exit, steps: steps.into_iter().rev().collect() }),
+                Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul) => {}
+                Op::Binary(BinaryOp::Shl) if graph.input(user, 0) == value => {}
+                _ => return None,
+            }
+            steps.push((user, usize::from(graph.input(user, 1) == value)));
+            value = user;
+        }
+        None
+    }
+}
+
+/// The function's value is `sum + factor * x`, where `x` is what the current trip would return.
+#[derive(Clone, Copy)]
+struct Accumulators {
+    sum: NodeId,
+    factor: NodeId,
+}
+
+impl Accumulators {
+    /// The accumulators for the input `index` of `step`, given those for the step's value.
+    fn through(self, graph: &mut Graph, step: NodeId, index: usize) -> Self {
+        let (Self { sum, factor }, other, position) = (self, graph.input(step, 1 - index), graph.position(step));
+        let Op::Binary(op) = graph.op(step) else { return self };
+        if matches!(op, BinaryOp::Mul | BinaryOp::Shl) {
+            return Self { sum, factor: binary(graph, op, factor, other, position) };
+        }
+        let scaled = binary(graph, BinaryOp::Mul, other, factor, position);
+        if op == BinaryOp::Sub && index == 1 {
+            let zero = graph.constant(graph.ty(step), 0);
+            let factor = binary(graph, BinaryOp::Sub, zero, factor, position);
+            Self { sum: binary(graph, BinaryOp::Add, sum, scaled, position), factor }
+        } else {
+            Self { sum: binary(graph, op, sum, scaled, position), factor }
+        }
+    }
+
+    fn apply(self, graph: &mut Graph, value: NodeId, position: Position) -> NodeId {
+        let scaled = binary(graph, BinaryOp::Mul, value, self.factor, position);
+        binary(graph, BinaryOp::Add, self.sum, scaled, position)
+    }
+}
+
+fn binary(graph: &mut Graph, op: BinaryOp, a: NodeId, b: NodeId, position: Position) -> NodeId {
+    graph.add(Op::Binary(op), graph.ty(a), &[a, b], position)
+}
+
+/// An accumulator that no step changes is left as a useless phi, for the peephole to remove.
+fn make_loop(graph: &mut Graph, signature: &Signature, tails: &[Tail]) {
+    let position = graph.position(tails[0].call);
+    let header = graph.add(Op::Region, Type::Control, &[], position);
+    graph.move_uses(Graph::START, header);
+    graph.push_input(header, Graph::START);
+    let mut phis = Vec::new();
+    for (index, &ty) in signature.params().iter().enumerate() {
+        let (param, phi) = (graph.leaf(Op::Param(index as u32), ty), graph.add(Op::Phi, ty, &[header], position));
+        graph.move_uses(param, phi);
+        graph.push_input(phi, param);
+        phis.push(phi);
+    }
+    let accumulators = signature.result().filter(|_| tails.iter().any(|tail| !tail.steps.is_empty())).map(|ty| {
+        let [sum, factor] = [0, 1].map(|identity| {
+            let identity = graph.constant(ty, identity);
+            graph.add(Op::Phi, ty, &[header, identity], position)
+        });
+        Accumulators { sum, factor }
+    });
+
+    for tail in tails {
+        graph.push_input(header, graph.input(tail.call, 0));
+        for (index, &phi) in phis.iter().enumerate() {
+            graph.push_input(phi, graph.input(tail.call, 1 + index));
+        }
+        if let Some(current) = accumulators {
+            let next = tail.steps.iter().fold(current, |outer, &(step, index)| outer.through(graph, step, index));
+            graph.push_input(current.sum, next.sum);
+            graph.push_input(current.factor, next.factor);
+        }
+        graph.remove(tail.exit);
+        graph.bypass(tail.call);
+    }
+    if let Some(accumulators) = accumulators {
+        for exit in returns(graph).collect::<Vec<_>>() {
+            let value = accumulators.apply(graph, graph.input(exit, 1), graph.position(exit));
+            graph.set_input(exit, 1, value);
+        }
+    }
+}
