@@ -255,6 +255,25 @@ impl Graph {
         self.stage = Stage::Fixed;
     }
 
+    /// Makes a graph of any stage float again. Each guarded node is tied to the control point where it was placed.
+    pub fn unschedule(&mut self) {
+        if self.stage == Stage::Floating {
+            return;
+        }
+        let mut here = Self::START;
+        for node in std::mem::take(&mut self.order) {
+            match self.op(node) {
+                op if op.is_control() => here = node,
+                Op::Load(_) => (0..2).for_each(|index| self.set_input(node, index, here)),
+                op if op.is_guarded() => self.set_input(node, 0, here),
+                _ => {}
+            }
+        }
+        self.block_heads.clear();
+        self.stage = Stage::Floating;
+        self.sweep();
+    }
+
     /// The placed nodes, as given to [`Self::set_schedule`].
     pub(crate) fn placed(&self) -> impl Iterator<Item = NodeId> + '_ {
         self.order.iter().copied().filter(|&node| !self.is_removed(node))

@@ -226,6 +226,11 @@ impl Module {
         self.symbols.functions[id.index()].signature = signature;
     }
 
+    /// Gives `id` another name.
+    pub fn rename(&mut self, id: FuncId, name: impl Into<String>) {
+        self.symbols.functions[id.index()].name = name.into();
+    }
+
     /// Changes who sees `id`.
     pub fn set_linkage(&mut self, id: FuncId, linkage: Linkage) {
         self.symbols.functions[id.index()].linkage = linkage;
@@ -271,6 +276,12 @@ impl Module {
     /// Every body, in the order of ids.
     pub fn graphs(&self) -> impl Iterator<Item = (FuncId, &Graph)> {
         self.graphs.iter().enumerate().filter_map(|(index, graph)| Some((FuncId::new(index), graph.as_ref()?)))
+    }
+
+    /// Takes away every body, so that each can be freed as soon as it is compiled.
+    pub fn take_graphs(&mut self) -> Vec<(FuncId, Graph)> {
+        let graphs = self.graphs.iter_mut().enumerate();
+        graphs.filter_map(|(index, graph)| Some((FuncId::new(index), graph.take()?))).collect()
     }
 
     /// Every body for editing, perhaps in parallel, with the declarations.

@@ -1,0 +1,162 @@
+//! The two ways to run a module: as machine code in this process, or on the interpreter.
+#![allow(unsafe_code)] // The user's program is loaded and called here. Asking to run it is vouching for it.
+
+use std::path::PathBuf;
+
+use shoal::ir::{FuncId, Module, Position, Symbols, TrapCause};
+use shoal_ir_eval::{Imports, Interpreter};
+
+use crate::args::Program;
+use crate::failure::{Failure, Outcome};
+use crate::session::{Lower, Session};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    Native { perf_map: bool },
+    Interpreted { fuel: Option<u64> },
+}
+
+/// Calls a function of the loaded module. Addresses are the host's.
+pub(crate) type Call<'a> = &'a mut dyn FnMut(FuncId, &[i64]) -> Outcome<Option<i64>>;
+
+/// Compiles and loads the module that `lower` gives, and lets `work` call it. `work` is also given its declarations.
+pub(crate) fn with_loaded<T>(
+    kind: Kind,
+    mut session: Session<'_>,
+    program: &Program,
+    lower: Lower<'_>,
+    work: impl FnOnce(&Module, Call<'_>) -> Outcome<T>,
+) -> Outcome<T> {
+    let fuel = match kind {
+        Kind::Native { perf_map } => return native(session, program, perf_map, lower, work),
+        Kind::Interpreted { fuel } => fuel,
+    };
+    let module = match session.dumps_late() {
+        true => session.transform(lower, session.compiler(), |compiler, module| compiler.run(module))?,
+        false => session.transform(lower, session.compiler(), |compiler, module| compiler.optimize(module))?,
+    };
+    let mut imports = Imports::new();
+    for library in libraries(program) {
+        // SAFETY: the user named the library.
+        imports = unsafe { imports.library(library) }.map_err(Failure::error)?;
+    }
+    // SAFETY: see the top of the file.
+    let loaded = session.time("load", || Interpreter::new(&module, unsafe { imports.c_library() }));
+    let mut interpreter = loaded.map_err(|error| interpreter_failure(&module, error))?;
+    interpreter.set_fuel(fuel.unwrap_or(u64::MAX));
+    session.finish();
+    let _pipe = QuietPipe::new();
+    work(&module, &mut |func, arguments| {
+        interpreter.call(func, arguments).map_err(|error| interpreter_failure(&module, error))
+    })
+}
+
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+fn native<T>(
+    mut session: Session<'_>,
+    program: &Program,
+    perf_map: bool,
+    lower: Lower<'_>,
+    work: impl FnOnce(&Module, Call<'_>) -> Outcome<T>,
+) -> Outcome<T> {
+    if !is_x86_feature_detected!("sse4.2") || !is_x86_feature_detected!("popcnt") {
+        return Err(wrong_host());
+    }
+    let mut module = session.time("lower", lower)?;
+    let compiled = session.compile(&mut module, lower, false)?;
+    let options = libraries(program)
+        .fold(shoal::codegen::LoadOptions::default(), |options, path| options.library(path.to_string_lossy()));
+    // SAFETY: the user named the libraries.
+    let mut loaded = session.time("load", || unsafe { compiled.load(&options) }).map_err(Failure::error)?;
+    drop(compiled);
+    if perf_map {
+        crate::output::write(
+            format!("/tmp/perf-{}.map", std::process::id()).as_ref(),
+            loaded.perf_map().as_bytes(),
+            &[],
+        )?;
+    }
+    session.finish();
+    let _pipe = QuietPipe::new();
+    // SAFETY: see the top of the file.
+    work(&module, &mut |func, arguments| {
+        unsafe { loaded.call(func, arguments) }.map_err(|trap| trapped(&module, trap.cause(), trap.position()))
+    })
+}
+
+#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+fn native<T>(
+    _: Session<'_>,
+    _: &Program,
+    _: bool,
+    _: Lower<'_>,
+    _: impl FnOnce(&Module, Call<'_>) -> Outcome<T>,
+) -> Outcome<T> {
+    Err(wrong_host())
+}
+
+fn wrong_host() -> Failure {
+    Failure::error(
+        "shoal's machine code needs Linux on x86-64-v2, which this host is not; `shoal eval` runs programs here",
+    )
+}
+
+/// The files that `-l` names: under a `-L` directory, or else wherever the dynamic loader looks.
+fn libraries(program: &Program) -> impl Iterator<Item = PathBuf> {
+    // These are always there, and their unversioned files are linker scripts.
+    let others = program.libraries.iter().filter(|name| !["c", "m", "pthread", "dl", "rt"].contains(&name.as_str()));
+    others.map(|name| {
+        crate::link::find_library(name, &program.options.directories).unwrap_or_else(|| format!("lib{name}.so").into())
+    })
+}
+
+fn trapped(symbols: &Symbols, cause: TrapCause, position: Position) -> Failure {
+    run_time_error(symbols, cause.message(), position)
+}
+
+fn run_time_error(symbols: &Symbols, message: &str, position: Position) -> Failure {
+    flush_c_output();
+    Failure::RunTime(symbols.describe(position).map_or(message.to_owned(), |place| format!("{message} at {place}")))
+}
+
+fn interpreter_failure(symbols: &Symbols, error: shoal_ir_eval::Error) -> Failure {
+    use shoal_ir_eval::Error;
+    match error {
+        Error::Trap { cause, position } => trapped(symbols, cause, position),
+        Error::Fault { function, position, message, .. } => {
+            run_time_error(symbols, &format!("{message}, in `{}`", symbols.function(function).name()), position)
+        }
+        Error::OutOfFuel => run_time_error(symbols, &error.to_string(), Position::NONE),
+        _ => Failure::error(error),
+    }
+}
+
+/// Writes out what the program printed through C, so that what we print comes after it.
+pub(crate) fn flush_c_output() {
+    // SAFETY: a null stream means all of them.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+/// While it lives, a write to a closed pipe ends the process quietly. Otherwise a program that ignores errors would
+/// print into the void for ever.
+struct QuietPipe;
+
+impl QuietPipe {
+    fn new() -> Self {
+        extern "C" fn leave(_signal: libc::c_int) {
+            // SAFETY: `_exit` may be called from a handler.
+            unsafe { libc::_exit(0) }
+        }
+        // SAFETY: the handler touches nothing.
+        unsafe { libc::signal(libc::SIGPIPE, leave as *const () as libc::sighandler_t) };
+        Self
+    }
+}
+
+impl Drop for QuietPipe {
+    fn drop(&mut self) {
+        flush_c_output();
+        // SAFETY: this is how Rust starts.
+        unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    }
+}

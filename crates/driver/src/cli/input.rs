@@ -1,0 +1,96 @@
+//! Reading and checking a source file of any language.
+
+use std::path::{Path, PathBuf};
+
+use shoal::ir::Module;
+use shoal::ir::text::{self, Names};
+use shoal_lower::Entry;
+use shoal_source::{Diagnostic, FileId, Sources, Span};
+
+use crate::failure::{self, Failure, Outcome};
+
+/// An accepted program.
+pub(crate) struct Input {
+    pub(crate) sources: Sources,
+    pub(crate) program: Program,
+    /// The files that were read from disk, the root first.
+    pub(crate) files: Vec<PathBuf>,
+}
+
+pub(crate) enum Program {
+    Simple(Box<shoal_lower::Checked>),
+    Heptagon(shoal_heptagon::Program),
+    Ir(Module, Names),
+}
+
+impl Input {
+    /// Reads the file and what it names, and shows their diagnostics. The extension tells the language.
+    pub(crate) fn read(path: &Path, directories: &[PathBuf]) -> Outcome<Self> {
+        let mut sources = Sources::new();
+        let root =
+            sources.load(path).map_err(|error| Failure::Error(format!("cannot read {}: {error}", path.display())))?;
+        let mut files = vec![root];
+        let program = match path.extension().and_then(|extension| extension.to_str()) {
+            Some("ir") => parse_ir(&sources, root)?,
+            Some("ept") => Program::Heptagon(
+                shoal_heptagon::check(&sources, root).map_err(|errors| refuse(&sources, errors.as_slice()))?,
+            ),
+            _ => {
+                let checked = shoal_lower::check(&mut sources, root, directories);
+                show(&sources, checked.diagnostics());
+                checked.program().ok_or(Failure::Refused)?;
+                files = checked.files().to_vec();
+                Program::Simple(Box::new(checked))
+            }
+        };
+        Ok(Self { files: files.into_iter().map(|file| sources[file].path().to_owned()).collect(), sources, program })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.files[0]
+    }
+
+    /// Makes the module. Only Simple has a choice of entries.
+    pub(crate) fn lower(&self, entry: Entry) -> Outcome<Module> {
+        match &self.program {
+            Program::Simple(checked) => {
+                shoal_lower::lower(checked.program().ok_or(Failure::Refused)?, &self.sources, entry)
+                    .map_err(|error| Failure::Bug(format!("internal error in `lower`: {error}")))
+            }
+            Program::Heptagon(program) => Ok(program.lower(&self.sources, &self.prefix())),
+            Program::Ir(module, _) => Ok(module.clone()),
+        }
+    }
+
+    pub(crate) fn c_header(&self) -> Outcome<String> {
+        match &self.program {
+            Program::Simple(checked) => Ok(shoal_lower::c_header(checked.program().ok_or(Failure::Refused)?)),
+            Program::Heptagon(program) => Ok(program.c_header(&self.prefix())),
+            Program::Ir(..) => Err(Failure::Usage("a header is made from Simple or Heptagon, not from IR".to_owned())),
+        }
+    }
+
+    /// The file's name as a C identifier.
+    fn prefix(&self) -> String {
+        let stem = self.path().file_stem().unwrap_or_default().to_string_lossy();
+        let name = stem.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
+        if name.starts_with(|first: char| first.is_ascii_alphabetic()) { name } else { format!("m{name}") }
+    }
+}
+
+fn parse_ir(sources: &Sources, file: FileId) -> Outcome<Program> {
+    let (module, names) = text::parse_named(sources[file].text()).map_err(|error| {
+        let span = Span::new(file, error.range().start as u32, error.range().end as u32);
+        refuse(sources, &[Diagnostic::error("ir", span, error.message())])
+    })?;
+    Ok(Program::Ir(module, names))
+}
+
+fn show(sources: &Sources, diagnostics: &[Diagnostic]) {
+    diagnostics.iter().for_each(|diagnostic| failure::tell(&diagnostic.render(sources, failure::style())));
+}
+
+fn refuse(sources: &Sources, diagnostics: &[Diagnostic]) -> Failure {
+    show(sources, diagnostics);
+    Failure::Refused
+}

@@ -1,0 +1,183 @@
+//! One compilation, as the options ask for it: its phases, their reports, and what to do if one has a bug.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use shoal::codegen::Program;
+use shoal::ir::Module;
+use shoal::ir::text::Printer;
+use shoal::{Compiler, Error, Level, PassStatistics, Pipeline};
+
+use crate::args::Options;
+use crate::failure::{self, Failure, Outcome};
+use crate::input::{self, Input};
+
+pub(crate) struct Session<'a> {
+    options: &'a Options,
+    pipeline: Pipeline,
+    start: Instant,
+    times: Vec<(&'static str, Duration)>,
+    /// The lines of `--stats`.
+    statistics: String,
+}
+
+/// Makes the module afresh. A compilation that meets a bug is repeated with care, to save what reproduces it.
+pub(crate) type Lower<'a> = &'a dyn Fn() -> Outcome<Module>;
+
+impl<'a> Session<'a> {
+    pub(crate) fn new(options: &'a Options) -> Outcome<Self> {
+        Self::with_pipeline(options, Pipeline::new(options.level))
+    }
+
+    pub(crate) fn with_pipeline(options: &'a Options, pipeline: Pipeline) -> Outcome<Self> {
+        let pipeline = options.skip.iter().try_fold(pipeline, |pipeline, name| pipeline.skip(name))?;
+        Ok(Self { options, pipeline, start: Instant::now(), times: Vec::new(), statistics: String::new() })
+    }
+
+    pub(crate) fn time<T>(&mut self, phase: &'static str, work: impl FnOnce() -> T) -> T {
+        let (start, result) = (Instant::now(), work());
+        self.times.push((phase, start.elapsed()));
+        result
+    }
+
+    /// Reads and checks a program.
+    pub(crate) fn check(&mut self, path: &Path) -> Outcome<Input> {
+        let directories = &self.options.directories;
+        self.time("check", || Input::read(path, directories))
+    }
+
+    /// As [`Self::check`], and then optimizes the program in its own language, if the level says so.
+    pub(crate) fn read(&mut self, path: &Path) -> Outcome<Input> {
+        let mut input = self.check(path)?;
+        let minimizes = self.options.level > Level::O0 && !self.options.skip.iter().any(|name| name == "minimize");
+        if let (input::Program::Heptagon(program), true) = (&mut input.program, minimizes) {
+            self.minimize(program);
+        }
+        Ok(input)
+    }
+
+    pub(crate) fn minimize(&mut self, program: &mut shoal_heptagon::Program) {
+        for node in self.time("minimize nodes", || program.minimize()) {
+            let (before, after) = (node.before(), node.after());
+            let counts = [
+                ("equations", before.equations, after.equations),
+                ("delays", before.delays, after.delays),
+                ("calls", before.calls, after.calls),
+            ];
+            let counts = counts.map(|(what, before, after)| format!("{what} {before} -> {after}"));
+            _ = writeln!(self.statistics, "node {}: {}", node.name(), counts.join(", "));
+        }
+    }
+
+    /// The compiler that the options describe.
+    pub(crate) fn compiler(&self) -> Compiler<'a> {
+        let dumps = &self.options.dump_after;
+        let threads = self.options.threads.map_or(0, usize::from);
+        let compiler = Compiler::new(self.pipeline.clone()).threads(threads).verify(self.options.verify);
+        if dumps.is_empty() {
+            return compiler;
+        }
+        compiler.observe(move |snapshot| {
+            if dumps.iter().any(|name| name == snapshot.pass) {
+                let text = Printer::new(snapshot.module).with_node_ids().module(snapshot.module);
+                failure::tell(&format!("; after {}\n{text}\n", snapshot.pass));
+            }
+        })
+    }
+
+    /// Whether a dump is asked for that only the whole pipeline can give.
+    pub(crate) fn dumps_late(&self) -> bool {
+        self.pipeline
+            .passes()
+            .iter()
+            .any(|pass| pass.is_required() && self.options.dump_after.iter().any(|name| name == pass.name()))
+    }
+
+    /// Lowers the program, and has `work` run passes on it.
+    pub(crate) fn transform(
+        &mut self,
+        lower: Lower<'_>,
+        mut compiler: Compiler<'_>,
+        work: fn(&mut Compiler<'_>, &mut Module) -> Result<(), Error>,
+    ) -> Outcome<Module> {
+        let mut module = self.time("lower", lower)?;
+        work(&mut compiler, &mut module).map_err(|error| self.investigate(error, lower))?;
+        self.record(compiler.statistics());
+        Ok(module)
+    }
+
+    /// Compiles `module`, which `lower` gave, to machine code.
+    pub(crate) fn compile<'m>(
+        &mut self,
+        module: &'m mut Module,
+        lower: Lower<'_>,
+        positions: bool,
+    ) -> Outcome<Program<'m>> {
+        let mut compiler = self.compiler().positions(positions);
+        let program = compiler.compile(module).map_err(|error| self.investigate(error, lower))?;
+        self.record(compiler.statistics());
+        Ok(program)
+    }
+
+    fn record(&mut self, passes: &[PassStatistics]) {
+        for pass in passes {
+            self.times.push((pass.name, pass.time));
+            let mut counters: Vec<_> = pass.report.counters().collect();
+            counters.sort_unstable();
+            counters.extend(Some(("nodes left", pass.nodes as u64)).filter(|_| pass.nodes > 0));
+            for (counter, count) in counters {
+                _ = writeln!(self.statistics, "{:<16} {counter:<32} {count:>10}", pass.name);
+            }
+        }
+    }
+
+    /// Prints what `--stats` and `--timings` ask for.
+    pub(crate) fn finish(self) {
+        if self.options.stats {
+            failure::tell(&self.statistics);
+        }
+        if self.options.timings {
+            let total: Duration = self.times.iter().map(|&(_, time)| time).sum();
+            let line = |(phase, time): (&str, Duration)| format!("{phase:<16} {:>10.3} ms", time.as_secs_f64() * 1e3);
+            let share =
+                |&(phase, time)| format!("{} {:>5.1}%\n", line((phase, time)), 100.0 * time.div_duration_f64(total));
+            let phases: String = self.times.iter().map(share).collect();
+            failure::tell(&format!(
+                "{phases}{}\n{}\n",
+                line(("all threads", total)),
+                line(("elapsed", self.start.elapsed()))
+            ));
+        }
+    }
+
+    /// For a bug: finds the first pass that goes wrong, and saves the IR that it was given.
+    fn investigate(&self, mut error: Error, lower: Lower<'_>) -> Failure {
+        if matches!(&error, Error::Internal(bug) if bug.input.is_none())
+            && let Ok(mut module) = lower()
+        {
+            // The panic has been shown once already.
+            std::panic::set_hook(Box::new(|_| {}));
+            if let Err(first @ (Error::Internal(_) | Error::Invalid(_))) =
+                Compiler::new(self.pipeline.clone()).verify(true).compile(&mut module)
+            {
+                error = first;
+            }
+        }
+        let Error::Internal(shoal::InternalError { pass, input: Some(text), .. }) = &error else { return error.into() };
+        let advice = match save(text) {
+            Ok(path) if *pass == "codegen" => {
+                format!("to reproduce it: shoal build -O0 --verify --emit obj -o /dev/null {path:?}")
+            }
+            Ok(path) => format!("to reproduce it: shoal opt --verify --passes {pass} {path:?}"),
+            Err(error) => format!("the IR that reproduces it could not be saved: {error}"),
+        };
+        Failure::Bug(format!("{error}\nThis is a bug in shoal; {advice}"))
+    }
+}
+
+fn save(text: &str) -> std::io::Result<std::path::PathBuf> {
+    let mut file = tempfile::Builder::new().prefix("shoal-bug-").suffix(".ir").tempfile()?;
+    std::io::Write::write_all(&mut file, text.as_bytes())?;
+    Ok(file.keep()?.1)
+}

@@ -1,0 +1,250 @@
+//! Taking a module through a pipeline.
+
+use shoal_ir_graph::{FuncId, Graph, Module, Op, Report, Stage, verify};
+
+use crate::codegen::{self, CompiledFunction, Program};
+use crate::pass::Body;
+use crate::runner::{CODEGEN, Runner, Subject};
+use crate::workers::Workers;
+use crate::{Error, Level, Pass, PassStatistics, Pipeline};
+
+/// A pipeline, and the way to run it. The default is [`Level::O2`] on every processor.
+///
+/// After an error, the module is of no further use.
+#[derive(Default)]
+pub struct Compiler<'a> {
+    pipeline: Pipeline,
+    runner: Runner,
+    workers: Workers,
+    positions: bool,
+    observer: Option<Observer<'a>>,
+    statistics: Vec<PassStatistics>,
+}
+
+type Observer<'a> = Box<dyn FnMut(Snapshot<'_>) + 'a>;
+
+/// The module as a pass has left it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Snapshot<'a> {
+    /// The pass's name.
+    pub pass: &'static str,
+    /// The whole module.
+    pub module: &'a Module,
+    /// The pass's counters and remarks, by function. A module pass has one report, for no function.
+    pub reports: &'a [(Option<FuncId>, Report)],
+}
+
+impl<'a> Compiler<'a> {
+    /// A compiler that runs `pipeline`.
+    pub fn new(pipeline: Pipeline) -> Self {
+        Self { pipeline, ..Self::default() }
+    }
+
+    /// Uses at most this many threads; 0 means one for each processor.
+    pub fn threads(self, count: usize) -> Self {
+        Self { workers: Workers::new(count), ..self }
+    }
+
+    /// Whether to verify the input and the result of each pass, and to check schedules and register allocations.
+    pub fn verify(self, verifies: bool) -> Self {
+        Self { runner: Runner { verifies, ..self.runner }, ..self }
+    }
+
+    /// Whether node ids keep their meaning from start to end. By default a graph may be compacted between passes.
+    pub fn keep_ids(self, keeps_ids: bool) -> Self {
+        Self { runner: Runner { keeps_ids, ..self.runner }, ..self }
+    }
+
+    /// Shuffles the passes' worklists, to test that no result depends on their order.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { runner: Runner { seed: Some(seed), ..self.runner }, ..self }
+    }
+
+    /// Whether machine code keeps its nodes and source positions, which listings and line tables need.
+    pub fn positions(self, positions: bool) -> Self {
+        Self { positions, ..self }
+    }
+
+    /// Calls `observer` after each pass, and has the passes keep remarks for it.
+    pub fn observe(self, observer: impl FnMut(Snapshot<'_>) + 'a) -> Self {
+        Self { observer: Some(Box::new(observer)), ..self }
+    }
+
+    /// Runs the passes before the first required one. The graphs still float, and still allocate in one operation.
+    pub fn optimize(&mut self, module: &mut Module) -> Result<(), Error> {
+        let mut passes = self.prepare(module, false)?;
+        passes.truncate(passes.iter().position(Pass::is_required).unwrap_or(passes.len()));
+        self.run_all(&passes, module)
+    }
+
+    /// Runs every pass. A standard pipeline leaves the graphs as the back end takes them.
+    pub fn run(&mut self, module: &mut Module) -> Result<(), Error> {
+        let passes = self.prepare(module, true)?;
+        self.run_all(&passes, module)
+    }
+
+    /// Runs every pass and the back end. The module keeps its declarations, but loses its graphs.
+    pub fn compile<'m>(&mut self, module: &'m mut Module) -> Result<Program<'m>, Error> {
+        let passes = self.prepare(module, true)?;
+        let last_run =
+            if self.observer.is_some() { 0 } else { passes.iter().rev().take_while(|pass| is_local(pass)).count() };
+        let (earlier, last) = passes.split_at(passes.len() - last_run);
+        self.run_all(earlier, module)?;
+
+        let options = codegen::Options::default().fast(self.pipeline.level == Level::O0);
+        let (runner, options) = (self.runner, options.checked(self.runner.verifies).positions(self.positions));
+        let (graphs, symbols) = (module.take_graphs(), &**module);
+        let shares = self.workers.share(
+            graphs,
+            |(_, graph)| graph.node_count(),
+            |queue| {
+                let (mut share, mut context) = (Share::<CompiledFunction>::new(last), codegen::Context::default());
+                share.statistics.push(PassStatistics::new(CODEGEN));
+                for (function, mut graph) in queue {
+                    let (subject, statistics) = (Subject { symbols, function }, &mut share.statistics);
+                    let outcome = run_on_function(runner, last, subject, &mut graph, statistics).and_then(|()| {
+                        runner.codegen(&options, &mut context, subject, &graph, &mut statistics[last.len()])
+                    });
+                    share.outcomes.push((function, outcome));
+                }
+                share
+            },
+        );
+        Ok(Program::link(symbols, self.gather(shares)?)?)
+    }
+
+    /// What each pass of the latest run did, in order.
+    pub fn statistics(&self) -> &[PassStatistics] {
+        &self.statistics
+    }
+
+    /// Returns the passes to run, and brings the graphs to the stage that the first of them takes.
+    fn prepare(&mut self, module: &mut Module, goes_to_the_end: bool) -> Result<Vec<Pass>, Error> {
+        self.statistics.clear();
+        if self.runner.verifies {
+            verify(module)?;
+        }
+        let mut passes = self.pipeline.passes().to_vec();
+        let is_ready = |graph: &Graph| {
+            graph.stage() == Stage::Fixed && !graph.nodes().any(|node| matches!(graph.op(node), Op::Alloc(_)))
+        };
+        if self.pipeline.is_exact {
+            let stages = || module.graphs().map(|(_, graph)| graph.stage());
+            [stages().min(), stages().max()].into_iter().flatten().try_for_each(|stage| self.pipeline.check(stage))?;
+        } else if goes_to_the_end && module.graphs().all(|(_, graph)| is_ready(graph)) {
+            passes.drain(..passes.iter().rposition(|pass| pass.gives.is_some()).map_or(0, |index| index + 1));
+        } else {
+            module.graphs_mut().0.into_iter().for_each(|(_, graph)| graph.unschedule());
+        }
+        Ok(passes)
+    }
+
+    fn run_all(&mut self, passes: &[Pass], module: &mut Module) -> Result<(), Error> {
+        // An observer must find every function at the same pass.
+        let is_observed = self.observer.is_some();
+        for run in passes.chunk_by(|a, b| is_local(a) && is_local(b) && !is_observed) {
+            let reports = match &run[0].body {
+                Body::Function(_) => self.run_function_passes(run, module)?,
+                Body::Module(body) => {
+                    let mut statistics = PassStatistics::new(run[0].name());
+                    let report = with_own_report(is_observed, &mut statistics, |statistics| {
+                        self.runner.module_pass(&run[0], &**body, module, statistics)
+                    })?;
+                    self.statistics.push(statistics);
+                    vec![(None, report)]
+                }
+            };
+            if let Some(observer) = &mut self.observer {
+                observer(Snapshot { pass: run[0].name(), module, reports: &reports });
+            }
+        }
+        Ok(())
+    }
+
+    fn run_function_passes(
+        &mut self,
+        passes: &[Pass],
+        module: &mut Module,
+    ) -> Result<Vec<(Option<FuncId>, Report)>, Error> {
+        let ((graphs, symbols), runner, is_observed) = (module.graphs_mut(), self.runner, self.observer.is_some());
+        let shares = self.workers.share(
+            graphs,
+            |(_, graph)| graph.node_count(),
+            |queue| {
+                let mut share = Share::new(passes);
+                for (function, graph) in queue {
+                    let mut run = |statistics: &mut [PassStatistics]| {
+                        run_on_function(runner, passes, Subject { symbols, function }, graph, statistics)
+                    };
+                    let report = match &mut share.statistics[..] {
+                        [only] => with_own_report(is_observed, only, |only| run(std::slice::from_mut(only))),
+                        all => run(all).map(|()| Report::default()),
+                    };
+                    share.outcomes.push((function, report.map(|report| (Some(function), report))));
+                }
+                share
+            },
+        );
+        self.gather(shares)
+    }
+
+    /// Puts the threads' work in the order of the functions, so that neither results nor errors depend on timing.
+    fn gather<T>(&mut self, shares: Vec<Share<T>>) -> Result<Vec<T>, Error> {
+        let Some(mut all) = shares.into_iter().reduce(Share::join) else { return Ok(Vec::new()) };
+        self.statistics.extend(all.statistics);
+        all.outcomes.sort_unstable_by_key(|&(function, _)| function);
+        all.outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+    }
+}
+
+/// What one thread did.
+struct Share<T> {
+    statistics: Vec<PassStatistics>,
+    outcomes: Vec<(FuncId, Result<T, Error>)>,
+}
+
+impl<T> Share<T> {
+    fn new(passes: &[Pass]) -> Self {
+        Self { statistics: passes.iter().map(|pass| PassStatistics::new(pass.name())).collect(), outcomes: Vec::new() }
+    }
+
+    fn join(mut self, other: Self) -> Self {
+        self.statistics.iter_mut().zip(other.statistics).for_each(|(ours, theirs)| ours.absorb(theirs));
+        self.outcomes.extend(other.outcomes);
+        self
+    }
+}
+
+fn is_local(pass: &Pass) -> bool {
+    matches!(pass.body, Body::Function(_))
+}
+
+fn run_on_function(
+    runner: Runner,
+    passes: &[Pass],
+    subject: Subject<'_>,
+    graph: &mut Graph,
+    statistics: &mut [PassStatistics],
+) -> Result<(), Error> {
+    passes.iter().zip(statistics).try_for_each(|(pass, statistics)| match &pass.body {
+        Body::Function(body) => runner.function_pass(pass, &**body, subject, graph, statistics),
+        Body::Module(_) => Ok(()),
+    })
+}
+
+/// Runs `work`, and if it is observed gives the report of that run alone, with remarks.
+fn with_own_report(
+    is_observed: bool,
+    total: &mut PassStatistics,
+    work: impl FnOnce(&mut PassStatistics) -> Result<(), Error>,
+) -> Result<Report, Error> {
+    if !is_observed {
+        return work(total).map(|()| Report::default());
+    }
+    let mut own = PassStatistics { report: Report::with_remarks(), ..PassStatistics::new(total.name) };
+    work(&mut own)?;
+    let report = own.report.clone();
+    total.absorb(own);
+    Ok(report)
+}
