@@ -2,7 +2,8 @@
 
 use shoal_ir_graph::hash::HashMap;
 use shoal_ir_graph::{
-    AliasClass, BuildError, Data, DataId, FuncId, Linkage, Module, Position, Signature, Symbol, Type as Machine,
+    AliasClass, BuildError, Data, DataId, Effects, FuncId, Linkage, Module, Position, Signature, Symbol,
+    Type as Machine,
 };
 use shoal_sema::tree::{Expr, ExprId, FunctionId, StructId, TextId, VariableId};
 use shoal_sema::{Constant, Number, Program, Shape, Type};
@@ -175,12 +176,31 @@ impl<'a> Unit<'a> {
     /// The C symbol that an extern binds. Another extern of the same name may have given it another type.
     pub(crate) fn import(&mut self, module: &mut Module, variable: VariableId) -> Symbol {
         if self.program.variable_type(variable).is_reference() {
-            self.import_function(module, self.name(variable), self.extern_signature(variable))
+            let symbol = self.import_function(module, self.name(variable), self.extern_signature(variable));
+            if let (Symbol::Function(id), true) = (symbol, self.is_pure_math(variable))
+                && module.function(id).linkage() == Linkage::Import
+            {
+                module.set_effects(id, Effects::pure());
+            }
+            symbol
         } else {
             self.has_imports = true;
             let name = self.name(variable);
             *self.globals.entry(name).or_insert_with(|| Symbol::Data(module.add_data(Data::import(name))))
         }
+    }
+
+    /// Whether an extern is one of C's standard functions on doubles, and the program cannot see it set `errno`.
+    pub(crate) fn is_pure_math(&self, variable: VariableId) -> bool {
+        let arity = match self.name(variable) {
+            "sqrt" | "fabs" | "floor" | "ceil" | "trunc" | "round" | "exp" | "log" | "log2" | "log10" => 1,
+            "sin" | "cos" | "tan" | "asin" | "acos" | "atan" => 1,
+            "pow" | "atan2" | "fmod" => 2,
+            _ => return false,
+        };
+        let has_its_type =
+            self.function_type(self.program.variable_type(variable)) == (&[Type::FLT; 2][..arity], Type::FLT);
+        has_its_type && self.program.built_in("sys.libc.errno").is_none()
     }
 
     pub(crate) fn import_function(&mut self, module: &mut Module, name: &'a str, signature: Signature) -> Symbol {

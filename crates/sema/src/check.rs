@@ -118,6 +118,10 @@ impl Schedule<'_> {
                 self.items.entry(item).or_default().rank = Some(self.finished);
                 self.finished += 1;
             } else {
+                // What was inferred from missing types is only a guess, and types may never narrow again.
+                if let Item::Function(function) = item {
+                    self.inferred.results[rank(function)] = Type::UNKNOWN;
+                }
                 stack.push(item);
                 stack.extend(unchecked);
             }

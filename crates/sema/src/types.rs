@@ -225,6 +225,14 @@ impl Types {
         self.depths[ty.shape_index()] as usize
     }
 
+    /// Whether the type is unknown, or is that of a function whose result is.
+    pub(crate) fn holds_unknown(&self, ty: Type) -> bool {
+        match self.shape(ty) {
+            Shape::Function(_, result) => self.holds_unknown(result),
+            shape => shape == Shape::Unknown,
+        }
+    }
+
     /// The read-only form of a struct or array type; any other type unchanged.
     pub(crate) fn read_only(&self, ty: Type) -> Type {
         if matches!(self.shape(ty), Shape::Struct(_) | Shape::Array(_)) { Type(ty.0 | READ_ONLY) } else { ty }

@@ -85,15 +85,14 @@ impl Body<'_, '_> {
     /// The operation that does exactly what one of C's standard functions does.
     fn as_instruction(&self, variable: VariableId) -> Option<UnaryOp> {
         let op = match self.unit.name(variable) {
-            // C's also sets `errno`, which shows only through `sys.libc`.
-            "sqrt" if self.program.built_in("sys.libc.errno").is_none() => UnaryOp::Sqrt,
+            "sqrt" => UnaryOp::Sqrt,
             "fabs" => UnaryOp::FAbs,
             "floor" => UnaryOp::Floor,
             "ceil" => UnaryOp::Ceil,
             "trunc" => UnaryOp::FTrunc,
             _ => return None,
         };
-        (self.unit.function_type(self.program.variable_type(variable)) == (&[Type::FLT], Type::FLT)).then_some(op)
+        self.unit.is_pure_math(variable).then_some(op)
     }
 
     /// Calls a C symbol, which may have been declared first at some other type.

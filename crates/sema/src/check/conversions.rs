@@ -11,6 +11,8 @@ use crate::{Shape, Type};
 pub(super) enum Use {
     Store,
     Argument,
+    /// An element of an array literal, which may have to be laid out as data.
+    Element,
 }
 
 impl Checker<'_> {
@@ -69,7 +71,8 @@ impl Checker<'_> {
             (Shape::Array(ours), Shape::Array(theirs)) => {
                 // A `val` table has non-null elements. It may pass for nullable ones, since it cannot be written.
                 let is_table = from.is_read_only() && ours.is_reference() && !ours.is_nullable();
-                keeps_null_out && keeps_writes_out && (ours == theirs || is_table && self.is_subtype(ours, theirs))
+                let fits = ours == theirs || is_table && self.is_subtype(ours, self.inferred.types.read_only(theirs));
+                keeps_null_out && keeps_writes_out && fits
             }
             (Shape::Function(ours, our_result), Shape::Function(theirs, their_result)) => {
                 ours == theirs && keeps_null_out && self.is_subtype(our_result, their_result)

@@ -68,7 +68,7 @@ impl Checker<'_> {
             (Expr::Array(elements), Shape::Array(element)) => {
                 // What is loaded from a read-only array is read-only, so a read-only value may go in.
                 let accepted = self.inferred.types.read_only_like(element, target);
-                elements.iter().for_each(|&value| _ = self.converted(value, accepted, Use::Store));
+                elements.iter().for_each(|&value| _ = self.converted(value, accepted, Use::Element));
                 target.non_null()
             }
             (Expr::Array(elements), Shape::Unknown) if elements.is_empty() => Type::UNKNOWN,
@@ -100,7 +100,8 @@ impl Checker<'_> {
                 "the type of the elements cannot be inferred; declare the array's type",
             );
         }
-        if !is_known || element == Type::UNKNOWN {
+        // Element types must match exactly, so a guess could not be widened later.
+        if !is_known || self.inferred.types.holds_unknown(element) {
             return Type::UNKNOWN;
         }
         let array =

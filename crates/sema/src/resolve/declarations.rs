@@ -65,7 +65,8 @@ impl Resolver<'_> {
         let ahead = self.declared_ahead.get(&self.span(name.range())).copied();
         let id = ahead.unwrap_or_else(|| self.named_variable(name, typing));
         let variable = &mut self.program.variables[id];
-        variable.typing = typing;
+        // In a module, even a `var` is final, and so can never become null.
+        variable.typing = if variable.is_final && typing == Typing::Var { Typing::Val } else { typing };
         variable.is_final |= typing == Typing::Val;
         variable.is_assigned = false;
         variable.has_bang = declarator.has_bang();

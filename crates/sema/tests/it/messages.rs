@@ -1,0 +1,70 @@
+//! What the most common errors look like.
+
+use expect_test::expect;
+
+use crate::{check, rendered};
+
+#[test]
+fn errors_name_the_place_the_types_and_a_remedy() {
+    let (checked, sources) = check(
+        r#"struct Point { flt x; Point? next; };
+int length = 2.5;
+val walk = { Point p -> p.next.x + lenght + p.nxet; };
+val origin = new Point;
+walk(origin);
+{int u8[~] -> Point?[]} f = walk;
+new Piont;
+"#,
+    );
+    expect![[r#"
+        error[type-mismatch]: expected `int`, found `flt`
+         --> no such folder/test.smp:2:14
+          |
+          |
+        2 | int length = 2.5;
+          |              ^^^
+        help: write `int(...)` to drop the fraction
+        error[maybe-null]: this `Point?` may be null
+         --> no such folder/test.smp:3:25
+          |
+          |
+        3 | val walk = { Point p -> p.next.x + lenght + p.nxet; };
+          |                         ^^^^^^
+        help: copy it to a variable and test that: calls and stores forget tests of fields and elements
+        error[undefined-name]: `lenght` is not declared
+         --> no such folder/test.smp:3:36
+          |
+          |
+        3 | val walk = { Point p -> p.next.x + lenght + p.nxet; };
+          |                                    ^^^^^^
+        help: did you mean `length`?
+        error[unknown-field]: `Point` has no field `nxet`
+         --> no such folder/test.smp:3:45
+          |
+          |
+        3 | val walk = { Point p -> p.next.x + lenght + p.nxet; };
+          |                                             ^^^^^^
+        help: did you mean `next`?
+        error[bad-call]: expected `Point`, found `read-only Point`
+         --> no such folder/test.smp:5:6
+          |
+          |
+        5 | walk(origin);
+          |      ^^^^^^
+        help: `val`, `[~]` and strings are read-only; `var` is not
+        error[type-mismatch]: expected `{int u8[~] -> Point?[]}`, found `{Point -> _}`
+         --> no such folder/test.smp:6:29
+          |
+          |
+        6 | {int u8[~] -> Point?[]} f = walk;
+          |                             ^^^^
+        error[undefined-type]: no struct `Piont` is declared
+         --> no such folder/test.smp:7:5
+          |
+          |
+        7 | new Piont;
+          |     ^^^^^
+        help: did you mean `Point`?
+    "#]]
+    .assert_eq(&rendered(&checked, &sources));
+}
