@@ -1,42 +1,72 @@
 //! The pass table.
 
-use shoal_ir_graph::Stage;
+use shoal_ir_graph::{Graph, Report, Stage};
+use shoal_opt_alloc as alloc;
+use shoal_opt_branch as branch;
+use shoal_opt_cond_elim as conditions;
+use shoal_opt_gcm as gcm;
+use shoal_opt_inline as calls;
+use shoal_opt_loop as loops;
+use shoal_opt_peephole as rewriting;
 
-use crate::{Level, Pass};
+use crate::Level::{O0, O2};
+use crate::Pass;
 
 /// The pipeline, in order. Timing, dumping, skipping and verifying all go by these names.
 pub(crate) fn table() -> Vec<Pass> {
     let peephole = Pass::function("peephole", |graph, cx| match cx.seed {
-        Some(seed) => shoal_opt_peephole::peephole_shuffled(graph, cx.symbols, cx.report, seed),
-        None => shoal_opt_peephole::peephole(graph, cx.symbols, cx.report),
+        Some(seed) => rewriting::peephole_shuffled(graph, cx.symbols, cx.report, seed),
+        None => rewriting::peephole(graph, cx.symbols, cx.report),
     });
-    let cond_elim =
-        Pass::function("cond-elim", |graph, cx| shoal_opt_cond_elim::eliminate_conditions(graph, cx.report))
-            .takes(Stage::Floating..=Stage::Fixed);
+    let cond_elim = on_graph("cond-elim", conditions::eliminate_conditions).takes(Stage::Floating..=Stage::Fixed);
+    let dead_functions = Pass::module("dead-functions", calls::drop_dead_functions);
+    let effects = Pass::module("effects", calls::summarize_effects);
     vec![
-        peephole.clone(),
-        Pass::function("constants", |graph, cx| shoal_opt_peephole::propagate_constants(graph, cx.report)),
+        Pass::module("libm", calls::recognize_libm),
+        Pass::module("arguments", calls::propagate_arguments),
+        Pass::module("direct-calls", calls::make_calls_direct).after("arguments"),
+        Pass::module("tail-calls", calls::loop_tail_calls).after("direct-calls"),
+        Pass::module("inline", |module, report| calls::inline(module, report, rewriting::peephole)).at(O2),
+        Pass::module("inline-sole", calls::inline_sole_callees).at(O2).after("inline"),
+        Pass::module("unroll-recursion", calls::unroll_recursion).at(O2).after("tail-calls"),
+        dead_functions.after("inline-sole"),
+        // Loads are forwarded past the calls that are known not to write them.
+        effects.after("libm"),
+        peephole.clone().after("effects"),
+        on_graph("constants", rewriting::propagate_constants),
+        on_graph("thread", branch::thread_jumps).at(O2).after("peephole"),
         // Forwarding has removed the loads that would make an object seem to be needed.
-        Pass::function("scalar-replace", |graph, cx| shoal_opt_alloc::scalar_replace(graph, cx.report))
-            .after("peephole"),
+        on_graph("scalar-replace", alloc::scalar_replace).after("peephole"),
         // Twin counters become one, so that a test of either says something of both.
-        Pass::function("minimize", |graph, cx| shoal_dataflow_minimize::minimize(graph, cx.report)).after("peephole"),
+        on_graph("minimize", shoal_dataflow_minimize::minimize).after("peephole"),
         cond_elim.clone().after("minimize"),
-        peephole.after("cond-elim"),
-        // A multiplication by a reciprocal tells the analyses less than the division did.
-        Pass::function("strength", |graph, cx| shoal_opt_peephole::reduce_strength(graph, cx.report))
-            .after("cond-elim"),
-        Pass::module("expand-alloc", shoal_opt_alloc::expand_module).at(Level::O0).after("scalar-replace"),
-        Pass::function("gcm", |graph, cx| shoal_opt_gcm::gcm(graph, cx.symbols, cx.report))
-            .at(Level::O0)
+        peephole.clone(),
+        // Only the checks that cannot be proved are worth a copy of their loop.
+        on_graph("peel", loops::peel_loops).at(O2).after("cond-elim"),
+        cond_elim.clone().at(O2),
+        peephole.clone().at(O2),
+        on_graph("version", loops::version_loops).at(O2).after("peel"),
+        peephole.clone().at(O2),
+        // From here on the passes hide what the analyses above would need.
+        on_graph("switches", branch::form_switches).after("cond-elim"),
+        on_graph("selects", branch::form_selects).after("switches"),
+        on_graph("reduce", loops::reduce_loops).at(O2).after("version"),
+        on_graph("strength", rewriting::reduce_strength).after("cond-elim"),
+        Pass::module("expand-alloc", alloc::expand_module).at(O0).after("scalar-replace"),
+        Pass::function("gcm", |graph, cx| gcm::gcm(graph, cx.symbols, cx.report))
+            .at(O0)
             .after("expand-alloc")
             .gives(Stage::Scheduled)
-            .checked_by(|graph, symbols| shoal_opt_gcm::check_graph(graph, symbols).map_err(|error| error.to_string())),
-        Pass::function("fix-reads", |graph, _| shoal_opt_cond_elim::fix_reads(graph))
-            .at(Level::O0)
+            .checked_by(|graph, symbols| gcm::check_graph(graph, symbols).map_err(|error| error.to_string())),
+        Pass::function("fix-reads", |graph, _| conditions::fix_reads(graph))
+            .at(O0)
             .takes(Stage::Scheduled..=Stage::Scheduled)
             .gives(Stage::Fixed),
         // With the order explicit, a test can go without a new guard for what hung on it.
         cond_elim.after("fix-reads"),
     ]
+}
+
+fn on_graph(name: &'static str, run: fn(&mut Graph, &mut Report)) -> Pass {
+    Pass::function(name, move |graph, cx| run(graph, cx.report))
 }
