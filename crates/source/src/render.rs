@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet, Title};
 
 use crate::{Diagnostic, Sources, Span};
 
@@ -27,15 +27,16 @@ impl Diagnostic {
     pub fn render(&self, sources: &Sources, style: Style) -> String {
         let level = if self.is_error() { Level::ERROR } else { Level::WARNING };
         let own_label = self.labels().find(|&(span, _)| span == self.span()).map(|(_, text)| shorten(text));
-        // The place and the quote are separate groups: a quote would compute its own column, from the trimmed line.
-        let title = level.clone().primary_title(shorten(self.message())).id(self.category());
-        let mut groups = vec![
-            Group::with_title(title).element(origin(sources, self.span())),
-            Group::with_level(level).element(quote(sources, self.span(), AnnotationKind::Primary, own_label)),
-        ];
+        let title = level.primary_title(shorten(self.message())).id(self.category());
+        let mut groups = quote(sources, title, self.span(), AnnotationKind::Primary, own_label);
         for (span, text) in self.labels().filter(|&(span, _)| span != self.span()) {
-            groups.push(Group::with_title(Level::NOTE.primary_title(shorten(text))).element(origin(sources, span)));
-            groups.push(Group::with_level(Level::NOTE).element(quote(sources, span, AnnotationKind::Context, None)));
+            groups.extend(quote(
+                sources,
+                Level::NOTE.primary_title(shorten(text)),
+                span,
+                AnnotationKind::Context,
+                None,
+            ));
         }
         groups.extend(self.help().map(|help| Group::with_title(Level::HELP.primary_title(shorten(help)))));
         let renderer = if style == Style::Colored { Renderer::styled() } else { Renderer::plain() };
@@ -52,23 +53,17 @@ fn shorten(text: &str) -> Cow<'_, str> {
     format!("{head}{ELLIPSIS}{tail}").into()
 }
 
-fn origin(sources: &Sources, span: Span) -> Origin<'_> {
-    let file = &sources[span.file()];
-    let at = file.line_column(span.start());
-    Origin::path(file.path().to_string_lossy()).line(at.line as usize).char_column(at.column as usize)
-}
-
-/// The part of the span's first line that lies near its start.
+/// A title, the span's place, and the part of its first line that lies near its start.
 fn quote<'a>(
-    sources: &Sources,
+    sources: &'a Sources,
+    title: Title<'a>,
     span: Span,
     kind: AnnotationKind,
     label: Option<Cow<'a, str>>,
-) -> Snippet<'a, Annotation<'a>> {
+) -> Vec<Group<'a>> {
     let file = &sources[span.file()];
-    let text = file.text();
-    let number = file.line_column(span.start()).line;
-    let line = file.line_range(number);
+    let (text, path, at) = (file.text(), file.path().to_string_lossy(), file.line_column(span.start()));
+    let line = file.line_range(at.line);
     let start = text.floor_char_boundary(span.range().start.min(line.end));
     let first = text.floor_char_boundary(start.saturating_sub(CONTEXT_BYTES).max(line.start));
     let last = text.ceil_char_boundary((start + CONTEXT_BYTES).min(line.end));
@@ -76,7 +71,13 @@ fn quote<'a>(
     let before = if first > line.start { ELLIPSIS } else { "" };
     let after = if last < line.end { ELLIPSIS } else { "" };
     let marked = start - first + before.len()..end - first + before.len();
-    Snippet::source(format!("{before}{}{after}", &text[first..last]))
-        .line_start(number as usize)
-        .annotation(kind.span(marked).label(label))
+    let snippet = Snippet::source(format!("{before}{}{after}", &text[first..last]))
+        .line_start(at.line as usize)
+        .annotation(kind.span(marked).label(label));
+    if first == line.start && start == span.range().start {
+        return vec![title.element(snippet.path(path))];
+    }
+    // A snippet counts its own column, which is wrong once the line is trimmed.
+    let origin = Origin::path(path).line(at.line as usize).char_column(at.column as usize);
+    vec![title.element(origin), Group::with_level(Level::ERROR).element(snippet)]
 }

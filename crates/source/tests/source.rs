@@ -29,9 +29,9 @@ fn a_diagnostic_shows_its_places_and_help() {
         error[redefined-name]: `a` is declared twice
          --> my dir/a.smp:2:13
           |
-          |
         2 | /* é */ int a;
           |             ^ again
+          |
         note: first declared here
          --> my dir/a.smp:1:5
           |

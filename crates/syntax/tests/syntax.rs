@@ -199,10 +199,10 @@ fn one_run_reports_several_errors() {
 #[test]
 fn precedence_that_differs_from_c_draws_a_warning() {
     expect![[r#"
-        16 precedence: `&&` and `||` have one precedence and group to the right, unlike in C (this means `a && (b > 1 || c)`; for C's meaning write `(a && b > 1) || c`)
-        28 precedence: `|` and `&` have one precedence and group to the left, unlike in C (this means `(a | b) & c`; for C's meaning write `a | (b & c)`)
-        43 precedence: `^` and `&` have one precedence and group to the left, unlike in C (this means `(a ^ b) & c`; for C's meaning write `a ^ (b & c)`)
-    "#]].assert_eq(&messages("x || a && b > 1 || c; a | b & c | d; a ^ b & c;"));
+        21 precedence: `&&` and `||` have one precedence and group to the right, unlike in C (this means `y && a && (b > 1 || c)`; for C's meaning write `(y && a && b > 1) || c`)
+        33 precedence: `|` and `&` have one precedence and group to the left, unlike in C (this means `(a | b) & c`; for C's meaning write `a | (b & c)`)
+        48 precedence: `^` and `&` have one precedence and group to the left, unlike in C (this means `(a ^ b) & c`; for C's meaning write `a ^ (b & c)`)
+    "#]].assert_eq(&messages("x || y && a && b > 1 || c; a | b & c | d; a ^ b & c;"));
     assert_eq!(messages("a || b && c; (a && b) || c; a & b | c; a & b ^ c | d; a | (b & c);"), "");
 }
 

@@ -91,7 +91,9 @@ impl Checker<'_> {
             Some(super::flow::Fact::NonNull(variable)) => {
                 format!("test it first, as in `if ({})`", self.name(variable))
             }
-            _ => "copy it to a variable and test that: calls and stores forget tests of fields and elements".to_owned(),
+            _ => {
+                "test it first; a call or a store forgets tests of fields and elements, but not of variables".to_owned()
+            }
         };
         self.report(Diagnostic::error("maybe-null", self.program.span(expr), message).with_help(help));
         if ty == Type::NULL { Type::UNKNOWN } else { ty.non_null() }

@@ -20,50 +20,49 @@ new Piont;
         error[type-mismatch]: expected `int`, found `flt`
          --> no such folder/test.smp:2:14
           |
-          |
         2 | int length = 2.5;
           |              ^^^
+          |
         help: write `int(...)` to drop the fraction
         error[maybe-null]: this `Point?` may be null
          --> no such folder/test.smp:3:25
           |
-          |
         3 | val walk = { Point p -> p.next.x + lenght + p.nxet; };
           |                         ^^^^^^
-        help: copy it to a variable and test that: calls and stores forget tests of fields and elements
+          |
+        help: test it first; a call or a store forgets tests of fields and elements, but not of variables
         error[undefined-name]: `lenght` is not declared
          --> no such folder/test.smp:3:36
           |
-          |
         3 | val walk = { Point p -> p.next.x + lenght + p.nxet; };
           |                                    ^^^^^^
+          |
         help: did you mean `length`?
         error[unknown-field]: `Point` has no field `nxet`
          --> no such folder/test.smp:3:45
           |
-          |
         3 | val walk = { Point p -> p.next.x + lenght + p.nxet; };
           |                                             ^^^^^^
+          |
         help: did you mean `next`?
         error[bad-call]: expected `Point`, found `read-only Point`
          --> no such folder/test.smp:5:6
           |
-          |
         5 | walk(origin);
           |      ^^^^^^
+          |
         help: `val`, `[~]` and strings are read-only; `var` is not
         error[type-mismatch]: expected `{int u8[~] -> Point?[]}`, found `{Point -> _}`
          --> no such folder/test.smp:6:29
-          |
           |
         6 | {int u8[~] -> Point?[]} f = walk;
           |                             ^^^^
         error[undefined-type]: no struct `Piont` is declared
          --> no such folder/test.smp:7:5
           |
-          |
         7 | new Piont;
           |     ^^^^^
+          |
         help: did you mean `Point`?
     "#]]
     .assert_eq(&rendered(&checked, &sources));

@@ -11,7 +11,7 @@ const QUOTED_BYTES: usize = 100;
 /// Watches the operators of one chain for the first two that clash. Positions count tokens.
 pub(super) struct Chain {
     start: usize,
-    /// The latest operator, and where its left operand starts.
+    /// The latest operator, and where the run of operands that such operators join starts.
     last: Option<(usize, usize)>,
     clash: Option<Clash>,
 }
@@ -38,7 +38,8 @@ impl Chain {
             }
             _ => {}
         }
-        self.last = Some((second, self.last.map_or(self.start, |(operator, _)| operator + 1)));
+        let run_start = |(operator, start)| if p.kind_at(operator) == p.peek() { start } else { operator + 1 };
+        self.last = Some((second, self.last.map_or(self.start, run_start)));
     }
 
     pub(super) fn report(&self, p: &mut Parser<'_>) {
