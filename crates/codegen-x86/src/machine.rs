@@ -136,6 +136,11 @@ pub(crate) enum Form {
 }
 
 impl Form {
+    /// Whether any fixed registers that it has are the processor's demand, not the calling convention's.
+    pub(crate) fn is_arithmetic(self) -> bool {
+        matches!(self, Form::Plain | Form::Divide { .. })
+    }
+
     pub(crate) fn reads_flags(self) -> bool {
         matches!(self, Form::ReadsFlags | Form::FloatMoveIf(_) | Form::TrapIf(..) | Form::Branch(_))
     }

@@ -1,7 +1,22 @@
-//! Register allocation.
+//! Register allocation, in one forward scan over SSA form (after Braun and Hack, CC 2009).
+//!
+//! The scan knows what each register holds. When it runs out it gives up the value whose next use is furthest off.
+//! A block inherits the registers of its likeliest predecessor, so rare paths pay for their own calls and spills. A
+//! loop header decides which values stay in registers for the whole loop. Constants are never stored, only rebuilt.
+//!
+//! A block costs O(registers) on top of its instructions, however many values are live. The input is regalloc2's
+//! `Function` and the result its `Output`, so its checker can judge any allocation and Ion can stand in.
+
+mod analysis;
+mod blocks;
+mod instructions;
+mod loops;
+mod moves;
+mod scan;
+mod slots;
 
 use regalloc2::checker::Checker;
-use regalloc2::{Algorithm, MachineEnv, Output, PRegSet, RegallocOptions};
+use regalloc2::{Algorithm, MachineEnv, Output, PRegSet, RegallocOptions, SpillSlot};
 use shoal_ir_graph::Report;
 
 use crate::Options;
@@ -10,7 +25,9 @@ use crate::x86::{self, Reg, RegSet};
 
 #[derive(Default)]
 pub(crate) struct Context {
-    ion: regalloc2::Ctx,
+    tables: scan::Tables,
+    output: Output,
+    ion: Option<Box<regalloc2::Ctx>>,
 }
 
 /// Gives each operand of `function` a place, and says which moves go between the instructions.
@@ -18,12 +35,25 @@ pub(crate) fn allocate<'a>(
     function: &Function,
     options: &Options,
     context: &'a mut Context,
-    _report: &mut Report,
+    report: &mut Report,
 ) -> Result<&'a Output, String> {
-    let machine = environment();
-    let settings = RegallocOptions { verbose_log: false, validate_ssa: options.checked, algorithm: Algorithm::Ion };
-    let output = regalloc2::run_with_ctx(function, &machine, &settings, &mut context.ion).map_err(|e| e.to_string())?;
+    let output = if options.ion {
+        let settings = RegallocOptions { verbose_log: false, validate_ssa: options.checked, algorithm: Algorithm::Ion };
+        let ion = context.ion.get_or_insert_default();
+        regalloc2::run_with_ctx(function, &environment(), &settings, ion).map_err(|error| error.to_string())?
+    } else if function.vreg_count as usize >= SpillSlot::MAX {
+        return Err("it has more than 16 million values".into());
+    } else {
+        scan::Scan::run(function, &mut context.tables, options.fast);
+        slots::finish(function, &mut context.tables, &mut context.output);
+        if !context.tables.analysis.is_exact && !options.fast {
+            report.count("functions allocated with approximate liveness", 1);
+        }
+        &context.output
+    };
+    report.count("moves and spills", output.edits.len() as u64);
     if options.checked {
+        let machine = environment();
         let mut checker = Checker::new(function, &machine);
         checker.prepare(output);
         checker.run().map_err(|errors| format!("wrong register allocation: {errors:?}"))?;

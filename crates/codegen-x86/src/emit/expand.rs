@@ -84,8 +84,8 @@ impl Emitter<'_> {
         let &[result @ Place::Reg(reg, size), left, right] = fields else { unreachable!("not three-address") };
         let sum = |base, index, offset| Place::Memory { base: Some(base), index, scale: 1, offset };
         match (inst.form, left, right) {
-            _ if result == left => self.asm.op(inst.code, &[result, right]),
-            _ if result == right => self.asm.op(inst.code, &[result, left]),
+            (_, Place::Reg(held, _), _) if held == reg => self.asm.op(inst.code, &[result, right]),
+            (_, _, Place::Reg(held, _)) if held == reg => self.asm.op(inst.code, &[result, left]),
             (Form::Add, Place::Reg(a, _), Place::Reg(b, _)) => {
                 self.asm.op(x86::LEA.at(size), &[result, sum(a, Some(b), 0)])
             }

@@ -54,9 +54,7 @@ impl Selector<'_> {
             }
             op => {
                 let variadic = op == Op::CallIndirect { variadic: true };
-                let callee = self.value(inputs[1]);
-                // A variadic call needs `rax`, so the callee must be elsewhere.
-                let operand = if variadic { fixed_use(callee, x86::R11) } else { Operand::any_use(callee) };
+                let operand = fixed_use(self.value(inputs[1]), x86::R11);
                 self.call_to(Code::Call_rm64, Arg::Constrained(operand, Size::Qword), &inputs[2..], variadic, result);
             }
         }

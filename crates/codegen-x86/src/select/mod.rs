@@ -68,7 +68,7 @@ pub(crate) fn select(
         slot_offsets: place_slots(graph, out)?,
         vregs: vec![VReg::invalid(); graph.id_bound()],
         params: Vec::new(),
-        allocator_is_ours: false && !options.ion,
+        allocator_is_ours: !options.ion,
         node: Graph::START,
         block_epoch: 0,
         out,

@@ -2,6 +2,7 @@
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 #![allow(unsafe_code)] // They run the code that they compile.
 
+mod allocation;
 mod memory;
 mod objects;
 mod operations;

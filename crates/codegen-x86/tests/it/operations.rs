@@ -40,6 +40,8 @@ fn literal(ty: Type, bits: i64) -> String {
 #[derive(Clone, Copy)]
 enum Source {
     Register,
+    /// The other operand's parameter, so that the result is wanted in the right operand's register.
+    Crossed,
     Memory,
     Constant(i64),
 }
@@ -86,6 +88,9 @@ impl Operation<'_> {
         if updates {
             shapes.push((all(Source::Memory), Sink::Update));
         }
+        if updates && self.operands == [self.result; 2] {
+            shapes.push((all(Source::Crossed), Sink::Return));
+        }
         if let &[left, right] = self.operands {
             let step = if right.is_float() { 9 } else { 1 };
             for (index, constant) in boundaries(right).into_iter().map(Source::Constant).step_by(step).enumerate() {
@@ -110,6 +115,7 @@ impl Operation<'_> {
             params.push(format!("p{index}: {ty}"));
             operands.push(match source {
                 Source::Register => format!("p{index}"),
+                Source::Crossed => format!("p{}", 1 - index),
                 Source::Constant(bits) => literal(ty, bits),
                 Source::Memory => {
                     writeln!(body, "store [s + {}], p{index}", 8 * index).unwrap();
@@ -175,7 +181,11 @@ impl Operation<'_> {
                     .collect();
             }
             for arguments in cases {
-                let expected = self.expected(&arguments, *sink);
+                let mut operands = arguments.clone();
+                if let Source::Crossed = sources[0] {
+                    operands.reverse();
+                }
+                let expected = self.expected(&operands, *sink);
                 let dirty: Vec<i64> = arguments
                     .iter()
                     .zip(self.operands)

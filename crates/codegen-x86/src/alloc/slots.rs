@@ -1,0 +1,108 @@
+//! The allocator's last step: where each spilled value is stored, and in which slot.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use regalloc2::{Allocation, Edit, Output, SpillSlot};
+
+use super::analysis::NONE;
+use super::moves::{Home, When};
+use super::scan::Tables;
+use crate::machine::Function;
+
+/// Puts what the scan decided into regalloc2's form.
+pub(super) fn finish(function: &Function, tables: &mut Tables, output: &mut Output) {
+    store_at_definitions(function, tables);
+    tables.log.moves.sort_by_key(|each| each.when);
+    let (slots, count) = number_slots(function, tables);
+    let numbered = |allocation: Allocation| match allocation.as_stack() {
+        Some(slot) => Allocation::stack(SpillSlot::new(slots[slot.index()] as usize)),
+        None => allocation,
+    };
+    output.num_spillslots = count;
+    output.edits.clear();
+    output.edits.extend(tables.log.moves.iter().map(|each| {
+        (each.when.point(), Edit::Move { from: numbered(each.from.allocation()), to: numbered(each.to.allocation()) })
+    }));
+    output.allocs.clear();
+    output.allocs.extend(tables.allocations.iter().copied().map(numbered));
+    output.inst_alloc_offsets.clear();
+    output.inst_alloc_offsets.extend(
+        function
+            .insts
+            .iter()
+            .scan(0, |next, inst| Some(std::mem::replace(next, *next + inst.operands.end - inst.operands.start))),
+    );
+}
+
+/// A value is stored wherever it lost its register, or once where it is defined: whichever runs less often.
+fn store_at_definitions(function: &Function, tables: &mut Tables) {
+    let Tables { log, analysis, places, .. } = tables;
+    let is_early = |costs: &[f32], value: usize| {
+        // The margin keeps a store off the paths that need none when the estimates tie.
+        costs[value] > 1.01 * function.blocks[analysis.values[value].def_block as usize].frequency
+    };
+    let costs = &log.spill_costs;
+    log.moves.retain(|each| !matches!(each.to, Home::Slot(value) if each.is_spill && is_early(costs, value as usize)));
+    for (value, facts) in analysis.values.iter().enumerate() {
+        if log.spill_costs[value] > 0.0
+            && is_early(&log.spill_costs, value)
+            && let Some(reg) = places[value].at_def
+        {
+            let position = if facts.is_phi { facts.def } else { facts.def + 1 };
+            log.copy(When::first(position), Home::Reg(reg), Home::Slot(value as u32));
+        }
+    }
+}
+
+/// Returns each value's slot, and how many there are. Values whose intervals do not meet may share one.
+fn number_slots(function: &Function, tables: &Tables) -> (Vec<u32>, usize) {
+    let values = &tables.analysis.values;
+    let mut slots: Vec<u32> = values.iter().map(|value| value.constant).chain([NONE]).collect();
+    // Each value's interval, grown to hold every move that names its slot: a phi is written by its predecessors.
+    let mut intervals: Vec<(u32, u32, u32)> = Vec::new();
+    let constants = function.constants.len() as u32;
+    let mut note = |value: u32, position: Option<u32>| {
+        let slot = &mut slots[value as usize];
+        if *slot == NONE {
+            *slot = constants + intervals.len() as u32;
+            let (start, end) = values.get(value as usize).map_or((0, NONE), |value| (value.def, value.end));
+            intervals.push((start, end, value));
+        }
+        if let (Some(index), Some(position)) = (slot.checked_sub(constants), position) {
+            let (start, end, _) = &mut intervals[index as usize];
+            (*start, *end) = (position.min(*start), position.max(*end));
+        }
+    };
+    for each in &tables.log.moves {
+        for home in [each.from, each.to] {
+            if let Home::Slot(value) = home {
+                note(value, Some(each.when.point().inst().0));
+            }
+        }
+    }
+    tables
+        .allocations
+        .iter()
+        .filter_map(|allocation| allocation.as_stack())
+        .for_each(|slot| note(slot.index() as u32, None));
+
+    intervals.sort_unstable();
+    let mut count = constants;
+    let mut busy = BinaryHeap::new();
+    for (start, end, value) in intervals {
+        let slot = match busy.peek() {
+            Some(&Reverse((until, slot))) if until < start => {
+                busy.pop();
+                slot
+            }
+            _ => {
+                count += 1;
+                count - 1
+            }
+        };
+        busy.push(Reverse((end, slot)));
+        slots[value as usize] = slot;
+    }
+    (slots, count as usize)
+}
