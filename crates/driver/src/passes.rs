@@ -10,14 +10,11 @@ use shoal_opt_loop as loops;
 use shoal_opt_peephole as rewriting;
 
 use crate::Level::{O0, O2};
-use crate::Pass;
+use crate::{Pass, PassContext};
 
 /// The pipeline, in order. Timing, dumping, skipping and verifying all go by these names.
 pub(crate) fn table() -> Vec<Pass> {
-    let peephole = Pass::function("peephole", |graph, cx| match cx.seed {
-        Some(seed) => rewriting::peephole_shuffled(graph, cx.symbols, cx.report, seed),
-        None => rewriting::peephole(graph, cx.symbols, cx.report),
-    });
+    let peephole = Pass::function("peephole", |graph, mut cx| rewrite(graph, &mut cx));
     let cond_elim = on_graph("cond-elim", conditions::eliminate_conditions).takes(Stage::Floating..=Stage::Fixed);
     let dead_functions = Pass::module("dead-functions", calls::drop_dead_functions);
     let effects = Pass::module("effects", calls::summarize_effects);
@@ -34,7 +31,7 @@ pub(crate) fn table() -> Vec<Pass> {
         effects.after("libm"),
         peephole.clone().after("effects"),
         on_graph("constants", rewriting::propagate_constants),
-        on_graph("thread", branch::thread_jumps).at(O2).after("peephole"),
+        growing("thread", branch::thread_jumps, rewrite).after("peephole"),
         // Forwarding has removed the loads that would make an object seem to be needed.
         on_graph("scalar-replace", alloc::scalar_replace).after("peephole"),
         // Twin counters become one, so that a test of either says something of both.
@@ -42,11 +39,8 @@ pub(crate) fn table() -> Vec<Pass> {
         cond_elim.clone().after("minimize"),
         peephole.clone(),
         // Only the checks that cannot be proved are worth a copy of their loop.
-        on_graph("peel", loops::peel_loops).at(O2).after("cond-elim"),
-        cond_elim.clone().at(O2),
-        peephole.clone().at(O2),
-        on_graph("version", loops::version_loops).at(O2).after("peel"),
-        peephole.clone().at(O2),
+        growing("peel", loops::peel_loops, remove_repeats).after("cond-elim"),
+        growing("version", loops::version_loops, rewrite).after("peel"),
         // From here on the passes hide what the analyses above would need.
         on_graph("switches", branch::form_switches).after("cond-elim"),
         on_graph("selects", branch::form_selects).after("switches"),
@@ -69,4 +63,30 @@ pub(crate) fn table() -> Vec<Pass> {
 
 fn on_graph(name: &'static str, run: fn(&mut Graph, &mut Report)) -> Pass {
     Pass::function(name, move |graph, cx| run(graph, cx.report))
+}
+
+/// A pass that copies code, and tidies up in the few functions where it did.
+fn growing(name: &'static str, run: fn(&mut Graph, &mut Report), tidy: fn(&mut Graph, &mut PassContext<'_>)) -> Pass {
+    let run_and_tidy = move |graph: &mut Graph, mut cx: PassContext<'_>| {
+        let before = graph.id_bound();
+        run(graph, cx.report);
+        if graph.id_bound() != before {
+            tidy(graph, &mut cx);
+        }
+    };
+    Pass::function(name, run_and_tidy).at(O2)
+}
+
+fn rewrite(graph: &mut Graph, cx: &mut PassContext<'_>) {
+    match cx.seed {
+        Some(seed) => rewriting::peephole_shuffled(graph, cx.symbols, cx.report, seed),
+        None => rewriting::peephole(graph, cx.symbols, cx.report),
+    }
+}
+
+/// Removes from a loop the checks, and then the loads, that its peeled iteration has made.
+fn remove_repeats(graph: &mut Graph, cx: &mut PassContext<'_>) {
+    rewrite(graph, cx);
+    conditions::eliminate_conditions(graph, cx.report);
+    rewrite(graph, cx);
 }

@@ -5,7 +5,9 @@ use shoal_ir_graph::{BinaryOp, Graph, Hint, NodeId, Op, Report, Type, UnaryOp};
 use crate::empty_arm;
 
 /// The most that the selects and both sides' arithmetic may cost, in simple operations.
-const BUDGET: u32 = 9;
+const BUDGET: u32 = 8;
+/// The most that one side of one select may cost. What follows the select always waits for it.
+const SIDE_BUDGET: u32 = 3;
 
 /// Turns each branch that only picks between cheap integer values into selects, and removes one that picks nothing.
 /// Reports `branches made selects`.
@@ -36,7 +38,9 @@ fn convert(graph: &mut Graph, branch: NodeId, report: &mut Report) -> Option<Nod
         let [a, b] = sides(graph, phi);
         if a != b {
             budget = budget.checked_sub(1).filter(|_| !graph.ty(phi).is_float())?;
-            budget = spend(graph, b, spend(graph, a, budget)?)?;
+            for side in [a, b] {
+                budget = budget.checked_sub(SIDE_BUDGET - spend(graph, side, SIDE_BUDGET)?)?;
+            }
             choices.push(phi);
         }
     }
@@ -70,7 +74,8 @@ fn spend(graph: &Graph, value: NodeId, budget: u32) -> Option<u32> {
     }
     let cost = match op {
         Op::Divide(_) | Op::Binary(BinaryOp::FDiv) | Op::Unary(UnaryOp::Sqrt) => return None,
-        Op::Load(_) | Op::Binary(BinaryOp::Mul) => 2,
+        Op::Binary(BinaryOp::Mul) => 3,
+        Op::Load(_) => 2,
         _ if graph.ty(value) == Type::F64 => 2,
         _ => 1,
     };

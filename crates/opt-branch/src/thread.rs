@@ -2,7 +2,7 @@
 
 use shoal_ir_graph::analysis::{Cfg, Schedule};
 use shoal_ir_graph::hash::{HashMap, HashSet};
-use shoal_ir_graph::{BlockId, Cond, Fragment, Graph, NodeId, Op, Report, Stamp, Type, UnaryOp, stamp};
+use shoal_ir_graph::{BlockId, Cond, Fragment, Graph, NodeId, Op, Report, Stamp, UnaryOp, stamp};
 
 /// Each round sees through one more level of nested merges.
 const MAX_ROUNDS: usize = 3;
@@ -59,15 +59,14 @@ struct Test {
 }
 
 impl Test {
-    /// The test that `branch` makes, if some predecessor decides it.
+    /// The test that `branch` makes, if some predecessor simplifies it.
     fn of(graph: &Graph, branch: NodeId) -> Option<Self> {
         let (Op::Branch(_), &[region, condition]) = (graph.op(branch), graph.inputs(branch)) else { return None };
         let (Op::Compare(cond), &[a, b]) = (graph.op(condition), graph.inputs(condition)) else { return None };
         let is_own_phi = |node: NodeId| graph.op(node) == Op::Phi && graph.input(node, 0) == region;
         let fits = [(a, b), (b, a)].iter().any(|&(phi, other)| is_own_phi(phi) && graph.as_const(other).is_some());
         let (test, count) = (Self { branch, region, cond, operands: [a, b] }, graph.inputs(region).len());
-        (fits && count <= MAX_PREDECESSORS && (0..count).any(|index| test.outcome(graph, index).is_some()))
-            .then_some(test)
+        (fits && count <= MAX_PREDECESSORS && (0..count).any(|index| test.simplifies(graph, index))).then_some(test)
     }
 
     fn operands_from(&self, graph: &Graph, predecessor: usize) -> [NodeId; 2] {
@@ -85,23 +84,26 @@ impl Test {
         stamp::decide(self.cond, a, b)
     }
 
-    /// Whether a copy of the test will simplify, though it is not decided.
-    fn is_promising(&self, graph: &Graph, predecessor: usize) -> bool {
-        self.operands_from(graph, predecessor).iter().any(|&operand| {
-            matches!(graph.op(operand), Op::Phi | Op::Unary(UnaryOp::Zext)) || graph.ty(operand) == Type::I8
-        })
+    /// Whether a copy of the test for this predecessor is decided, or is just an earlier comparison.
+    fn simplifies(&self, graph: &Graph, predecessor: usize) -> bool {
+        let is_flag = |operand: NodeId| {
+            let bit = if graph.op(operand) == Op::Unary(UnaryOp::Zext) { graph.input(operand, 0) } else { operand };
+            matches!(graph.op(bit), Op::Compare(_) | Op::FloatCompare(_))
+        };
+        self.outcome(graph, predecessor).is_some() || self.operands_from(graph, predecessor).into_iter().any(is_flag)
     }
 
     fn split(&self, graph: &mut Graph, fragment: &Fragment) {
         for index in (0..graph.inputs(self.region).len()).rev() {
-            let outcome = self.outcome(graph, index);
-            if outcome.is_none() && !self.is_promising(graph, index) {
+            // A copy that tests a phi of its own may be threaded in the next round.
+            let is_nested = self.operands_from(graph, index).iter().any(|&operand| graph.op(operand) == Op::Phi);
+            if !is_nested && !self.simplifies(graph, index) {
                 continue;
             }
             let mut names: HashMap<NodeId, NodeId> =
                 graph.phis(self.region).map(|phi| (phi, graph.input(phi, index + 1))).collect();
             names.insert(self.region, graph.input(self.region, index));
-            let taken = outcome.and_then(|holds| graph.arm(self.branch, u32::from(!holds)));
+            let taken = self.outcome(graph, index).and_then(|holds| graph.arm(self.branch, u32::from(!holds)));
             fragment.copy(graph, &mut names, taken.as_slice());
             graph.remove_predecessor(self.region, index);
         }

@@ -52,6 +52,7 @@ mod body;
 mod counted;
 mod nest;
 mod peel;
+mod reassociate;
 mod reduce;
 mod version;
 

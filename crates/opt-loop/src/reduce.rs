@@ -4,12 +4,14 @@ use shoal_ir_graph::hash::HashMap;
 use shoal_ir_graph::{BinaryOp, BlockId, Graph, NodeId, Op, Report, Type};
 
 use crate::nest::{Loop, Nest};
+use crate::reassociate::{is_long_sum, reorder_terms};
 
 /// Each new base or counter takes a register for the whole loop.
 const MAX_NEW_VALUES: usize = 4;
 
-/// In each innermost loop, makes `a[row + i]` read `(a + row)[i]`, and a counter times an invariant a counter of its own.
-/// It hides indexes from the analyses of checks and memory, so run it late. Reports `strength reductions`.
+/// In each innermost loop, makes `a[row + i]` read `(a + row)[i]`, makes a counter times an invariant a counter of its
+/// own, and reorders long sums. It hides indexes from the analyses of checks and memory, so run it late.
+/// Reports `strength reductions`.
 pub fn reduce_loops(graph: &mut Graph, report: &mut Report) {
     let candidates: Vec<NodeId> = graph.nodes().filter(|&node| is_candidate(graph, node)).collect();
     let Some((nest, loops)) = (!candidates.is_empty()).then(|| Nest::of(graph)).flatten() else { return };
@@ -21,9 +23,12 @@ pub fn reduce_loops(graph: &mut Graph, report: &mut Report) {
         else {
             continue;
         };
-        let is_product = matches!(graph.op(node), Op::Binary(_));
-        reduced +=
-            u64::from(if is_product { reducer.product(graph, node) } else { reducer.address(graph, node) }.is_some());
+        let outcome = match graph.op(node) {
+            Op::Binary(BinaryOp::Mul) => reducer.product(graph, node),
+            Op::Binary(_) => reorder_terms(graph, &nest, reducer.of, node),
+            _ => reducer.address(graph, node),
+        };
+        reduced += u64::from(outcome.is_some());
     }
     report.count("strength reductions", reduced);
 }
@@ -34,7 +39,7 @@ fn is_candidate(graph: &Graph, node: NodeId) -> bool {
         (Op::Binary(BinaryOp::Mul), &[a, b]) => {
             graph.as_const(b).is_none() && [a, b].iter().any(|&factor| graph.op(factor) == Op::Phi)
         }
-        _ => false,
+        _ => is_long_sum(graph, node) && !is_index_only(graph, node),
     }
 }
 

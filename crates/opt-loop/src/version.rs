@@ -56,11 +56,15 @@ fn plan(graph: &Graph, nest: &Nest, of: &Loop) -> Option<Plan> {
     if trips <= if is_exact { FEW_TRIPS / 4 } else { FEW_TRIPS } {
         return None;
     }
+    // Beside a call, a check costs nothing to speak of.
+    if nest.control(of).take(MAX_SIZE).any(|node| graph.op(node).is_call()) {
+        return None;
+    }
     let checks = counted.checks(graph, nest, of, &exits);
     let values = nest.values(graph, of, MAX_SIZE)?;
 
     let count = |test: fn(Op) -> bool| nest.control(of).filter(|&node| test(graph.op(node))).count();
-    let is_straight = count(|op| op.ends_block() || op.is_call() || matches!(op, Op::Alloc(_))) == 1 + checks.len();
+    let is_straight = count(|op| op.ends_block() || matches!(op, Op::Alloc(_))) == 1 + checks.len();
     let accesses =
         count(Op::is_effect) + values.iter().filter(|&&value| matches!(graph.op(value), Op::Load(_))).count();
     let size = (count(Op::is_effect) + values.len()).saturating_sub(1 + checks.len()).max(1);
