@@ -1,0 +1,99 @@
+//! Makes a case's calls, on the interpreter or natively.
+#![allow(unsafe_code)] // Machine code and C are called here.
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+
+use shoal::codegen::{LoadOptions, Program};
+use shoal_ir_eval::{Error, Imports, Interpreter};
+use shoal_ir_graph::{FuncId, Module, Position, TrapCause};
+
+/// All that can be observed of one call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Outcome {
+    pub(crate) output: String,
+    pub(crate) end: End,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum End {
+    Value(i64),
+    Trap(TrapCause, Option<Position>),
+    TooLong,
+    Fault(String),
+}
+
+impl Outcome {
+    /// Whether it is as `expected` says, which may leave a trap's position open.
+    pub(crate) fn meets(&self, expected: &Outcome) -> bool {
+        self.output == expected.output
+            && match (&self.end, &expected.end) {
+                (End::Trap(cause, _), End::Trap(expected, None)) => cause == expected,
+                (end, expected) => end == expected,
+            }
+    }
+}
+
+impl fmt::Display for End {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            End::Value(value) => write!(f, "{value}"),
+            End::Trap(cause, None) => write!(f, "the trap `{}`", cause.name()),
+            End::Trap(cause, Some(position)) => write!(f, "the trap `{}` at {position:?}", cause.name()),
+            End::TooLong => f.write_str("no end"),
+            End::Fault(message) => write!(f, "the fault \"{message}\""),
+        }
+    }
+}
+
+pub(crate) struct Engine {
+    /// The file that this process's standard output goes to.
+    pub(crate) printed: File,
+}
+
+impl Engine {
+    /// Each call may take `fuel` steps.
+    pub(crate) fn interpret(
+        &self,
+        module: &Module,
+        calls: &[(FuncId, Vec<i64>)],
+        fuel: u64,
+    ) -> Result<Vec<Outcome>, String> {
+        // SAFETY: generated programs use C as it allows. If a pass breaks that, only this worker suffers.
+        let imports = unsafe { Imports::new().c_library() };
+        let mut interpreter = Interpreter::new(module, imports).map_err(|error| error.to_string())?;
+        let call = |(function, arguments): &(FuncId, Vec<i64>)| {
+            interpreter.set_fuel(fuel);
+            self.outcome(match interpreter.call(*function, arguments) {
+                Ok(value) => End::Value(value.unwrap_or(0)),
+                Err(Error::Trap { cause, position }) => End::Trap(cause, Some(position)),
+                Err(Error::OutOfFuel) => End::TooLong,
+                Err(error) => End::Fault(error.to_string()),
+            })
+        };
+        Ok(calls.iter().map(call).collect())
+    }
+
+    pub(crate) fn execute(&self, program: &Program<'_>, calls: &[(FuncId, Vec<i64>)]) -> Result<Vec<Outcome>, String> {
+        // SAFETY: no library is named.
+        let mut loaded =
+            unsafe { program.load(&LoadOptions::default().stack_bytes(1 << 20)) }.map_err(|error| error.to_string())?;
+        let call = |(function, arguments): &(FuncId, Vec<i64>)| {
+            // SAFETY: as for `interpret`.
+            self.outcome(match unsafe { loaded.call(*function, arguments) } {
+                Ok(value) => End::Value(value.unwrap_or(0)),
+                Err(trap) => End::Trap(trap.cause(), Some(trap.position())),
+            })
+        };
+        Ok(calls.iter().map(call).collect())
+    }
+
+    fn outcome(&self, end: End) -> Outcome {
+        let mut bytes = Vec::new();
+        match (&self.printed).read_to_end(&mut bytes) {
+            Ok(_) => Outcome { output: String::from_utf8_lossy(&bytes).into_owned(), end },
+            Err(error) => Outcome { output: String::new(), end: End::Fault(error.to_string()) },
+        }
+    }
+}

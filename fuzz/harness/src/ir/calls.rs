@@ -1,0 +1,138 @@
+//! Calls: direct, indirect, recursive, and into C.
+
+use shoal_ir_graph::{
+    Address, AliasClass, BinaryOp, Cond, Data, DataId, Effects, FuncId, Linkage, Module, Signature, Type, Value,
+};
+
+use super::expression::without_payload;
+use super::memory::SCRATCH_BYTES;
+use super::{Body, Routine, Sort, mix};
+
+/// The C functions that a module may call.
+pub(super) struct Libc {
+    memset: FuncId,
+    labs: FuncId,
+    snprintf: FuncId,
+    format: DataId,
+}
+
+/// What `format` prints: enough of both kinds to go past the registers.
+const PRINTED: &str = "%ld%g%d%ld%g%g%g%ld%g%g%g%d%g%g%ld\0";
+
+impl Libc {
+    pub(super) fn new(module: &mut Module) -> Self {
+        use Type::*;
+        let labs = module.declare("labs", Signature::new([I64], Some(I64)), Linkage::Import);
+        module.set_effects(labs, Effects::pure());
+        Self {
+            labs,
+            memset: module.declare("memset", Signature::new([Ptr, I32, I64], Some(Ptr)), Linkage::Import),
+            snprintf: module.declare(
+                "snprintf",
+                Signature::new([Ptr, I64, Ptr], Some(I32)).variadic(),
+                Linkage::Import,
+            ),
+            format: module.add_data(Data::new("format", PRINTED)),
+        }
+    }
+}
+
+impl Body<'_> {
+    pub(super) fn call(&mut self) {
+        if !self.callees.is_empty() {
+            let callee = self.choices.pick_recent(self.callees);
+            self.call_and_keep(&callee);
+        }
+    }
+
+    pub(super) fn call_and_keep(&mut self, callee: &Routine) {
+        let depth = if self.choices.chance(50) { self.number(Type::I64, 0) } else { self.constant(Type::I64) };
+        let depth = self.with(BinaryOp::And, depth, 3);
+        let arguments = self.arguments(callee, depth);
+        let twins = self.callees.iter().filter(|other| other.params == callee.params && other.result == callee.result);
+        let result = if self.choices.chance(20) {
+            let other = self.choices.pick(&twins.map(|twin| twin.id).collect::<Vec<_>>());
+            let (test, [first, second]) =
+                (self.comparison(0), [callee.id, other].map(|id| self.b.function_address(id)));
+            let (target, signature) =
+                (self.b.select(test, first, second), self.b.module().function(other).signature().clone());
+            self.b.call_indirect(target, &signature, &arguments)
+        } else {
+            self.b.call(callee.id, &arguments)
+        };
+        self.keep(callee.result, result);
+    }
+
+    fn keep(&mut self, sort: Sort, result: Option<Value>) {
+        let Some(result) = result.filter(|_| self.choices.chance(90)) else { return };
+        match self.variable(sort).filter(|_| self.nesting > 0) {
+            Some(variable) => self.b.assign(variable, result),
+            None => drop(self.declare(sort, result)),
+        }
+    }
+
+    fn arguments(&mut self, callee: &Routine, depth: Value) -> Vec<Value> {
+        std::iter::once(depth).chain(callee.params[1..].iter().map(|&sort| self.value(sort, 1))).collect()
+    }
+
+    /// Calls this function, perhaps as its last act, or with just one operation to follow.
+    pub(super) fn recurse(&mut self) {
+        let Some(depth) = self.depth.filter(|_| self.counters.is_empty()) else { return };
+        let (routine, zero) = (self.routine, self.b.zero(Type::I64));
+        let is_allowed = self.b.compare(Cond::Slt, zero, depth);
+        self.b.begin_if(is_allowed);
+        self.scoped(|body| {
+            let less = body.with(BinaryOp::Sub, depth, 1);
+            let arguments = body.arguments(routine, less);
+            let result = body.b.call(routine.id, &arguments);
+            match (body.choices.below(3), routine.result, result) {
+                (1, ..) => body.b.ret(result),
+                (2, Sort::Number(ty), Some(result)) => {
+                    let (op, other) = (body.operator(ty), body.number(ty, 1));
+                    let (left, right) = if body.choices.chance(50) { (other, result) } else { (result, other) };
+                    let combined = body.b.binary(op, left, right);
+                    body.b.ret(Some(combined));
+                }
+                _ => body.keep(routine.result, result),
+            }
+        });
+        self.b.end_if();
+    }
+
+    pub(super) fn call_c(&mut self) {
+        let libc = &self.globals.libc;
+        match self.choices.weighted(&[(3, 0), (3, 1), (1, 2)]) {
+            0 => {
+                let any = self.number(Type::I64, 1);
+                let halved = self.with(BinaryOp::Sar, any, 1);
+                let result = self.b.call(libc.labs, &[halved]);
+                self.keep(Sort::Number(Type::I64), result);
+            }
+            1 => {
+                let (scratch, byte) = (self.address(Sort::Scratch, 0), self.number(Type::I32, 1));
+                let bytes = self.b.int(Type::I64, self.choices.between(0, SCRATCH_BYTES.into()));
+                self.b.call(libc.memset, &[scratch, byte, bytes]);
+            }
+            _ => {
+                let buffer = self.b.stack_slot(8, 8);
+                let mut arguments = vec![buffer, self.b.int(Type::I64, 8), self.b.data_address(libc.format)];
+                for conversion in PRINTED.split('%').skip(1) {
+                    let ty = if conversion == "g" {
+                        Type::F64
+                    } else if conversion == "d" {
+                        Type::I32
+                    } else {
+                        Type::I64
+                    };
+                    let value = self.number(ty, 0);
+                    arguments.push(without_payload(&mut self.b, value));
+                }
+                let Some(length) = self.b.call(libc.snprintf, &arguments) else { return };
+                let (length, text) =
+                    (self.resize(length, Type::I64), self.b.load(Type::I64, Address::new(buffer, AliasClass::ANY)));
+                let hash = mix(&mut self.b, text, length);
+                self.globals.log(&mut self.b, hash);
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The process that runs cases, and what it is told and tells.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use crate::case::{Case, Generator};
+use crate::choices::Choices;
+use crate::engine::Engine;
+use crate::oracle::{Oracle, VARIANTS, Verdict};
+use crate::simple::{self, Program, twin};
+
+/// The file, in a worker's directory, that its standard output goes to.
+pub(crate) const PRINTED: &str = "printed";
+
+/// The cases for one worker. It stops at the first that fails.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Job {
+    generator: Generator,
+    pub(crate) seeds: Range<u64>,
+    /// To try just this variant, pass by pass, on the case that this tape gives.
+    replay: Option<(usize, Vec<u32>)>,
+    /// Whether to leave the case in the worker's directory.
+    is_recorded: bool,
+}
+
+impl Job {
+    pub(crate) fn seeded(generator: Generator, seeds: Range<u64>) -> Self {
+        Self { generator, seeds, replay: None, is_recorded: false }
+    }
+
+    pub(crate) fn replay(generator: Generator, seed: u64, variant: usize, tape: Vec<u32>) -> Self {
+        Self { replay: Some((variant, tape)), ..Self::seeded(generator, seed..seed + 1) }
+    }
+
+    pub(crate) fn recording(self) -> Self {
+        Self { is_recorded: true, ..self }
+    }
+
+    pub(crate) fn encode(&self) -> String {
+        let head =
+            [(self.generator == Generator::Ir).into(), self.is_recorded.into(), self.seeds.start, self.seeds.end];
+        let rest = self
+            .replay
+            .iter()
+            .flat_map(|(variant, tape)| [*variant as u64].into_iter().chain(tape.iter().map(|&choice| choice.into())));
+        head.into_iter().chain(rest).map(|number: u64| format!("{number} ")).collect()
+    }
+
+    fn decode(text: &str) -> Option<Self> {
+        let numbers: Vec<u64> = text.split_whitespace().map(|word| word.parse().ok()).collect::<Option<_>>()?;
+        let (&[is_ir, is_recorded, start, end], rest) = numbers.split_first_chunk()?;
+        let replay = rest
+            .split_first()
+            .map(|(&variant, tape)| (variant as usize, tape.iter().map(|&choice| choice as u32).collect()));
+        let generator = if is_ir == 1 { Generator::Ir } else { Generator::Simple };
+        Some(Self { generator, seeds: start..end, replay, is_recorded: is_recorded == 1 })
+    }
+
+    fn choices(&self, seed: u64) -> Choices {
+        self.replay.as_ref().map_or_else(|| Choices::seeded(seed), |(_, tape)| Choices::replaying(tape.clone()))
+    }
+}
+
+/// A line of a worker's standard error. Each step is announced first, in case it never ends.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Event {
+    Case(u64),
+    Variant(usize, String),
+    Stage(String),
+    /// With how many functions or programs the case counts as. None means that it was too long to test.
+    Passed(usize),
+    Failed(String),
+}
+
+impl Event {
+    pub(crate) fn announce(&self) {
+        let line = match self {
+            Event::Case(seed) => format!("@case {seed}\n"),
+            Event::Variant(index, name) => format!("@variant {index} {name}\n"),
+            Event::Stage(name) => format!("@stage {name}\n"),
+            Event::Passed(weight) => format!("@passed {weight}\n"),
+            Event::Failed(message) => format!("@failed {}\n", message.replace('\n', " ")),
+        };
+        // If the supervisor has gone, there is no one to tell.
+        _ = io::stderr().write_all(line.as_bytes());
+    }
+
+    pub(crate) fn parse(line: &str) -> Option<Self> {
+        let (word, rest) = line.split_once(' ')?;
+        Some(match word {
+            "@case" => Event::Case(rest.parse().ok()?),
+            "@variant" => rest
+                .split_once(' ')
+                .and_then(|(index, name)| Some(Event::Variant(index.parse().ok()?, name.to_owned())))?,
+            "@stage" => Event::Stage(rest.to_owned()),
+            "@passed" => Event::Passed(rest.parse().ok()?),
+            "@failed" => Event::Failed(rest.to_owned()),
+            _ => return None,
+        })
+    }
+}
+
+/// Does the job on standard input.
+pub(crate) fn work(directory: &Path) -> io::Result<()> {
+    let job = Job::decode(&io::read_to_string(io::stdin())?).ok_or_else(|| io::Error::other("the job is malformed"))?;
+    let engine = Engine { printed: File::open(directory.join(PRINTED))? };
+    let mut programs: Vec<Program> = Vec::new();
+    let mut runs = Vec::new();
+    if job.generator == Generator::Simple {
+        programs.extend(job.seeds.clone().map(|seed| simple::generate(&mut job.choices(seed))));
+        fs::write(directory.join(simple::SUPPORT.0), simple::SUPPORT.1)?;
+        runs = twin::run(&programs, directory)?;
+    }
+    for (index, seed) in job.seeds.clone().enumerate() {
+        Event::Case(seed).announce();
+        let case = match programs.get(index) {
+            None => Case::of_ir(&mut job.choices(seed)),
+            Some(program) => {
+                if job.is_recorded {
+                    let text = format!("// Run with each of {:?}.\n{}", program.arguments, program.simple);
+                    fs::write(directory.join("case.smp"), text)?;
+                }
+                Case::of_simple(program, &runs[index], directory)
+            }
+        };
+        match case.and_then(|case| test(&job, &engine, &case, seed, directory)) {
+            Ok(weight) => Event::Passed(weight).announce(),
+            Err(message) => return Ok(Event::Failed(message).announce()),
+        }
+    }
+    Ok(())
+}
+
+fn test(job: &Job, engine: &Engine, case: &Case, seed: u64, directory: &Path) -> Verdict<usize> {
+    let Some(oracle) = Oracle::new(engine, case, seed, job.is_recorded.then_some(directory))? else { return Ok(0) };
+    if seed.is_multiple_of(8) {
+        oracle.check_text()?;
+    }
+    match job.replay {
+        Some((variant, _)) => oracle.check(variant, true)?,
+        // Only the first goes pass by pass, unless another fails and is replayed.
+        None => (0..VARIANTS).try_for_each(|variant| oracle.check(variant, variant == 0))?,
+    }
+    Ok(case.weight)
+}
