@@ -15,7 +15,7 @@ pub(crate) struct Counted {
     pub(crate) counts_up: bool,
     /// Whether the loop still runs at the limit itself.
     pub(crate) is_inclusive: bool,
-    /// An upper bound on the iterations, and whether it is exact.
+    /// A likely bound on the iterations, and whether it is their exact number.
     pub(crate) trips: (u64, bool),
 }
 
@@ -58,9 +58,11 @@ impl Counted {
                 }
                 let is_inclusive = cond == Cond::Sle;
                 let (start, end) = (shallow_stamp(graph, counter.start, 3), shallow_stamp(graph, limit, 3));
+                // Only profit hangs on this, and a counter of unknown range is seldom negative.
+                let least = |stamp: Stamp| i128::from(if stamp.min() == i64::MIN { 0 } else { stamp.min() });
                 let distance = match counts_up {
-                    true => i128::from(end.max()) - i128::from(start.min()) - i128::from(offset),
-                    false => i128::from(start.max()) + i128::from(offset) - i128::from(end.min()),
+                    true => i128::from(end.max()) - least(start) - i128::from(offset),
+                    false => i128::from(start.max()) + i128::from(offset) - least(end),
                 };
                 let distance = (distance + i128::from(is_inclusive)).clamp(0, u64::MAX.into()) as u64;
                 let is_exact = step.is_some() && start.as_constant().is_some() && end.as_constant().is_some();

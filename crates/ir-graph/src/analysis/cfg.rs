@@ -1,5 +1,7 @@
 //! The blocks that a graph's control nodes form.
 
+use std::sync::Arc;
+
 use super::lists::Lists;
 use super::{Dominators, Loops};
 use crate::{BlockId, Graph, NodeId, Op};
@@ -9,7 +11,10 @@ use crate::{BlockId, Graph, NodeId, Op};
 /// Every arm is a block, so no edge is critical. The order follows the arms' order, so it does not depend on node ids.
 /// The graph must have no unreachable predecessor of a reachable region: [`Graph::sweep`] sees to that.
 #[derive(Clone, Debug)]
-pub struct Cfg {
+pub struct Cfg(Arc<Blocks>);
+
+#[derive(Debug)]
+struct Blocks {
     chains: Lists<NodeId>,
     predecessors: Lists<BlockId>,
     successors: Lists<BlockId>,
@@ -23,8 +28,13 @@ pub struct Cfg {
 const NONE: u32 = u32::MAX;
 
 impl Cfg {
-    /// Finds the blocks and their dominators, in near-linear time.
+    /// Finds the blocks and their dominators, in near-linear time. The graph keeps them until its control flow is
+    /// edited, so asking again takes O(1).
     pub fn new(graph: &Graph) -> Self {
+        graph.cfg_cache().get_or_init(|| Self::find(graph)).clone()
+    }
+
+    pub(crate) fn find(graph: &Graph) -> Self {
         let flow = Flow::new(graph);
         let heads = flow.reverse_postorder(graph);
         let mut places = vec![(NONE, 0); graph.id_bound()];
@@ -48,12 +58,12 @@ impl Cfg {
             }
         }
         let dominators = Dominators::new(heads.len(), |block| &successors[block.index()]);
-        Self { chains, predecessors, successors, merge_indices, places, dominators }
+        Self(Arc::new(Blocks { chains, predecessors, successors, merge_indices, places, dominators }))
     }
 
     /// How many blocks there are.
     pub fn block_count(&self) -> usize {
-        self.chains.len()
+        self.0.chains.len()
     }
 
     /// The blocks in reverse postorder, the entry first.
@@ -64,7 +74,7 @@ impl Cfg {
     /// The control nodes of `block`, in order.
     #[inline]
     pub fn chain(&self, block: BlockId) -> &[NodeId] {
-        &self.chains[block.index()]
+        &self.0.chains[block.index()]
     }
 
     /// The start, region or arm that begins `block`.
@@ -83,68 +93,68 @@ impl Cfg {
     /// The blocks that lead to `block`, in the order of its head's inputs.
     #[inline]
     pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
-        &self.predecessors[block.index()]
+        &self.0.predecessors[block.index()]
     }
 
     /// The blocks that `block` leads to, in the order of the arms.
     #[inline]
     pub fn successors(&self, block: BlockId) -> &[BlockId] {
-        &self.successors[block.index()]
+        &self.0.successors[block.index()]
     }
 
     /// Which predecessor `block` is of the region that it falls into. A phi's value for it is input `1 +` this.
     #[inline]
     pub fn merge_index(&self, block: BlockId) -> usize {
-        self.merge_indices[block.index()] as usize
+        self.0.merge_indices[block.index()] as usize
     }
 
     /// Whether `node` is a reachable control node that was there when the blocks were found.
     #[inline]
     pub fn contains(&self, node: NodeId) -> bool {
-        self.places.get(node.index()).is_some_and(|&(block, _)| block != NONE)
+        self.0.places.get(node.index()).is_some_and(|&(block, _)| block != NONE)
     }
 
     /// The block of a control node.
     #[inline]
     pub fn block_of(&self, control: NodeId) -> BlockId {
-        BlockId::new(self.places[control.index()].0 as usize)
+        BlockId::new(self.0.places[control.index()].0 as usize)
     }
 
     /// The index of a control node in its block's chain.
     #[inline]
     pub fn rank(&self, control: NodeId) -> usize {
-        self.places[control.index()].1 as usize
+        self.0.places[control.index()].1 as usize
     }
 
     /// The dominator tree.
     #[inline]
     pub fn dominators(&self) -> &Dominators {
-        &self.dominators
+        &self.0.dominators
     }
 
     /// Finds the loops.
     pub fn loops(&self) -> Loops {
-        Loops::new(&self.dominators, |block| self.predecessors(block))
+        Loops::new(&self.0.dominators, |block| self.predecessors(block))
     }
 
     /// Whether every path to control node `b` passes control node `a`. A node dominates itself.
     #[inline]
     pub fn dominates(&self, a: NodeId, b: NodeId) -> bool {
         let (block_a, block_b) = (self.block_of(a), self.block_of(b));
-        if block_a == block_b { self.rank(a) <= self.rank(b) } else { self.dominators.dominates(block_a, block_b) }
+        if block_a == block_b { self.rank(a) <= self.rank(b) } else { self.0.dominators.dominates(block_a, block_b) }
     }
 
     /// Of two control nodes of which one dominates the other, the later.
     #[inline]
     pub fn later(&self, a: NodeId, b: NodeId) -> NodeId {
-        if self.places[a.index()] < self.places[b.index()] { b } else { a }
+        if self.0.places[a.index()] < self.0.places[b.index()] { b } else { a }
     }
 
     /// The nearest control node that strictly dominates `control`.
     pub fn previous(&self, control: NodeId) -> Option<NodeId> {
         let block = self.block_of(control);
         match self.rank(control) {
-            0 => Some(self.tail(self.dominators.parent(block)?)),
+            0 => Some(self.tail(self.0.dominators.parent(block)?)),
             rank => Some(self.chain(block)[rank - 1]),
         }
     }

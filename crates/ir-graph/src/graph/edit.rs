@@ -42,6 +42,9 @@ impl Graph {
     /// Changes what `node` does, keeping its inputs and type. Neither operation may be a leaf.
     pub fn set_op(&mut self, node: NodeId, op: Op) {
         debug_assert!(!op.is_leaf() && !self.op(node).is_leaf());
+        if !matches!(op, Op::Store(_)) && op.is_control() {
+            self.cfg.take();
+        }
         self.nodes[node.0].op = op;
     }
 
@@ -157,6 +160,7 @@ impl Graph {
 
     #[inline]
     pub(super) fn link(&mut self, edge: u32, def: NodeId) {
+        self.note_edit(edge, def);
         let next = std::mem::replace(&mut self.nodes[def.0].first_use, edge);
         if let Some(next) = self.links.get_mut(next as usize) {
             next.previous = edge;
@@ -170,6 +174,7 @@ impl Graph {
     #[inline]
     fn unlink(&mut self, edge: u32) -> NodeId {
         let (def, Link { previous, next, .. }) = (self.defs[edge as usize], self.links[edge as usize]);
+        self.note_edit(edge, def);
         match self.links.get_mut(previous as usize) {
             Some(previous) => previous.next = next,
             None => self.nodes[def.0].first_use = next,
@@ -178,5 +183,12 @@ impl Graph {
             next.previous = previous;
         }
         def
+    }
+
+    #[inline]
+    fn note_edit(&mut self, edge: u32, def: NodeId) {
+        if self.ty(def) == Type::Control && self.ty(self.links[edge as usize].user) == Type::Control {
+            self.cfg.take();
+        }
     }
 }

@@ -8,12 +8,15 @@ mod numbering;
 mod sweep;
 mod tables;
 
+use std::sync::OnceLock;
+
 use la_arena::Arena;
 
 pub use fragment::Fragment;
 pub use numbering::ValueTable;
 pub use tables::{Slot, SwitchTable};
 
+use crate::analysis::Cfg;
 use crate::hash::HashMap;
 use crate::{NodeId, Op, Position, Type};
 use tables::Tables;
@@ -32,6 +35,8 @@ pub struct Graph {
     leaves: HashMap<(Op, Type), NodeId>,
     tables: Tables,
     removed: usize,
+    /// Dropped by any edit to the control flow. Most passes leave that alone, and nearly all need this.
+    cfg: OnceLock<Cfg>,
     stage: Stage,
     /// Once scheduled: the placed nodes, block by block. Removed ones are skipped when it is read.
     order: Vec<NodeId>,
@@ -106,6 +111,7 @@ impl Graph {
             leaves: HashMap::default(),
             tables: Tables::default(),
             removed: 0,
+            cfg: OnceLock::new(),
             stage: Stage::Floating,
             order: Vec::new(),
             block_heads: Vec::new(),
@@ -272,6 +278,10 @@ impl Graph {
         self.block_heads.clear();
         self.stage = Stage::Floating;
         self.sweep();
+    }
+
+    pub(crate) fn cfg_cache(&self) -> &OnceLock<Cfg> {
+        &self.cfg
     }
 
     /// The placed nodes, as given to [`Self::set_schedule`].

@@ -55,7 +55,7 @@ pub fn verify_graph(symbols: &Symbols, func: FuncId, graph: &Graph) -> Result<()
         nodes::check(symbols, symbols.function(func).signature(), graph)?;
         control::check(graph)?;
         // Only now is it safe to run the analyses.
-        let cfg = Cfg::new(graph);
+        let cfg = Cfg::find(graph);
         match graph.stage() {
             Stage::Floating => dominance::check(graph, &cfg),
             _ => places::check(graph, &cfg),
