@@ -2,7 +2,7 @@
 
 use shoal_ir_graph::analysis::Schedule;
 use shoal_ir_graph::hash::HashMap;
-use shoal_ir_graph::{Fragment, Graph, NodeId, Op, Type};
+use shoal_ir_graph::{Fragment, Graph, NodeId, Op, Report, Type};
 
 use crate::nest::Loop;
 
@@ -24,9 +24,16 @@ pub(crate) struct Edge {
 /// The most nodes that a loop may have to be copied at all.
 pub(crate) const MAX_SIZE: usize = 240;
 
-/// How many nodes a pass may add to `graph`.
-pub(crate) fn growth_budget(graph: &Graph) -> usize {
-    graph.node_count().clamp(4_000, 20_000)
+/// Copying even one loop costs a schedule and a clean-up of the whole function, so past this many nodes none is.
+const MAX_FUNCTION_SIZE: usize = 50_000;
+
+/// How many nodes a pass may add to `graph`, if any.
+pub(crate) fn growth_budget(graph: &Graph, report: &mut Report) -> Option<usize> {
+    if graph.node_count() > MAX_FUNCTION_SIZE {
+        report.count("functions too large to copy loops in", 1);
+        return None;
+    }
+    Some(graph.node_count().clamp(4_000, 20_000))
 }
 
 impl Body {

@@ -12,7 +12,7 @@
 //! - Nothing here knows a source language or a processor.
 //!
 //! # Cost
-//! Near-linear. Only loops of bounded size are copied, and a pass at most doubles a large function.
+//! Near-linear. Only loops of bounded size are copied, in functions of up to 50,000 nodes, which a pass at most doubles.
 //!
 //! ```
 //! use shoal_ir_graph::{Report, text};

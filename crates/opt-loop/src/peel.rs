@@ -16,13 +16,13 @@ pub(crate) const FEW_TRIPS: u64 = 32;
 /// Peels the first iteration of each loop in which a check holds an invariant load, and all iterations of a very short
 /// loop. What the first iteration checks and loads, later passes remove from the rest. Reports `loops peeled`.
 pub fn peel_loops(graph: &mut Graph, report: &mut Report) {
+    let Some(mut budget) = growth_budget(graph, report) else { return };
     let Some((nest, loops)) = Nest::of(graph) else { return };
     let chosen: Vec<(&Loop, u64)> =
         loops.iter().filter_map(|of| Some((of, iterations_to_peel(graph, &nest, of)?))).collect();
     if chosen.is_empty() {
         return;
     }
-    let mut budget = growth_budget(graph);
     for (body, (of, count)) in Body::enclose_all(graph, chosen.iter().map(|&(of, _)| of)).into_iter().zip(&chosen) {
         let Some(left) = budget.checked_sub(body.size() * *count as usize) else { continue };
         budget = left;

@@ -27,12 +27,12 @@ struct Plan {
 /// Gives each counted loop with range checks a copy without them, entered if one test beforehand shows that all will
 /// pass, and unrolls that copy if it is small. Reports `checks hoisted` and `loops unrolled`.
 pub fn version_loops(graph: &mut Graph, report: &mut Report) {
+    let Some(mut budget) = growth_budget(graph, report) else { return };
     let Some((nest, mut loops)) = Nest::of(graph) else { return };
     loops.retain(|of| plan(graph, &nest, of).is_some());
     if loops.is_empty() {
         return;
     }
-    let mut budget = growth_budget(graph);
     // Enclosing a loop renames the values that leave it, so the others' plans are made after that.
     for (body, of) in Body::enclose_all(graph, loops.iter()).iter().zip(&loops) {
         let Some(plan) = plan(graph, &nest, of) else { continue };

@@ -22,6 +22,10 @@ use args::{Cli, Command};
 use engine::Kind;
 use failure::Outcome;
 
+/// A compiler makes many short-lived tables, and this serves them quicker than libc does.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     dispatch(Cli::parse().command).unwrap_or_else(failure::Failure::report)
 }
