@@ -1,6 +1,10 @@
 //! End-to-end tests: of the `shoal` binary, of the library, and of each pass on text IR.
 
+mod cli;
 mod filetests;
+mod kernels;
+mod library;
+mod scale;
 mod simple_examples;
 mod simple_library;
 mod support;

@@ -147,7 +147,7 @@ pub(crate) struct Opt {
     /// The IR, or a source file to make it from
     pub(crate) file: PathBuf,
     /// The passes to run, in order [default: those of the -O level, up to scheduling]
-    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = pass_names(), hide_possible_values = true)]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = pass_names(&[]), hide_possible_values = true)]
     pub(crate) passes: Option<Vec<String>>,
     /// Where to write; `-` is standard output
     #[arg(short, value_name = "OUT", default_value = "-")]
@@ -181,10 +181,10 @@ pub(crate) struct Options {
     #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) threads: Option<u16>,
     /// Leave out a pass
-    #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = pass_names())]
+    #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = pass_names(&[]))]
     pub(crate) skip: Vec<String>,
-    /// Print the IR after a pass, to standard error
-    #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = pass_names(), hide_possible_values = true)]
+    /// Print the IR after a pass, or after `all`, to standard error
+    #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = pass_names(&["all"]), hide_possible_values = true)]
     pub(crate) dump_after: Vec<String>,
     /// Check the IR after every pass
     #[arg(long)]
@@ -205,8 +205,8 @@ fn levels() -> impl TypedValueParser<Value = Level> {
     })
 }
 
-fn pass_names() -> PossibleValuesParser {
-    let mut names = Vec::new();
+fn pass_names(also: &[&'static str]) -> PossibleValuesParser {
+    let mut names = also.to_vec();
     for pass in Pipeline::default().passes() {
         if !names.contains(&pass.name()) {
             names.push(pass.name());

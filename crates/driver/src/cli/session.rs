@@ -79,7 +79,7 @@ impl<'a> Session<'a> {
             return compiler;
         }
         compiler.observe(move |snapshot| {
-            if dumps.iter().any(|name| name == snapshot.pass) {
+            if dumps.iter().any(|name| name == snapshot.pass || name == "all") {
                 let text = Printer::new(snapshot.module).with_node_ids().module(snapshot.module);
                 failure::tell(&format!("; after {}\n{text}\n", snapshot.pass));
             }

@@ -1,8 +1,7 @@
 //! `shoal run --node`: stepping a Heptagon node from a trace.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use shoal::ir::FuncId;
 use shoal_heptagon::Trace;
 use shoal_source::{MAX_FILE_BYTES, Sources};
@@ -12,6 +11,8 @@ use crate::engine::{self, Call, Kind};
 use crate::failure::{Failure, Outcome};
 use crate::output;
 use crate::session::Session;
+
+const CHUNK_BYTES: usize = 1 << 16;
 
 pub(crate) fn run(
     session: Session<'_>,
@@ -48,38 +49,40 @@ fn step_through(trace: &Trace<'_>, reset: FuncId, step: FuncId, call: Call<'_>, 
     let address = |buffer: &mut Vec<u8>| buffer.as_mut_ptr().expose_provenance() as i64;
     call(reset, &[address(&mut instance)])?;
 
-    let mut reader = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(std::io::stdin()));
-    let mut bytes = Vec::new();
-    for number in 1u64.. {
-        // Whoever drives the node through a pipe must see each answer before the next question.
-        if trace.may_print() || !reader.buffer().contains(&b'\n') {
-            output::print(std::mem::take(pending).as_bytes())?;
-        }
-        let fail = |column: usize, message: &dyn std::fmt::Display| {
-            Failure::Error(format!("<stdin>:{number}:{column}: {message}"))
-        };
-        bytes.clear();
-        match reader
-            .by_ref()
-            .take(MAX_FILE_BYTES as u64)
-            .read_until(b'\n', &mut bytes)
-            .map_err(|error| fail(1, &error))?
-        {
-            0 => break,
-            length if length == MAX_FILE_BYTES as usize => {
-                return Err(fail(1, &format!("the line has {MAX_FILE_BYTES} bytes or more")));
+    let (mut stdin, mut decoder) = (std::io::stdin().lock(), encoding_rs::UTF_8.new_decoder());
+    let (mut bytes, mut text, mut number) = ([0; CHUNK_BYTES], String::new(), 0u64);
+    loop {
+        // Whoever drives the node through a pipe must see each answer before asking the next question.
+        output::print(std::mem::take(pending).as_bytes())?;
+        let count =
+            stdin.read(&mut bytes).map_err(|error| Failure::Error(format!("cannot read the trace: {error}")))?;
+        let (is_last, old) = (count == 0, text.len());
+        text.reserve(4 * CHUNK_BYTES);
+        _ = decoder.decode_to_string(&bytes[..count], &mut text, is_last);
+
+        let whole = if is_last { text.len() } else { text[old..].rfind('\n').map_or(0, |last| old + last + 1) };
+        for line in text.drain(..whole).as_str().lines() {
+            number += 1;
+            if !trace.is_instant(line) {
+                continue;
             }
-            _ => {}
-        }
-        let line = String::from_utf8_lossy(&bytes);
-        if trace.is_instant(&line) {
-            trace.read_inputs(&line, &mut inputs).map_err(|error| fail(error.column(), &error))?;
+            let read = trace.read_inputs(line, &mut inputs);
+            read.map_err(|error| Failure::Error(format!("<stdin>:{number}:{}: {error}", error.column())))?;
             call(step, &[address(&mut inputs), address(&mut outputs), address(&mut instance)])?;
-            if trace.may_print() {
-                engine::flush_c_output();
-            }
             trace.write_outputs(&inputs, &outputs, pending);
+            if trace.may_print() || pending.len() > CHUNK_BYTES {
+                engine::flush_c_output();
+                output::print(std::mem::take(pending).as_bytes())?;
+            }
+        }
+        if is_last {
+            return Ok(());
+        }
+        if text.len() > MAX_FILE_BYTES as usize {
+            return Err(Failure::Error(format!(
+                "<stdin>:{}:1: the line is longer than {MAX_FILE_BYTES} bytes",
+                number + 1
+            )));
         }
     }
-    Ok(())
 }

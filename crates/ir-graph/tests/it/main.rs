@@ -2,5 +2,7 @@
 
 mod analysis;
 mod builder;
+mod links;
 mod ssa;
 mod text;
+mod verifier;
