@@ -18,6 +18,7 @@ cargo xtask COMMAND
   bench [PHASE]                the criterion benchmark of each phase
   bench run [KERNEL]           run time, beside gcc and clang
   bench compile [PART]         compile time: `peers`, `scale`, `threads`, `levels`, `start` or `cranelift`
+  fuzz [OPTIONS]               look for wrong code; `fuzz --help` lists the options
   tidy                         the layering of the crates, and other house rules
   dist-check                   install from git and from packages, and use one pass from outside";
 
@@ -34,6 +35,7 @@ fn main() -> ExitCode {
         ["bench", "compile", "cranelift"] => cranelift(),
         ["bench", "compile", part] => measure("compile", &[part]),
         ["bench", phase @ ..] => run(cargo("bench --package shoal-benches --bench phases --").args(phase)),
+        ["fuzz", options @ ..] => run(cargo("run --quiet --profile quick --package shoal-fuzz --").args(options)),
         ["tidy"] => tidy::check(),
         ["dist-check"] => dist::check(),
         _ => {

@@ -43,7 +43,18 @@ fn each_kind_of_damage_is_named() {
         fault_after(|graph| graph.set_schedule(vec![Graph::START, find(graph, "branch")])),
         fault_after(|graph| graph.set_schedule(vec![Graph::START, Graph::START])),
     ];
-    expect_test::expect![[r#""#]].assert_eq(&faults.join("\n"));
+    expect_test::expect![[r#"
+        its call or allocation has another result
+        it must have each of its 2 arms once
+        `call` has 2 successors instead of one
+        Refine(StampId(7)) names something that does not exist
+        Call(FuncId(7)) names something that does not exist
+        `region` has 0 successors instead of one
+        the phi has 1 values for 2 predecessors
+        `region` lacks a control input, so nothing reaches it
+        every node but the leaves must have a place
+        control nodes must be placed in their order
+        it is placed twice"#]].assert_eq(&faults.join("\n"));
 }
 
 #[test]
