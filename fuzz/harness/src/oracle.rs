@@ -17,7 +17,23 @@ const FUEL: u64 = 30_000;
 /// The steps after which a call that should end is taken not to.
 const GENEROUS_FUEL: u64 = 20_000_000;
 
-pub(crate) const VARIANTS: usize = 5;
+/// How closely a compilation is watched, besides running its machine code.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Scrutiny {
+    ResultOnly,
+    /// The verifier, the schedule checker and the register allocator's checker.
+    Checkers,
+    /// Those, and the interpreter after each pass.
+    EachPass,
+}
+
+/// The variants to try on the case of this seed: each level, and a pipeline that is not standard.
+/// A failure is replayed under full scrutiny, so the cheaper kinds lose little.
+pub(crate) fn plan(seed: u64) -> [(usize, Scrutiny); 4] {
+    let turn = seed / 2 % 6;
+    let in_turn = |mine| if turn == mine { Scrutiny::Checkers } else { Scrutiny::ResultOnly };
+    [(0, Scrutiny::EachPass), (1, in_turn(0)), (2, in_turn(1)), (3 + seed as usize % 2, in_turn(2))]
+}
 
 /// One way to compile a case.
 struct Variant {
@@ -33,16 +49,16 @@ impl Variant {
             standard.passes().iter().filter(|pass| !pass.is_required()).map(Pass::name).collect();
         optional.sort_unstable();
         optional.dedup();
+        let mut choices = Choices::seeded(!seed);
         let (name, pipeline) = match index {
             0 => ("-O2".to_owned(), standard),
             1 => ("-O0".to_owned(), Pipeline::new(Level::O0)),
             2 => ("-O1".to_owned(), Pipeline::new(Level::O1)),
             3 => {
-                let skipped = optional[seed as usize % optional.len()];
+                let skipped = choices.pick(&optional);
                 (format!("-O2 --skip {skipped}"), standard.skip(skipped)?)
             }
             _ => {
-                let mut choices = Choices::seeded(seed);
                 let mut names: Vec<&str> = (0..6).map(|_| choices.pick(&optional)).collect();
                 names.retain(|&name| Pipeline::of([name]).is_ok_and(|alone| alone.check(Stage::Floating).is_ok()));
                 names.extend(Pipeline::new(Level::O0).passes().iter().map(Pass::name));
@@ -99,20 +115,20 @@ impl<'a> Oracle<'a> {
         compare(&self.engine.interpret(&parsed, &calls, GENEROUS_FUEL)?, &self.reference)
     }
 
-    /// Compiles the case one way, with every checker on, and runs it. If `is_stepwise`, also after each pass.
-    pub(crate) fn check(&self, variant: usize, is_stepwise: bool) -> Verdict {
+    /// Compiles the case one way, and runs it.
+    pub(crate) fn check(&self, variant: usize, scrutiny: Scrutiny) -> Verdict {
         let Variant { name, pipeline, is_shuffled } =
             Variant::new(variant, self.seed).map_err(|error| error.to_string())?;
         Event::Variant(variant, name).announce();
         let names: Vec<&str> = pipeline.passes().iter().map(Pass::name).collect();
         let mut verdict = Ok(());
-        let mut compiler = Compiler::new(pipeline).threads(1).verify(true);
+        let mut compiler = Compiler::new(pipeline).threads(1).verify(scrutiny >= Scrutiny::Checkers);
         if is_shuffled {
             compiler = compiler.seed(self.seed);
         }
 
         let mut module = self.case.module.clone();
-        if is_stepwise {
+        if scrutiny == Scrutiny::EachPass {
             let (mut upcoming, mut known, verdict) = (names.iter().copied(), fingerprint(&module), &mut verdict);
             self.begin(&module, upcoming.next())?;
             compiler = compiler.observe(move |snapshot| {

@@ -45,6 +45,7 @@ pub(crate) fn run(job: &Job, directory: Option<&Path>) -> io::Result<(Totals, Op
     let mut worker = Command::new(std::env::current_exe()?)
         .arg("--worker")
         .arg(directory)
+        .env("RUST_BACKTRACE", "0")
         .stdin(Stdio::piped())
         .stdout(File::create(directory.join(PRINTED))?)
         .stderr(Stdio::piped())

@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::case::{Case, Generator};
 use crate::choices::Choices;
 use crate::engine::Engine;
-use crate::oracle::{Oracle, VARIANTS, Verdict};
+use crate::oracle::{self, Oracle, Scrutiny, Verdict};
 use crate::simple::{self, Program, twin};
 
 /// The file, in a worker's directory, that its standard output goes to.
@@ -135,13 +135,12 @@ pub(crate) fn work(directory: &Path) -> io::Result<()> {
 
 fn test(job: &Job, engine: &Engine, case: &Case, seed: u64, directory: &Path) -> Verdict<usize> {
     let Some(oracle) = Oracle::new(engine, case, seed, job.is_recorded.then_some(directory))? else { return Ok(0) };
-    if seed.is_multiple_of(8) {
+    if seed.is_multiple_of(16) {
         oracle.check_text()?;
     }
     match job.replay {
-        Some((variant, _)) => oracle.check(variant, true)?,
-        // Only the first goes pass by pass, unless another fails and is replayed.
-        None => (0..VARIANTS).try_for_each(|variant| oracle.check(variant, variant == 0))?,
+        Some((variant, _)) => oracle.check(variant, Scrutiny::EachPass)?,
+        None => oracle::plan(seed).into_iter().try_for_each(|(variant, scrutiny)| oracle.check(variant, scrutiny))?,
     }
     Ok(case.weight)
 }

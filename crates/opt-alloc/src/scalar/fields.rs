@@ -133,8 +133,8 @@ impl<'a> Rewrite<'a> {
                 {
                     let (region, phi) = (cfg.head(merge), blank_phi(graph, cfg.head(merge), field.1));
                     events.push((region, Event::Write(phi)));
-                    let ends = graph.inputs(region).iter().enumerate();
-                    events.extend(ends.map(|(index, &end)| (end, Event::Input(phi, 1 + index))));
+                    let ends = cfg.predecessors(merge).iter().map(|&from| cfg.tail(from)).enumerate();
+                    events.extend(ends.map(|(index, end)| (end, Event::Input(phi, 1 + index))));
                     written.push(merge);
                 }
             }
