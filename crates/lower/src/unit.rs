@@ -37,7 +37,7 @@ pub(crate) struct Unit<'a> {
     /// The structs whose bodies run in each function.
     pub(crate) structs_in: HashMap<FunctionId, Vec<StructId>>,
     sources: &'a Sources,
-    files: HashMap<FileId, shoal_ir_graph::FileId>,
+    files: Vec<Option<shoal_ir_graph::FileId>>,
     functions: HashMap<Definition, FuncId>,
     objects: HashMap<Object, DataId>,
     /// The imports and exports: an extern binds whichever has its name.
@@ -60,7 +60,7 @@ impl<'a> Unit<'a> {
             locals: vec![Local::Absent; program.variable_count()],
             structs_in,
             sources,
-            files: HashMap::default(),
+            files: vec![None; sources.files().len()],
             functions: HashMap::default(),
             objects: HashMap::default(),
             globals: HashMap::default(),
@@ -91,7 +91,7 @@ impl<'a> Unit<'a> {
 
     pub(crate) fn position(&mut self, module: &mut Module, file: FileId, offset: u32) -> Position {
         let source = &self.sources[file];
-        let id = *self.files.entry(file).or_insert_with(|| module.add_file(source.path().to_string_lossy()));
+        let id = *self.files[file.index()].get_or_insert_with(|| module.add_file(source.path().to_string_lossy()));
         let at = source.line_column(offset);
         Position::new(id, at.line, at.column)
     }

@@ -133,6 +133,7 @@ kinds! {
 
 impl SyntaxKind {
     /// Whether this is white space or a comment.
+    #[inline]
     pub fn is_trivia(self) -> bool {
         matches!(self, Self::Whitespace | Self::Comment)
     }
@@ -159,10 +160,12 @@ impl SyntaxKind {
         (Self::Break..=Self::While).contains(&self) || self == Self::Primitive
     }
 
+    #[inline]
     pub(crate) fn is_literal(self) -> bool {
         matches!(self, Self::Integer | Self::Float | Self::Char | Self::Text | Self::True | Self::False | Self::Null)
     }
 
+    #[inline]
     pub(crate) fn from_raw(raw: rowan::SyntaxKind) -> Self {
         Self::ALL[usize::from(raw.0)]
     }

@@ -22,9 +22,11 @@ pub(crate) fn lex(source: &SourceFile, file: FileId, diagnostics: &mut Diagnosti
     let mut lexer = Lexer { text, damaged: source.has_undecodable_bytes(), file, diagnostics };
     let mut lexemes = Vec::with_capacity(text.len() / 3 + 1);
     let mut at = 0;
-    while at < text.len() {
-        if let Some((kind, end)) = trivia(text, at) {
-            if kind == Comment && text[at..].starts_with("/*") && !text[at + 2..end].ends_with("*/") {
+    loop {
+        at = skip(text.as_bytes(), at, |byte| byte <= b' ');
+        let Some(first) = text.as_bytes().get(at) else { break };
+        if let Some((_, end)) = matches!(first, b'/' | b'#').then(|| trivia(text, at)).flatten() {
+            if text[at..].starts_with("/*") && !text[at + 2..end].ends_with("*/") {
                 lexer.error(at..at + 2, "this comment has no closing `*/`");
             }
             at = end;
@@ -53,7 +55,15 @@ pub(crate) fn trivia(text: &str, at: usize) -> Option<(SyntaxKind, usize)> {
 }
 
 pub(crate) fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_'
+    const IS_WORD_BYTE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            byte += 1;
+        }
+        table
+    };
+    IS_WORD_BYTE[usize::from(byte)]
 }
 
 fn skip(bytes: &[u8], mut at: usize, wanted: impl Fn(u8) -> bool) -> usize {

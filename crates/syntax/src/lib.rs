@@ -30,6 +30,7 @@
 
 pub mod ast;
 mod grammar;
+mod green;
 mod kind;
 mod lexer;
 mod literal;

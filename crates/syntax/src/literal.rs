@@ -2,6 +2,9 @@
 
 pub(crate) fn integer(text: &str) -> Result<i64, &'static str> {
     let (radix, digits) = match text.as_bytes() {
+        short @ [b'1'..=b'9', ..] if short.len() <= 18 && short.iter().all(u8::is_ascii_digit) => {
+            return Ok(short.iter().fold(0, |high, digit| high * 10 + i64::from(digit - b'0')));
+        }
         [b'0', b'x' | b'X', digits @ ..] => (16, digits),
         [b'0', b'b' | b'B', digits @ ..] => (2, digits),
         [b'0', b'0'..=b'9' | b'_', ..] => return Err("an integer may not start with 0; there are no octal literals"),

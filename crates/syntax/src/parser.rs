@@ -1,31 +1,18 @@
 //! A cursor over tokens that builds green nodes as it moves. The grammar drives it.
 
-use rowan::{GreenNode, GreenToken, NodeOrToken};
 use shoal_source::{Diagnostic, Diagnostics, FileId, SourceFile, Span};
 
 use crate::SyntaxKind::{self, *};
+use crate::green::{GreenBuilder, Mark};
 use crate::lexer::{self, Lexeme};
 use crate::{MAX_DEPTH, SyntaxTree};
-
-/// Equal tokens share one allocation if they meet in a cache of this many slots.
-const CACHE_SLOTS: usize = 1024;
-
-/// Where a node will start, once it is [closed](Parser::close).
-#[derive(Clone, Copy)]
-pub(crate) struct Mark(usize);
 
 pub(crate) struct Parser<'a> {
     text: &'a str,
     file: FileId,
     lexemes: Vec<Lexeme>,
     next: usize,
-    /// How much of the text is in `children`.
-    consumed: usize,
-    /// Finished elements that have no parent yet, each with its height.
-    children: Vec<NodeOrToken<GreenNode, GreenToken>>,
-    heights: Vec<u16>,
-    fixed_tokens: Vec<Option<GreenToken>>,
-    cached_tokens: Vec<Option<GreenToken>>,
+    green: GreenBuilder<'a>,
     depth: usize,
     /// Set by an error and cleared at the end of a statement, so that one mistake gives one message.
     recovering: bool,
@@ -43,11 +30,7 @@ impl<'a> Parser<'a> {
             file,
             lexemes: lexer::lex(source, file, &mut diagnostics),
             next: 0,
-            consumed: 0,
-            children: Vec::new(),
-            heights: Vec::new(),
-            fixed_tokens: vec![None; Name as usize],
-            cached_tokens: vec![None; CACHE_SLOTS],
+            green: GreenBuilder::new(source.text()),
             depth: 0,
             recovering: false,
             abandoned: false,
@@ -57,12 +40,8 @@ impl<'a> Parser<'a> {
     }
 
     pub(crate) fn finish(mut self) -> SyntaxTree {
-        if self.abandoned && self.consumed < self.text.len() {
-            self.push_token(Unknown, self.text.len());
-        }
-        self.push_trivia(self.text.len());
         self.diagnostics.sort();
-        SyntaxTree::new(GreenNode::new(File.to_raw(), self.children), self.diagnostics, self.struct_offsets)
+        SyntaxTree::new(self.green.finish(self.abandoned), self.diagnostics, self.struct_offsets)
     }
 
     pub(crate) fn position(&self) -> usize {
@@ -132,9 +111,9 @@ impl<'a> Parser<'a> {
         if kind == Struct {
             self.struct_offsets.push(start);
         }
-        self.push_trivia(start as usize);
+        self.green.trivia(start as usize);
         self.next += count;
-        self.push_token(kind, self.lexemes[self.next - 1].end as usize);
+        self.green.token(kind, self.lexemes[self.next - 1].end as usize);
     }
 
     pub(crate) fn eat(&mut self, kind: SyntaxKind) -> bool {
@@ -222,44 +201,17 @@ impl<'a> Parser<'a> {
     /// Marks the start of a node at the next token.
     pub(crate) fn mark(&mut self) -> Mark {
         if !self.abandoned {
-            self.push_trivia(self.lexemes[self.next].start as usize);
+            self.green.trivia(self.lexemes[self.next].start as usize);
         }
-        Mark(self.children.len())
+        self.green.mark()
     }
 
     /// Wraps all that was taken since `mark` in a node. The mark stays good for wrapping that node in turn.
     pub(crate) fn close(&mut self, mark: Mark, kind: SyntaxKind) -> SyntaxKind {
-        let height = self.heights[mark.0..].iter().max().map_or(1, |tallest| tallest + 1);
-        if usize::from(height) >= MAX_DEPTH {
-            self.too_deep();
-            return Error;
+        if self.green.node(mark, kind) {
+            return kind;
         }
-        let node = GreenNode::new(kind.to_raw(), self.children.drain(mark.0..));
-        self.children.push(node.into());
-        self.heights.truncate(mark.0);
-        self.heights.push(height);
-        kind
-    }
-
-    fn push_trivia(&mut self, until: usize) {
-        while self.consumed < until {
-            let (kind, end) = lexer::trivia(self.text, self.consumed).unwrap_or((Unknown, until));
-            self.push_token(kind, end);
-        }
-    }
-
-    fn push_token(&mut self, kind: SyntaxKind, end: usize) {
-        let text = &self.text[self.consumed..end];
-        self.consumed = end;
-        let slot = if kind < Name {
-            &mut self.fixed_tokens[kind as usize]
-        } else {
-            let hash = text.bytes().take(12).fold(text.len(), |hash, byte| hash.wrapping_mul(31) ^ usize::from(byte));
-            let slot = &mut self.cached_tokens[hash % CACHE_SLOTS];
-            slot.take_if(|cached| cached.kind() != kind.to_raw() || cached.text() != text);
-            slot
-        };
-        self.children.push(slot.get_or_insert_with(|| GreenToken::new(kind.to_raw(), text)).clone().into());
-        self.heights.push(0);
+        self.too_deep();
+        Error
     }
 }

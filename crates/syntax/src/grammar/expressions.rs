@@ -4,12 +4,13 @@ use shoal_source::Diagnostic;
 
 use super::{block, closing_brace, lookahead, name, precedence, skip_one, statements, types};
 use crate::SyntaxKind::{self, *};
-use crate::parser::{Mark, Parser};
+use crate::green::Mark;
+use crate::parser::Parser;
 
 pub(super) fn expression(p: &mut Parser<'_>) {
     p.nested(|p| {
         let mark = p.mark();
-        operators(p, 1);
+        operators(p, mark, 1);
         if p.at(Question) {
             conditional(p, mark);
         } else {
@@ -33,7 +34,7 @@ fn conditional(p: &mut Parser<'_>, condition: Mark) {
             break;
         }
         let otherwise = p.mark();
-        operators(p, 1);
+        operators(p, otherwise, 1);
         if !p.at(Question) {
             assignment(p, otherwise);
             break;
@@ -43,30 +44,31 @@ fn conditional(p: &mut Parser<'_>, condition: Mark) {
 }
 
 /// An operand and all following operators that bind at least as tightly as `loosest`.
-fn operators(p: &mut Parser<'_>, loosest: u8) {
-    let (mark, start) = (p.mark(), p.position());
-    unary(p);
+fn operators(p: &mut Parser<'_>, mark: Mark, loosest: u8) {
+    let start = p.position();
+    unary(p, mark);
     while let Some(level) = p.peek().precedence().filter(|&level| level >= loosest) {
         let mut chain = precedence::Chain::new(start);
         while p.peek().precedence() == Some(level) {
             chain.add_operator(p);
             p.bump();
-            operators(p, level + 1);
+            let operand = p.mark();
+            operators(p, operand, level + 1);
         }
         chain.report(p);
         p.close(mark, ChainExpr);
     }
 }
 
-fn unary(p: &mut Parser<'_>) {
-    let mark = p.mark();
+fn unary(p: &mut Parser<'_>, mark: Mark) {
     match p.peek() {
         Plus if p.at_doubled(Plus) => p.bump_as(PlusPlus, 2),
         Minus if p.at_doubled(Minus) && p.nth(2) == Name => p.bump_as(MinusMinus, 2),
         Minus | Bang | Tilde => p.bump(),
         _ => return postfix(p, mark),
     }
-    p.nested(unary);
+    let operand = p.mark();
+    p.nested(|p| unary(p, operand));
     p.close(mark, PrefixExpr);
 }
 

@@ -42,12 +42,15 @@ impl Chain {
         self.last = Some((second, self.last.map_or(self.start, run_start)));
     }
 
+    #[inline]
     pub(super) fn report(&self, p: &mut Parser<'_>) {
-        let Some(Clash { left_operand, first, second, third }) = self.clash.as_ref().filter(|_| !p.is_recovering())
-        else {
-            return;
-        };
-        let (first, second) = (*first, *second);
+        if let Some(clash) = self.clash.as_ref().filter(|_| !p.is_recovering()) {
+            self.report_clash(p, clash);
+        }
+    }
+
+    #[cold]
+    fn report_clash(&self, p: &mut Parser<'_>, &Clash { left_operand, first, second, third }: &Clash) {
         let (one, two) = (p.text_of(first, first), p.text_of(second, second));
         let quote = |from: usize, until: usize| match p.text_of(from, until - 1) {
             long if long.len() > QUOTED_BYTES => "...".to_owned(),
@@ -56,7 +59,7 @@ impl Chain {
         let b = quote(first + 1, second);
         let (message, help) = match p.kind_at(first) {
             AmpAmp => {
-                let (a, c) = (quote(*left_operand, first), quote(second + 1, p.position()));
+                let (a, c) = (quote(left_operand, first), quote(second + 1, p.position()));
                 let help = format!("this means `{a} && ({b} || {c})`; for C's meaning write `({a} && {b}) || {c}`");
                 ("`&&` and `||` have one precedence and group to the right, unlike in C".to_owned(), help)
             }
