@@ -68,3 +68,11 @@ fn c_calls_a_simple_library() {
         marks: 8 values from 2.0 to 9.0\n  mean 5.000, deviation 2.000\n";
     assert_eq!(sandbox.run("./stats").success(), expected);
 }
+
+#[test]
+fn every_program_in_the_manual_runs() {
+    let pages = ["docs/simple.md", "docs/simple-library.md"].map(|page| fs::read_to_string(repository(page)).unwrap());
+    let programs = pages.iter().flat_map(|page| page.split("```").skip(1).step_by(2));
+    let outputs = programs.map(|program| Sandbox::with(&[("a.smp", program)]).run("shoal run a.smp 100").success());
+    assert_eq!(outputs.collect::<Vec<_>>(), ["5050\n", "", "many\n", "", "", "hello\n"]);
+}
