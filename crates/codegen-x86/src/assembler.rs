@@ -80,7 +80,8 @@ pub(crate) struct Assembler {
     unwind: Vec<(Spot, CallFrameInstruction)>,
     origins: Vec<(Spot, Origin)>,
     tables: Vec<u8>,
-    table_entries: Vec<(u32, u32, Label)>,
+    /// Each with its start in `tables`.
+    jump_tables: Vec<(u32, Vec<Label>)>,
 }
 
 impl Assembler {
@@ -97,7 +98,7 @@ impl Assembler {
             unwind: Vec::new(),
             origins: Vec::new(),
             tables: Vec::new(),
-            table_entries: Vec::new(),
+            jump_tables: Vec::new(),
         }
     }
 
@@ -146,10 +147,13 @@ impl Assembler {
     }
 
     /// Adds a table of 32-bit distances from its own start to the labels, and returns its place.
-    pub(crate) fn jump_table(&mut self, labels: &[Label]) -> Place {
+    pub(crate) fn jump_table(&mut self, labels: Vec<Label>) -> Place {
+        // Copies of one switch come together.
+        if let Some(&(start, _)) = self.jump_tables.iter().rev().take(4).find(|(_, known)| *known == labels) {
+            return Place::Target(Target::Table, start as i32);
+        }
         let place = self.table(&vec![0; 4 * labels.len()]);
-        let start = (self.tables.len() - 4 * labels.len()) as u32;
-        self.table_entries.extend(labels.iter().zip(0..).map(|(&label, index)| (start, index, label)));
+        self.jump_tables.push(((self.tables.len() - 4 * labels.len()) as u32, labels));
         place
     }
 
@@ -222,12 +226,16 @@ impl Assembler {
         }
         bytes.extend_from_slice(&encoded[copied..]);
         let reference = |&(spot, addend, target)| Reference { offset: offset(spot), addend, target };
-        let entry = |&(table, index, label)| TableEntry { table, index, destination: address(label) };
+        let mut table_entries = Vec::new();
+        for &(table, ref labels) in &self.jump_tables {
+            let entry = |(&label, index)| TableEntry { table, index, destination: address(label) };
+            table_entries.extend(labels.iter().zip(0..).map(entry));
+        }
         Code {
             bytes,
             align,
             references: self.references.iter().map(reference).collect(),
-            table_entries: self.table_entries.iter().map(entry).collect(),
+            table_entries,
             tables: self.tables,
             unwind: self.unwind.into_iter().map(|(spot, rule)| (offset(spot), rule)).collect(),
             origins: self.origins.into_iter().map(|(spot, origin)| (offset(spot), origin)).collect(),

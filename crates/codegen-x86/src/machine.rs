@@ -61,6 +61,7 @@ pub(crate) struct BlockData {
     /// How often it is expected to run for each call.
     pub(crate) frequency: f32,
     pub(crate) is_cold: bool,
+    pub(crate) calls: bool,
     pub(crate) innermost: Option<u32>,
 }
 

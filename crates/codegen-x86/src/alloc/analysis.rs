@@ -10,6 +10,9 @@ use crate::x86::{self, Reg, RegSet};
 
 pub(super) const NONE: u32 = u32::MAX;
 
+/// A wish is strong if the move that it saves runs at least this often, for each run of the block at hand.
+pub(super) const STRONG_WISH: f32 = 0.4;
+
 /// Exact live sets may take this many words for each instruction. Past that, intervals stand in for them.
 const LIVE_WORDS_PER_INST: usize = 32;
 
@@ -351,6 +354,14 @@ impl Analysis {
                 {
                     self.values[param.vreg()].avoid |= self.values[argument.vreg()].avoid;
                 }
+            }
+        }
+        // So do the values that flow into it. Later values have lower numbers, so this follows chains.
+        for index in 0..self.values.len() {
+            if let Value { wish: Wish::Phi(phi), wish_weight, def_block, .. } = self.values[index]
+                && wish_weight >= STRONG_WISH * function.blocks[def_block as usize].frequency
+            {
+                self.values[index].avoid |= self.values[phi as usize].avoid;
             }
         }
     }

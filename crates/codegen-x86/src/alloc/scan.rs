@@ -2,7 +2,7 @@
 
 use regalloc2::{Allocation, VReg};
 
-use super::analysis::{Analysis, NONE, Wish, class, refill};
+use super::analysis::{Analysis, NONE, STRONG_WISH, Wish, class, refill};
 use super::moves::{Home, Log, When};
 use crate::machine::Function;
 use crate::x86::{self, Reg, RegSet};
@@ -197,7 +197,7 @@ impl<'a> Scan<'a> {
     /// Whether the move that a wish saves would run about as often as this block.
     #[inline]
     pub(super) fn wishes_strongly(&self, value: u32) -> bool {
-        self.tables.analysis.values[value as usize].wish_weight >= 0.4 * self.frequency()
+        self.tables.analysis.values[value as usize].wish_weight >= STRONG_WISH * self.frequency()
     }
 
     /// The best of the registers `free`, which must not be empty, for `value`. Those in `handy` save a move now.

@@ -8,7 +8,7 @@ use iced_x86::Code;
 use regalloc2::{Allocation, Edit, Output};
 
 use crate::assembler::{Assembler, Place};
-use crate::machine::{Base, Form, Function};
+use crate::machine::Function;
 use crate::x86::{self, Condition, R11, RSP, Reg, RegSet};
 
 /// A frame grows by at most a page between touches, so that it cannot step over a guard page.
@@ -22,34 +22,41 @@ pub(super) struct Frame {
     size: i32,
     pub(super) spills: i32,
     pub(super) locals: i32,
-    /// For each block, whether it runs inside the frame. The successors of such a block do too.
-    is_framed: Vec<bool>,
+    roles: Vec<Role>,
+}
+
+/// How a block stands to the frame. The successors of a block that ends inside it are inside it too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Outside,
+    /// The prologue comes first.
+    OpensBefore,
+    /// The prologue comes just before its jump.
+    OpensAfter,
+    Inside,
 }
 
 impl Frame {
     pub(super) fn new(function: &Function, allocation: &Output, edits: &[u32], shrink: bool) -> Self {
         let (mut saved, mut calls) = (0, false);
         let mut is_framed = Vec::with_capacity(function.blocks.len());
+        let first_place = |inst: u32| {
+            allocation.inst_alloc_offsets.get(inst as usize).map_or(allocation.allocs.len(), |&first| first as usize)
+        };
         for (index, block) in function.blocks.iter().enumerate() {
-            let (mut regs, mut uses_stack) = (0, false);
-            let mut note = |place: Allocation| match (place.as_reg(), place.as_stack()) {
-                (Some(preg), _) => regs |= Reg::of(preg).bit(),
-                (_, Some(slot)) => uses_stack |= slot.index() >= function.constants.len(),
-                _ => {}
+            let (mut regs, mut uses_stack) = (0, block.calls);
+            let mut note = |place: Allocation| match place.as_reg() {
+                Some(preg) => regs |= Reg::of(preg).bit(),
+                None => uses_stack |= place.index() >= function.constants.len(),
             };
-            let first = |inst: u32| allocation.inst_alloc_offsets.get(inst as usize).map(|&at| at as usize);
-            let places =
-                first(block.insts.start).unwrap_or(0)..first(block.insts.end).unwrap_or(allocation.allocs.len());
-            allocation.allocs[places].iter().for_each(|&place| note(place));
+            allocation.allocs[first_place(block.insts.start)..first_place(block.insts.end)]
+                .iter()
+                .for_each(|&place| note(place));
             for &(_, Edit::Move { from, to }) in &allocation.edits[edits[index] as usize..edits[index + 1] as usize] {
                 note(from);
                 note(to);
             }
-            for inst in &function.insts[block.insts.range()] {
-                let is_call = matches!(inst.form, Form::Call { .. });
-                calls |= is_call;
-                uses_stack |= is_call || matches!(inst.address.base, Base::Outgoing);
-            }
+            calls |= block.calls;
             saved |= regs & x86::CALLEE_SAVED;
             is_framed.push(uses_stack || regs & x86::CALLEE_SAVED != 0);
         }
@@ -63,56 +70,27 @@ impl Frame {
             let above = 8 + 8 * saved.count_ones() as i32;
             size = align_16(size + above) - above;
         }
-        let mut frame = Self { saved, size, spills, locals, is_framed };
         // Probing needs a register, and one is sure to be free only on entry.
-        frame.is_framed[0] |= !shrink || has_locals || size >= PAGE;
-        frame.close_over_successors(function);
-        frame
-    }
-
-    fn close_over_successors(&mut self, function: &Function) {
-        let blocks = 0..function.blocks.len();
-        if !self.is_framed[0] {
-            let mut pending: Vec<usize> = blocks.clone().filter(|&block| self.is_framed[block]).collect();
-            while let Some(block) = pending.pop() {
-                for next in function.successors(block).iter().map(|next| next.index()) {
-                    if !std::mem::replace(&mut self.is_framed[next], true) {
-                        pending.push(next);
-                    }
-                }
-            }
-            // A block that leads only into the frame may as well be in it: that saves copies of the prologue.
-            for block in blocks.clone().rev() {
-                let successors = function.successors(block);
-                self.is_framed[block] |=
-                    !successors.is_empty() && successors.iter().all(|next| self.is_framed[next.index()]);
-            }
-        }
-        let prologues = blocks.filter(|&block| self.opens_before(function, block) || self.opens_after(function, block));
-        if self.is_framed[0] || prologues.count() > MAX_PROLOGUES {
-            self.is_framed.fill(true);
-        }
+        let may_wait = shrink && !has_locals && size < PAGE && !is_framed[0];
+        let roles = may_wait.then(|| shrink_wrap(function, is_framed)).flatten().unwrap_or_else(|| {
+            let mut roles = vec![Role::Inside; function.blocks.len()];
+            roles[0] = Role::OpensBefore;
+            roles
+        });
+        Self { saved, size, spills, locals, roles }
     }
 
     /// Whether the frame exists at the label of `block`.
-    pub(super) fn is_open_at(&self, function: &Function, block: usize) -> bool {
-        self.is_framed[block] && !self.opens_before(function, block)
+    pub(super) fn is_open_at(&self, block: usize) -> bool {
+        self.roles[block] == Role::Inside
     }
 
-    /// Whether `block` starts with the prologue.
-    pub(super) fn opens_before(&self, function: &Function, block: usize) -> bool {
-        self.is_framed[block]
-            && match function.predecessors(block) {
-                [] => true,
-                [only] => !self.is_framed[only.index()],
-                _ => false,
-            }
+    pub(super) fn opens_before(&self, block: usize) -> bool {
+        self.roles[block] == Role::OpensBefore
     }
 
-    /// Whether `block` has the prologue just before its jump.
-    pub(super) fn opens_after(&self, function: &Function, block: usize) -> bool {
-        let &[next] = function.successors(block) else { return false };
-        !self.is_framed[block] && self.is_open_at(function, next.index())
+    pub(super) fn opens_after(&self, block: usize) -> bool {
+        self.roles[block] == Role::OpensAfter
     }
 
     /// The distance from the stack pointer up to the first incoming argument.
@@ -169,6 +147,31 @@ impl Frame {
             asm.unwind(if is_open { Offset(reg.dwarf(), -depth) } else { Restore(reg.dwarf()) });
         }
     }
+}
+
+/// Frames all that can be reached from the blocks that need it, unless that takes too many prologues.
+fn shrink_wrap(function: &Function, mut is_framed: Vec<bool>) -> Option<Vec<Role>> {
+    let blocks = 0..function.blocks.len();
+    let mut pending: Vec<usize> = blocks.clone().filter(|&block| is_framed[block]).collect();
+    while let Some(block) = pending.pop() {
+        let successors = function.successors(block).iter().map(|next| next.index());
+        pending.extend(successors.filter(|&next| !std::mem::replace(&mut is_framed[next], true)));
+    }
+    // A block that leads only into the frame may as well be in it: that saves copies of the prologue.
+    for block in blocks.clone().rev() {
+        let successors = function.successors(block);
+        is_framed[block] |= !successors.is_empty() && successors.iter().all(|next| is_framed[next.index()]);
+    }
+    let role = |block: usize| match (is_framed[block], function.predecessors(block), function.successors(block)) {
+        (true, [], _) => Role::OpensBefore,
+        (true, [only], _) if !is_framed[only.index()] => Role::OpensBefore,
+        (true, _, _) => Role::Inside,
+        (false, _, [next]) if is_framed[next.index()] => Role::OpensAfter,
+        (false, _, _) => Role::Outside,
+    };
+    let roles: Vec<Role> = blocks.map(role).collect();
+    (roles.iter().filter(|role| matches!(role, Role::OpensBefore | Role::OpensAfter)).count() <= MAX_PROLOGUES)
+        .then_some(roles)
 }
 
 fn align_16(bytes: i32) -> i32 {

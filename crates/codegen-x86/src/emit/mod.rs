@@ -26,7 +26,7 @@ struct Emitter<'a> {
     /// For each block, where its moves start among the allocator's.
     edits: &'a [u32],
     frame: &'a Frame,
-    layout: &'a Layout,
+    layout: &'a Layout<'a>,
     asm: Assembler,
     /// Whether the frame exists at the point being emitted.
     is_open: bool,
@@ -37,7 +37,7 @@ struct Emitter<'a> {
 pub(crate) fn emit(graph: &Graph, function: &Function, allocation: &Output, options: &Options) -> Code {
     let edits = &first_edits(function, allocation);
     let frame = &Frame::new(function, allocation, edits, !options.fast);
-    let layout = &Layout::new(function, frame, edits, options.fast);
+    let layout = &Layout::new(graph, function, frame, edits, options.fast);
     let asm = Assembler::new(function.blocks.len(), function.insts.len());
     let mut emitter =
         Emitter { graph, function, allocation, options, edits, frame, layout, asm, is_open: false, stubs: Vec::new() };
@@ -69,19 +69,29 @@ impl Emitter<'_> {
                 loop_end = Some((last, end));
             }
             self.asm.bind(Label(block));
-            self.assume_frame(self.frame.is_open_at(self.function, block as usize));
-            self.block(block as usize, order.get(place + 1).map(|&next| Label(next)));
+            self.assume_frame(self.frame.is_open_at(block as usize));
+            self.block_and_copies(block as usize, order.get(place + 1).map(|&next| Label(next)));
             if let Some((_, end)) = loop_end.take_if(|&mut (last, _)| last == place) {
                 self.asm.bind(end);
             }
         }
     }
 
-    /// Emits `block`, which `next` follows.
+    /// Emits `block`, and any copies that stand in for its jump.
+    fn block_and_copies(&mut self, mut block: usize, next: Option<Label>) {
+        let jumps = self.function.successors(block).len() == 1 && Some(self.successor(block, 0)) != next;
+        for copy in if jumps { self.layout.copies(block) } else { Default::default() } {
+            self.block(block, Some(Label(copy)));
+            block = copy as usize;
+        }
+        self.block(block, next);
+    }
+
+    /// Emits `block`, which the code of `next` follows.
     fn block(&mut self, block: usize, next: Option<Label>) {
         let function = self.function;
         let insts = function.blocks[block].insts.range();
-        if self.frame.opens_before(function, block) {
+        if self.frame.opens_before(block) {
             self.mark(function.insts[insts.start].node);
             self.open_frame();
         }
@@ -99,7 +109,7 @@ impl Emitter<'_> {
             let places = self.allocation.inst_allocs(regalloc2::Inst::new(index));
             match inst.form {
                 Form::Jump => {
-                    if self.frame.opens_after(function, block) {
+                    if self.frame.opens_after(block) {
                         self.open_frame();
                     }
                     self.go_to(self.successor(block, 0), next);
@@ -112,7 +122,7 @@ impl Emitter<'_> {
     }
 
     fn successor(&self, block: usize, index: usize) -> Label {
-        Label(self.layout.destinations[self.function.successors(block)[index].index()])
+        Label(self.layout.successor(block, index))
     }
 
     fn go_to(&mut self, label: Label, next: Option<Label>) {

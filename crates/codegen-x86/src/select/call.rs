@@ -72,6 +72,7 @@ impl Selector<'_> {
         if let Some(result) = result {
             operands.push(fixed_def(self.vregs[result.index()], x86::result_register(self.graph.ty(result))));
         }
+        self.calls = true;
         self.out.outgoing_bytes = self.out.outgoing_bytes.max(arguments.stack_bytes);
         self.push(Form::Call { vectors: variadic.then_some(arguments.vectors) }, code, &[callee], &operands);
     }

@@ -44,6 +44,8 @@ struct Selector<'a> {
     node: NodeId,
     /// The first epoch of the machine block that holds it.
     block_epoch: u32,
+    /// Whether that block has a call so far.
+    calls: bool,
     out: &'a mut Function,
 }
 
@@ -71,6 +73,7 @@ pub(crate) fn select(
         allocator_is_ours: !options.ion,
         node: Graph::START,
         block_epoch: 0,
+        calls: false,
         out,
     };
     for index in (0..flow.runs.len()).rev() {
@@ -149,6 +152,7 @@ impl Selector<'_> {
                 self.out.insts[first..].reverse();
             }
         }
+        self.out.blocks[index].calls = std::mem::take(&mut self.calls);
         self.out.blocks[index].insts = Span::new(start, self.out.insts.len());
         self.out.blocks[index].params = self.pool_phis(run[0], |selector, phi| selector.value(phi));
         Ok(())

@@ -119,7 +119,7 @@ impl Generator {
     }
 
     fn choice(&mut self, depth: usize) {
-        let arms: Vec<String> = (0..if self.random.below(5) == 0 { 5 } else { 2 }).map(|_| self.fresh("b")).collect();
+        let arms: Vec<String> = (0..if self.random.below(5) == 0 { 7 } else { 2 }).map(|_| self.fresh("b")).collect();
         let ending = if let [yes, no] = &arms[..] {
             format!("branch {}, {yes}, {no} {}\n", self.condition(), self.random.pick(&["", "", "likely", "unlikely"]))
         } else {

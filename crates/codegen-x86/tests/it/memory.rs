@@ -185,3 +185,25 @@ fn switches_find_every_key() {
         }
     }
 }
+
+#[test]
+fn switches_find_runs_and_sets_of_keys() {
+    let sets: [&[&[i64]]; 4] = [
+        &[&[9, 10, 13, 32], &[0, 63]],
+        &[&[-40, -38, -30], &[-35, -33, 20]],
+        &[&[48, 49, 50, 51], &[-2, -1, 0], &[1 << 33, (1 << 33) + 1]],
+        &[&[1, 2], &[3, 4], &[6], &[8, 9, 10], &[12, 14]],
+    ];
+    for arms in sets {
+        let cases: String = arms.iter().enumerate().map(|(arm, keys)| format!("{keys:?} a{arm}, ")).collect();
+        let blocks: String = (0..arms.len()).map(|arm| format!("a{arm}:\nreturn {arm}\n")).collect();
+        let module = fixed(&format!(
+            "export fn f(key: i64) -> i64 {{\nentry:\nswitch key, {cases}else other\n{blocks}other:\nreturn -1\n}}"
+        ));
+        let mut native = Native::new(&module, &checked());
+        for key in (-110..140).chain((1 << 33) - 1..(1 << 33) + 3) {
+            let expected = arms.iter().position(|keys| keys.contains(&key)).map_or(-1, |arm| arm as i64);
+            assert_eq!(native.value("f", &[key]), expected, "{key} in {arms:?}");
+        }
+    }
+}
