@@ -34,8 +34,8 @@ class Page {
     addEventListener("resize", () => this.show());
     /** @type {Record<string, () => void>} */
     const keys = {
-      ArrowLeft: () => this.chooseStep(this.step - 1),
-      ArrowRight: () => this.chooseStep(this.step + 1),
+      ArrowLeft: () => this.moveStep(-1),
+      ArrowRight: () => this.moveStep(1),
       Home: () => this.chooseStep(0),
       End: () => this.chooseStep(Infinity),
       ArrowUp: () => this.moveSelection(-1),
@@ -72,6 +72,13 @@ class Page {
     this.step = clamp(step, overview.steps.length);
     this.snapshot = snapshotAt(this.recording, this.step);
     this.show();
+  }
+
+  /** Goes to the nearest step that did something to this function. @param {number} by */
+  moveStep(by) {
+    let step = this.step + by;
+    while (step < overview.steps.length && isIdle(this.recording, step)) step += by;
+    if (step < overview.steps.length) this.chooseStep(step);
   }
 
   /** @param {Selected} selected */
@@ -111,8 +118,7 @@ class Page {
 
   /** @param {number} step */
   stepButton(step) {
-    const { steps } = this.recording;
-    const entries = step > 0 && steps[step] === steps[step - 1] ? [] : snapshotAt(this.recording, step).entries;
+    const entries = isIdle(this.recording, step) ? [] : snapshotAt(this.recording, step).entries;
     /** @type {Mark[]} */
     const marks = ["added", "removed", "changed"];
     const counts = marks.flatMap((mark) => {

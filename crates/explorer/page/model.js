@@ -47,6 +47,9 @@ function rowsAt(recording, step) {
   return version == null ? [] : recording.versions[version].map((number) => recording.rows[number]);
 }
 
+/** @param {Recording} recording @param {number} step */
+const isIdle = ({ steps }, step) => step > 0 && (steps[step] ?? null) === (steps[step - 1] ?? null);
+
 /** Guards and states are printed only where they are not implied, so they do not count as a change. @param {Row} row */
 const essence = (row) => row.text.replace(/ (guard|state|as) \w+/g, "");
 

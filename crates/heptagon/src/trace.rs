@@ -71,7 +71,7 @@ impl<'a> Trace<'a> {
         self.instance_size as usize
     }
 
-    /// Whether a step may print, through C's standard output.
+    /// Whether a step may print, through C's standard output. Flush that before writing the step's outputs.
     pub fn may_print(&self) -> bool {
         self.node.is_unsafe
     }

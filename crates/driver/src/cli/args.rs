@@ -71,6 +71,9 @@ Examples:
     /// Merge a Heptagon program's equal equations, and write it out
     #[command(after_help = "Example:\n  shoal minimize --stats filter.ept -o small.ept")]
     Minimize(Minimize),
+    /// Write one HTML page that shows the program after each pass
+    #[command(after_help = "Example:\n  shoal explore sort.smp -o sort.html")]
+    Explore(Explore),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(shoal completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -163,6 +166,20 @@ pub(crate) struct Minimize {
     /// Where to write; `-` is standard output
     #[arg(short, value_name = "OUT", default_value = "-")]
     pub(crate) output: PathBuf,
+    #[command(flatten)]
+    pub(crate) options: Options,
+}
+
+#[derive(Args)]
+pub(crate) struct Explore {
+    /// The source file
+    pub(crate) file: PathBuf,
+    /// Where to write; `-` is standard output
+    #[arg(short, value_name = "PAGE")]
+    pub(crate) output: PathBuf,
+    /// Show only this function; may be repeated
+    #[arg(long = "function", value_name = "NAME")]
+    pub(crate) functions: Vec<String>,
     #[command(flatten)]
     pub(crate) options: Options,
 }

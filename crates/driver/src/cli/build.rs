@@ -55,7 +55,8 @@ fn machine_code(session: &mut Session<'_>, input: &Input, args: &Build) -> Outco
     let (is_program, files) = (entry::has_c_main(&module), module.files().to_vec());
     let program = session.compile(&mut module, &lower, args.debug || args.emit == Emit::Asm)?;
     if args.emit == Emit::Asm {
-        let lines: Vec<Vec<&str>> = files.iter().map(|path| lines_of(input, path)).collect();
+        let lines: Vec<Vec<&str>> =
+            files.iter().map(|path| input.text_of(path).unwrap_or_default().lines().collect()).collect();
         let source_line =
             |position: Position| Some(lines[position.file()?.index()].get(position.line() as usize - 1)?.to_string());
         return Ok(session.time("print", || program.assembly(source_line)).into_bytes());
@@ -69,11 +70,6 @@ fn machine_code(session: &mut Session<'_>, input: &Input, args: &Build) -> Outco
         Emit::Exe => session.time("link", || link::executable(&object, &args.libraries, &args.options.directories)),
         _ => Ok(object),
     }
-}
-
-fn lines_of<'a>(input: &'a Input, path: &str) -> Vec<&'a str> {
-    let file = input.sources.files().find(|(_, file)| file.path().to_string_lossy() == path);
-    file.map_or(Vec::new(), |(_, file)| file.text().lines().collect())
 }
 
 /// `target: files`, and an empty rule for each module, so that deleting one does not stop make.

@@ -70,11 +70,14 @@ impl Input {
         }
     }
 
-    /// The file's name as a C identifier.
+    /// The text of the source file that a module knows by `path`.
+    pub(crate) fn text_of(&self, path: &str) -> Option<&str> {
+        self.sources.files().find(|(_, file)| file.path().to_string_lossy() == path).map(|(_, file)| file.text())
+    }
+
+    /// What the C names of a Heptagon file start with.
     fn prefix(&self) -> String {
-        let stem = self.path().file_stem().unwrap_or_default().to_string_lossy();
-        let name = stem.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
-        if name.starts_with(|first: char| first.is_ascii_alphabetic()) { name } else { format!("m{name}") }
+        self.path().file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
 }
 

@@ -5,6 +5,7 @@ mod build;
 mod check;
 mod engine;
 mod entry;
+mod explore;
 mod failure;
 mod input;
 mod link;
@@ -38,6 +39,7 @@ fn dispatch(command: Command) -> Outcome<ExitCode> {
         Command::Check(args) => check::check(&args)?,
         Command::Opt(args) => rewrite::opt(&args)?,
         Command::Minimize(args) => rewrite::minimize(&args)?,
+        Command::Explore(args) => explore::explore(&args)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "shoal", &mut script);

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use shoal::codegen::Program;
 use shoal::ir::Module;
 use shoal::ir::text::Printer;
-use shoal::{Compiler, Error, Level, PassStatistics, Pipeline};
+use shoal::{Compiler, Error, Level, PassStatistics, Pipeline, Snapshot};
+use shoal_heptagon::NodeReport;
 
 use crate::args::Options;
 use crate::failure::{self, Failure, Outcome};
@@ -18,7 +19,8 @@ pub(crate) struct Session<'a> {
     pipeline: Pipeline,
     start: Instant,
     times: Vec<(&'static str, Duration)>,
-    /// The lines of `--stats`.
+    node_reports: Vec<NodeReport>,
+    /// The passes' lines of `--stats`.
     statistics: String,
 }
 
@@ -32,7 +34,14 @@ impl<'a> Session<'a> {
 
     pub(crate) fn with_pipeline(options: &'a Options, pipeline: Pipeline) -> Outcome<Self> {
         let pipeline = options.skip.iter().try_fold(pipeline, |pipeline, name| pipeline.skip(name))?;
-        Ok(Self { options, pipeline, start: Instant::now(), times: Vec::new(), statistics: String::new() })
+        Ok(Self {
+            options,
+            pipeline,
+            start: Instant::now(),
+            times: Vec::new(),
+            node_reports: Vec::new(),
+            statistics: String::new(),
+        })
     }
 
     pub(crate) fn time<T>(&mut self, phase: &'static str, work: impl FnOnce() -> T) -> T {
@@ -58,32 +67,37 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn minimize(&mut self, program: &mut shoal_heptagon::Program) {
-        for node in self.time("minimize nodes", || program.minimize()) {
-            let (before, after) = (node.before(), node.after());
-            let counts = [
-                ("equations", before.equations, after.equations),
-                ("delays", before.delays, after.delays),
-                ("calls", before.calls, after.calls),
-            ];
-            let counts = counts.map(|(what, before, after)| format!("{what} {before} -> {after}"));
-            _ = writeln!(self.statistics, "node {}: {}", node.name(), counts.join(", "));
-        }
+        self.node_reports = self.time("minimize nodes", || program.minimize());
+    }
+
+    /// What minimization did to each Heptagon node, if it ran.
+    pub(crate) fn node_reports(&self) -> &[NodeReport] {
+        &self.node_reports
     }
 
     /// The compiler that the options describe.
     pub(crate) fn compiler(&self) -> Compiler<'a> {
+        if self.options.dump_after.is_empty() { self.plain_compiler() } else { self.observed_compiler(|_| {}) }
+    }
+
+    /// As [`Self::compiler`], with `observer` called after each pass.
+    pub(crate) fn observed_compiler<'o>(&self, mut observer: impl FnMut(Snapshot<'_>) + 'o) -> Compiler<'o>
+    where
+        'a: 'o,
+    {
         let dumps = &self.options.dump_after;
-        let threads = self.options.threads.map_or(0, usize::from);
-        let compiler = Compiler::new(self.pipeline.clone()).threads(threads).verify(self.options.verify);
-        if dumps.is_empty() {
-            return compiler;
-        }
-        compiler.observe(move |snapshot| {
+        self.plain_compiler().observe(move |snapshot| {
             if dumps.iter().any(|name| name == snapshot.pass || name == "all") {
                 let text = Printer::new(snapshot.module).with_node_ids().module(snapshot.module);
                 failure::tell(&format!("; after {}\n{text}\n", snapshot.pass));
             }
+            observer(snapshot);
         })
+    }
+
+    fn plain_compiler<'o>(&self) -> Compiler<'o> {
+        let threads = self.options.threads.map_or(0, usize::from);
+        Compiler::new(self.pipeline.clone()).threads(threads).verify(self.options.verify)
     }
 
     /// Whether a dump is asked for that only the whole pipeline can give.
@@ -114,7 +128,15 @@ impl<'a> Session<'a> {
         lower: Lower<'_>,
         positions: bool,
     ) -> Outcome<Program<'m>> {
-        let mut compiler = self.compiler().positions(positions);
+        self.compile_with(self.compiler().positions(positions), module, lower)
+    }
+
+    pub(crate) fn compile_with<'m>(
+        &mut self,
+        mut compiler: Compiler<'_>,
+        module: &'m mut Module,
+        lower: Lower<'_>,
+    ) -> Outcome<Program<'m>> {
         let program = compiler.compile(module).map_err(|error| self.investigate(error, lower))?;
         self.record(compiler.statistics());
         Ok(program)
@@ -135,6 +157,7 @@ impl<'a> Session<'a> {
     /// Prints what `--stats` and `--timings` ask for.
     pub(crate) fn finish(self) {
         if self.options.stats {
+            self.node_reports.iter().for_each(|report| failure::tell(&report.to_string()));
             failure::tell(&self.statistics);
         }
         if self.options.timings {

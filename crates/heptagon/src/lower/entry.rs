@@ -29,13 +29,6 @@ impl Unit<'_> {
             let places = node.inputs().zip(Members::of(node, node.inputs(), e.types).offsets);
             let inputs = places.map(|(input, offset)| e.read(node[input].ty, buffer.plus(offset))).collect();
             call_step(e, rank, inputs, outputs, instance);
-            // The host writes the outputs next, and not through C's buffer.
-            if e.unit.printf.is_some() {
-                let fflush =
-                    e.b.module().declare("fflush", Signature::new([IrType::Ptr], Some(IrType::I32)), Linkage::Import);
-                let every_stream = e.b.zero(IrType::Ptr);
-                e.b.call(fflush, &[every_stream]);
-            }
         });
     }
 }
