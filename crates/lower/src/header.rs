@@ -1,9 +1,11 @@
 //! The C header of a library: its functions, and the structs, arrays and function types that they use.
 
+use std::collections::VecDeque;
 use std::fmt::Write;
+use std::hash::{Hash, Hasher};
 
-use shoal_ir_graph::hash::{HashMap, HashSet};
-use shoal_sema::tree::StructId;
+use shoal_ir_graph::hash::{HashMap, HashSet, MixedHasher};
+use shoal_sema::tree::{FunctionId, StructId};
 use shoal_sema::{Number, Program, Shape, Type};
 
 use crate::layout;
@@ -74,8 +76,9 @@ struct Header<'a> {
     program: &'a Program,
     /// The names of functions and types, which C keeps in one space.
     taken: HashSet<String>,
+    type_names: HashSet<String>,
     names: HashMap<Shape, String>,
-    undefined: std::collections::VecDeque<StructId>,
+    undefined: VecDeque<StructId>,
     forward: String,
     function_types: String,
     definitions: String,
@@ -83,12 +86,12 @@ struct Header<'a> {
 
 impl<'a> Header<'a> {
     fn empty(program: &'a Program) -> Self {
-        let (taken, names, undefined) = Default::default();
+        let (taken, type_names, names, undefined) = Default::default();
         let [forward, function_types, definitions] = Default::default();
-        Self { program, taken, names, undefined, forward, function_types, definitions }
+        Self { program, taken, type_names, names, undefined, forward, function_types, definitions }
     }
 
-    fn prototype(&mut self, out: &mut String, symbol: &str, function: shoal_sema::tree::FunctionId) {
+    fn prototype(&mut self, out: &mut String, symbol: &str, function: FunctionId) {
         let program = self.program;
         let parameters = &program[function].parameters;
         let types: Vec<String> = parameters.iter().map(|&each| self.spell(program.variable_type(each))).collect();
@@ -135,8 +138,7 @@ impl<'a> Header<'a> {
         if let Some(name) = self.names.get(&Shape::Struct(id)) {
             return name.clone();
         }
-        let name = self.global_name(&self.program[id].name.replace('.', "_"));
-        _ = writeln!(self.forward, "typedef struct {name} {name};");
+        let name = self.declare_struct(&self.program[id].name.replace('.', "_"));
         self.names.insert(Shape::Struct(id), name.clone());
         self.undefined.push_back(id);
         name
@@ -150,8 +152,7 @@ impl<'a> Header<'a> {
         let stem = element
             .number()
             .map_or(spelt.trim_start_matches("const ").trim_end_matches([' ', '*']), |number| number.keyword());
-        let name = self.global_name(&format!("{stem}_array"));
-        _ = writeln!(self.forward, "typedef struct {name} {name};");
+        let name = self.declare_struct(&format!("{stem}_array"));
         // Two libraries may both use arrays of one type.
         _ = writeln!(self.definitions, "#ifndef SHOAL_DEFINED_{name}\n#define SHOAL_DEFINED_{name}");
         _ = writeln!(self.definitions, "struct {name} {{\n    uint32_t length;\n    {spelt}data[];\n}};\n#endif\n");
@@ -167,13 +168,20 @@ impl<'a> Header<'a> {
         let list = parameter_list(parameters.iter().map(|&ty| self.spell(ty).trim_end().to_owned()).collect());
         let result = self.spell(result.widened());
         // Named after its C type, so that two headers agree on what the name means.
-        let mut hasher = shoal_ir_graph::hash::MixedHasher::default();
-        std::hash::Hash::hash(&(&result, &list), &mut hasher);
-        let name = format!("function_{:08x}", std::hash::Hasher::finish(&hasher) as u32);
+        let mut hasher = MixedHasher::default();
+        (&result, &list).hash(&mut hasher);
+        let name = format!("function_{:08x}", hasher.finish() as u32);
         if self.taken.insert(name.clone()) {
             _ = writeln!(self.function_types, "typedef {result}(*{name})({list});");
         }
         self.names.insert(shape, name.clone());
+        name
+    }
+
+    fn declare_struct(&mut self, wanted: &str) -> String {
+        let name = self.global_name(wanted);
+        _ = writeln!(self.forward, "typedef struct {name} {name};");
+        self.type_names.insert(name.clone());
         name
     }
 
@@ -185,8 +193,7 @@ impl<'a> Header<'a> {
 
     /// The name of a parameter or field. One that is also a type's name would hide that type from those after it.
     fn member_name(&self, wanted: &str, used: &mut HashSet<String>) -> String {
-        let is_type = |name: &str| self.taken.contains(name) && self.forward.contains(&format!(" {name};"));
-        let name = free_name(wanted, |name| used.contains(name) || is_type(name));
+        let name = free_name(wanted, |name| used.contains(name) || self.type_names.contains(name));
         used.insert(name.clone());
         name
     }

@@ -5,22 +5,30 @@ use std::ops::Range;
 use shoal_source::{Diagnostic, Diagnostics, FileId, SourceFile, Span, describe_char};
 
 use crate::SyntaxKind::{self, *};
-use crate::literal;
+use crate::{MAX_TOKENS, literal};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Lexeme {
     pub(crate) kind: SyntaxKind,
+    /// Look-ahead has found that no type starts at this `{`.
+    pub(crate) starts_no_type: bool,
     pub(crate) start: u32,
     pub(crate) end: u32,
 }
 
-/// The tokens of a file, the last of which is `End`.
+impl Lexeme {
+    pub(crate) fn new(kind: SyntaxKind, range: Range<usize>) -> Self {
+        Self { kind, starts_no_type: false, start: range.start as u32, end: range.end as u32 }
+    }
+}
+
+/// The tokens of a file, the last of which is `End`; or `None` if it has too many, or too many errors.
 ///
 /// `++` and `--` come out as two tokens each: whether they are one operator is for the parser to say.
-pub(crate) fn lex(source: &SourceFile, file: FileId, diagnostics: &mut Diagnostics) -> Vec<Lexeme> {
+pub(crate) fn lex(source: &SourceFile, file: FileId, diagnostics: &mut Diagnostics) -> Option<Vec<Lexeme>> {
     let text = source.text();
     let mut lexer = Lexer { text, damaged: source.has_undecodable_bytes(), file, diagnostics };
-    let mut lexemes = Vec::with_capacity(text.len() / 3 + 1);
+    let mut lexemes = Vec::with_capacity((text.len() / 2).min(1 << 20) + 1);
     let mut at = 0;
     loop {
         at = skip(text.as_bytes(), at, |byte| byte <= b' ');
@@ -33,11 +41,19 @@ pub(crate) fn lex(source: &SourceFile, file: FileId, diagnostics: &mut Diagnosti
             continue;
         }
         let (kind, end) = lexer.token(at);
-        lexemes.push(Lexeme { kind, start: at as u32, end: end as u32 });
+        if lexemes.len() == MAX_TOKENS {
+            let message = format!("the file has more than the limit of {MAX_TOKENS} tokens");
+            lexer.diagnostics.push(Diagnostic::error("limit", Span::new(file, at as u32, end as u32), message));
+            return None;
+        }
+        if lexer.diagnostics.is_full() {
+            return None;
+        }
+        lexemes.push(Lexeme::new(kind, at..end));
         at = end;
     }
-    lexemes.push(Lexeme { kind: End, start: at as u32, end: at as u32 });
-    lexemes
+    lexemes.push(Lexeme::new(End, at..at));
+    Some(lexemes)
 }
 
 /// The kind and end of the white space or comment at `at`, if there is one.
@@ -177,15 +193,13 @@ impl Lexer<'_> {
     fn unknown(&mut self, start: usize) -> (SyntaxKind, usize) {
         let first = self.text[start..].chars().next().unwrap_or_default();
         let end = skip(self.text.as_bytes(), start + 1, |byte| !byte.is_ascii());
-        if !self.diagnostics.is_full() {
-            let span = Span::new(self.file, start as u32, end as u32);
-            let error = Diagnostic::error("syntax", span, format!("{} cannot stand here", describe_char(first)));
-            self.diagnostics.push(match first {
-                '\u{2018}'..='\u{201F}' => error.with_help("write a straight quote, `\"` or `'`"),
-                _ if first.is_whitespace() => error.with_help("write an ordinary space"),
-                _ => error,
-            });
-        }
+        let span = Span::new(self.file, start as u32, end as u32);
+        let error = Diagnostic::error("syntax", span, format!("{} cannot stand here", describe_char(first)));
+        self.diagnostics.push(match first {
+            '\u{2018}'..='\u{201F}' => error.with_help("write a straight quote, `\"` or `'`"),
+            _ if first.is_whitespace() => error.with_help("write an ordinary space"),
+            _ => error,
+        });
         (Unknown, end)
     }
 

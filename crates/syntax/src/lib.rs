@@ -10,7 +10,7 @@
 //!   [`ast::Declaration::may_be_conditional`] and [`ast::NewExpr`].
 //!
 //! # Cost
-//! Linear in the text, but for look-ahead over brackets, which may read a token once for each level around it.
+//! Linear in the text, except that look-ahead after `do` or `switch` may read a token once for each of those around it.
 //!
 //! ```
 //! use shoal_source::Sources;
@@ -44,6 +44,11 @@ pub use tree::{Element, Node, SyntaxTree, Token};
 
 /// The depth of the deepest tree. A level of parentheses takes one; an `if` with its braces takes two.
 pub const MAX_DEPTH: usize = 2048;
+
+/// The most tokens that a file may hold, not counting white space and comments.
+///
+/// Ordinary code has fewer in 100 MiB. A token costs the compiler some 100 bytes, so this bounds its memory.
+pub const MAX_TOKENS: usize = 36_000_000;
 
 /// Parses one file.
 pub fn parse(sources: &Sources, file: FileId) -> SyntaxTree {

@@ -25,15 +25,16 @@ pub(crate) struct Parser<'a> {
 impl<'a> Parser<'a> {
     pub(crate) fn new(source: &'a SourceFile, file: FileId) -> Self {
         let mut diagnostics = Diagnostics::new();
+        let lexemes = lexer::lex(source, file, &mut diagnostics);
         Self {
             text: source.text(),
             file,
-            lexemes: lexer::lex(source, file, &mut diagnostics),
+            abandoned: lexemes.is_none(),
+            lexemes: lexemes.unwrap_or_else(|| vec![Lexeme::new(End, 0..0)]),
             next: 0,
             green: GreenBuilder::new(source.text()),
             depth: 0,
             recovering: false,
-            abandoned: false,
             diagnostics,
             struct_offsets: Vec::new(),
         }
@@ -54,6 +55,11 @@ impl<'a> Parser<'a> {
 
     pub(crate) fn kind_at(&self, position: usize) -> SyntaxKind {
         self.lexemes.get(position).map_or(End, |lexeme| lexeme.kind)
+    }
+
+    /// Where look-ahead notes its failure at a `{`, so that a run of them is not read again from each.
+    pub(crate) fn starts_no_type(&mut self, position: usize) -> &mut bool {
+        &mut self.lexemes[position].starts_no_type
     }
 
     pub(crate) fn peek(&self) -> SyntaxKind {

@@ -239,6 +239,7 @@ fn too_deep_is_one_error_that_names_the_limit() {
 
 #[test]
 fn errors_are_capped() {
+    assert_eq!(parse("@ ".repeat(10_000)).diagnostics().len(), MAX_DIAGNOSTICS);
     assert_eq!(parse("int = ;\n".repeat(10_000)).diagnostics().len(), MAX_DIAGNOSTICS);
 }
 

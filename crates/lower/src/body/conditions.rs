@@ -1,6 +1,6 @@
 //! Tests as branches, and the expressions whose values come out of branches.
 
-use shoal_ir_graph::{Block, Cond, FloatCond, Value};
+use shoal_ir_graph::{Block, Cond, FloatCond, Type as Machine, Value};
 use shoal_sema::tree::{Expr, ExprId, Link, LogicalOp, Order, UnaryOp};
 use shoal_sema::{Constant, Type};
 
@@ -107,13 +107,17 @@ impl Body<'_, '_> {
                     return this
                         .give_truth(merge, |this, yes, no| this.branch_on_chain(operand, &rest[position..], yes, no));
                 }
-                let (mut value, decided, next) = (this.value(operand), this.b.block(), this.b.block());
+                let (value, decided, next) = (this.value_or_truth(operand), this.b.block(), this.b.block());
                 let (if_true, if_false) = if link.op == LogicalOp::Or { (decided, next) } else { (next, decided) };
                 this.b.branch(value, if_true, if_false);
                 this.b.switch_to(decided);
-                if link.op == LogicalOp::Or && ty.is_reference() {
-                    value = this.b.assume_non_null(value);
-                }
+                // Where the test has told the value, a constant lets a later test of the result be threaded.
+                let value = match (link.op, this.b.type_of(value)) {
+                    (LogicalOp::And, Machine::I8 | Machine::I64) => this.int(0),
+                    (LogicalOp::Or, Machine::I8) => this.int(1),
+                    (LogicalOp::Or, Machine::Ptr) => this.b.assume_non_null(value),
+                    _ => value,
+                };
                 merge.give(this, value);
                 this.b.switch_to(next);
                 operand = link.operand;

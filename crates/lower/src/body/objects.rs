@@ -1,12 +1,15 @@
 //! Structs and arrays: allocating them, and reaching their fields and elements.
 
-use shoal_ir_graph::{Address, Cond, TrapCause, Type as Machine, UnaryOp, Value};
+use shoal_ir_graph::{Address, BinaryOp, Cond, TrapCause, Type as Machine, UnaryOp, Value};
 use shoal_sema::tree::{Expr, ExprId, Reach, StmtId, StructId, Symbol, VariableId};
 use shoal_sema::{Constant, Type};
 
 use super::Body;
 use crate::layout::{self, Aliasing};
 use crate::numbers;
+
+/// A literal of this many constant numbers is copied from read-only data, not stored one by one.
+const COPIED_LITERAL: usize = 16;
 
 /// A field or an element, found and checked.
 #[derive(Clone, Copy)]
@@ -120,6 +123,14 @@ impl Body<'_, '_> {
         self.locate(id);
         // Nothing can see the array until it is whole, and storing as we go keeps few values live.
         let base = self.b.allocate_array(layout::array_header(ty), layout::size_of(ty), length);
+        let is_known = |&element| matches!(self.program.evaluate(element), Some(Constant::Int(_) | Constant::Float(_)));
+        if elements.len() >= COPIED_LITERAL && elements.iter().all(is_known) {
+            let (table, header) = (self.constant(Constant::Array(id)), self.int(layout::array_header(ty).into()));
+            let [to, from] = [base, table].map(|array| self.b.binary(BinaryOp::PtrAdd, array, header));
+            let bytes = self.int(elements.len() as i64 * i64::from(layout::size_of(ty)));
+            self.b.copy(self.unit.class(Aliasing::of_element(self.program, ty)), to, from, bytes);
+            return base;
+        }
         for (index, &element) in (0..).zip(elements) {
             let (value, index) = (self.value_as(element, ty), self.int(index));
             let cell = self.element(base, index, ty);

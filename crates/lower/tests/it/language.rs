@@ -162,6 +162,15 @@ fn arrays() {
 }
 
 #[test]
+fn a_long_literal_is_fresh_each_time() {
+    let numbers = "1, 2, 3, 300, ".repeat(5);
+    for (ty, last) in [("u8", "46"), ("i16", "302"), ("int", "302"), ("f32", "302.0")] {
+        let make = format!("val make = {{ -> {ty}[] a = [{numbers}]; }};");
+        assert_eq!(outcome(&format!("{make} make()[19] = 0; return make()[19] + make()[arg - 2];")), last);
+    }
+}
+
+#[test]
 fn structs() {
     outcomes(
         r#"4: struct S { int n = 3; }; return new S { n = n + 1; }.n;

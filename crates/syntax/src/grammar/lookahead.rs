@@ -4,7 +4,7 @@ use crate::MAX_DEPTH;
 use crate::SyntaxKind::*;
 use crate::parser::Parser;
 
-pub(super) fn at_declaration(p: &Parser<'_>) -> bool {
+pub(super) fn at_declaration(p: &mut Parser<'_>) -> bool {
     match p.peek() {
         Var | Val => true,
         Primitive => p.nth(1) != LParen,
@@ -26,7 +26,7 @@ pub(super) fn at_name_and_question(p: &Parser<'_>) -> bool {
 }
 
 /// Whether a function literal's parameters, and its `->`, start here.
-pub(super) fn at_parameters(p: &Parser<'_>) -> bool {
+pub(super) fn at_parameters(p: &mut Parser<'_>) -> bool {
     let mut at = p.position();
     while p.kind_at(at) != Arrow {
         match p.kind_at(at) {
@@ -105,11 +105,15 @@ fn path_end(p: &Parser<'_>, mut at: usize) -> usize {
 }
 
 /// The position past the type at `at`, if a whole one stands there.
-fn type_end(p: &Parser<'_>, at: usize, depth: usize) -> Option<usize> {
+fn type_end(p: &mut Parser<'_>, at: usize, depth: usize) -> Option<usize> {
     let mut at = match p.kind_at(at) {
         Primitive => at + 1,
         Name => path_end(p, at),
-        LBrace if depth < MAX_DEPTH => function_type_end(p, at + 1, depth + 1)?,
+        LBrace if depth < MAX_DEPTH && !*p.starts_no_type(at) => {
+            let end = function_type_end(p, at + 1, depth + 1);
+            *p.starts_no_type(at) = end.is_none();
+            end?
+        }
         _ => return None,
     };
     loop {
@@ -122,7 +126,7 @@ fn type_end(p: &Parser<'_>, at: usize, depth: usize) -> Option<usize> {
     }
 }
 
-fn function_type_end(p: &Parser<'_>, start: usize, depth: usize) -> Option<usize> {
+fn function_type_end(p: &mut Parser<'_>, start: usize, depth: usize) -> Option<usize> {
     let mut at = start;
     while p.kind_at(at) != Arrow {
         let end = type_end(p, at, depth)?;
