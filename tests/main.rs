@@ -4,6 +4,7 @@ mod cli;
 mod filetests;
 mod kernels;
 mod library;
+mod manual;
 mod scale;
 mod simple_examples;
 mod simple_library;

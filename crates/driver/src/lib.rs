@@ -67,3 +67,12 @@ pub fn jit(mut module: ir::Module, host: &[(&str, *const ())]) -> Result<codegen
     // SAFETY: no library is named, so no initializer runs.
     Ok(unsafe { program.load(&options) }?)
 }
+
+/// The manual's Rust examples.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../../docs/embedding.md")]
+    struct Embedding;
+    #[doc = include_str!("../../../docs/writing-a-pass.md")]
+    struct WritingAPass;
+}

@@ -12,9 +12,9 @@ use shoal_ir_graph::{FuncId, Graph, Module, Report, Stage, Symbols};
 pub enum Level {
     /// Only what machine code cannot be made without.
     O0,
-    /// Also the passes that never make a function larger.
+    /// Also the passes that copy no code.
     O1,
-    /// Also inlining and the loop passes.
+    /// Also inlining, jump threading and the loop passes.
     #[default]
     O2,
 }

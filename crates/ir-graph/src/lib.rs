@@ -12,6 +12,22 @@
 //!
 //! # Cost
 //! An edit takes O(1) for each edge that it touches. Analyses are near-linear in the graph.
+//!
+//! ```
+//! use shoal_ir_graph::{BinaryOp, Builder, Linkage, Module, Signature, Type, text, verify};
+//!
+//! let mut module = Module::new();
+//! let square = module.declare("square", Signature::new([Type::I64], Some(Type::I64)), Linkage::Export);
+//! let mut b = Builder::new(&mut module, square);
+//! let x = b.param(0);
+//! let product = b.binary(BinaryOp::Mul, x, x);
+//! b.ret(Some(product));
+//! b.finish()?;
+//!
+//! verify(&module)?;
+//! assert!(text::print(&module).contains("v1 = imul v0, v0"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 #![forbid(unsafe_code)]
 
 pub mod analysis;
