@@ -78,7 +78,7 @@ fn step_through(trace: &Trace<'_>, reset: FuncId, step: FuncId, call: Call<'_>, 
         if is_last {
             return Ok(());
         }
-        if text.len() > MAX_FILE_BYTES as usize {
+        if text.len() > MAX_FILE_BYTES {
             return Err(Failure::Error(format!(
                 "<stdin>:{}:1: the line is longer than {MAX_FILE_BYTES} bytes",
                 number + 1
