@@ -15,7 +15,7 @@ mod statements;
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
-use shoal_source::{Diagnostic, Diagnostics, Span};
+use shoal_source::{Diagnostic, Diagnostics, MAX_DIAGNOSTICS, Span};
 
 use crate::program::{Inferred, rank};
 use crate::tree::*;
@@ -218,7 +218,8 @@ impl<'a> Checker<'a> {
 
     /// Records an error. Returns the type of what is in error, which draws no further complaint.
     fn report(&mut self, error: Diagnostic) -> Type {
-        if self.errors.len() < shoal_source::MAX_DIAGNOSTICS {
+        // Warnings stop early, so that they never crowd out the error that refuses the program.
+        if self.errors.len() < MAX_DIAGNOSTICS / if error.is_error() { 1 } else { 2 } {
             self.errors.push(error);
         }
         Type::UNKNOWN

@@ -5,7 +5,7 @@ use std::ops::Index;
 
 use foldhash::{HashMap, HashSet};
 use la_arena::{Arena, Idx};
-use shoal_source::Span;
+use shoal_source::{Span, closest_name};
 
 use crate::tree::*;
 use crate::{Constant, Shape, Type, Types};
@@ -184,6 +184,24 @@ impl Program {
     /// Whether a `switch` that ends a function has the value of its arm. If its arms do not join, its value is 0.
     pub fn switch_has_value(&self, switch: StmtId) -> bool {
         !self.inferred.valueless_switches.contains(&switch)
+    }
+
+    /// Advice for a type that is named but declared nowhere, and so is probably not the one that was meant.
+    pub(crate) fn advice_if_opaque(&self, shape: Shape) -> Option<String> {
+        let Shape::Struct(id) = shape else { return None };
+        let name = self[id].span.is_none().then_some(&self[id].name)?;
+        let meant = match name.as_str() {
+            "import" | "include" | "use" => return Some("there are no imports: `geo.f` finds `geo.smp`".to_owned()),
+            "double" | "float" => Some("flt"),
+            "long" | "u64" | "size_t" | "unsigned" => Some("int"),
+            "char" => Some("u8"),
+            "string" | "String" | "str" => Some("u8[~]"),
+            "let" | "auto" => Some("var"),
+            "const" => Some("val"),
+            _ => closest_name(name, self.structs.values().filter(|s| s.span.is_some()).map(|s| s.name.as_str())),
+        };
+        let suggestion = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
+        Some(format!("no struct `{name}` is declared{suggestion}"))
     }
 
     /// A type as a programmer would write it.

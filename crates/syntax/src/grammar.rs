@@ -250,7 +250,17 @@ fn declarator(p: &mut Parser<'_>) {
     let mark = p.mark();
     p.eat(Bang);
     name(p);
-    if p.eat(Eq) {
+    let habit_from_c = match p.peek() {
+        LParen => Some("a function is a value: `val f = { int x -> x + 1; };`"),
+        LBracket => Some("the brackets belong to the type: `int[] a = new int[10];`"),
+        _ => None,
+    };
+    if let Some(help) = habit_from_c.filter(|_| !p.at_line_start()) {
+        p.error(
+            Diagnostic::error("syntax", p.span(p.position()), "expected `=`, `,` or `;` after the name")
+                .with_help(help),
+        );
+    } else if p.eat(Eq) {
         expression(p);
     }
     p.close(mark, Declarator);

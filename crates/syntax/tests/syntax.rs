@@ -141,6 +141,7 @@ fn each_mistake_gets_one_message() {
         "a = 1\nb = 2;",
         "int for = 1;",
         "return;",
+        "int a[3];",
         "f(1, 2;",
         "{ a;",
         "a; }",
@@ -170,6 +171,7 @@ fn each_mistake_gets_one_message() {
         5 syntax: expected `;`, found `b`
         4 syntax: expected a name, found the reserved word `for`
         6 syntax: `return` needs a value (write `return 0;`)
+        5 syntax: expected `=`, `,` or `;` after the name (the brackets belong to the type: `int[] a = new int[10];`)
         6 syntax: expected `)`, found `;`
         0 syntax: this `{` has no closing `}`
         3 syntax: this `}` closes nothing

@@ -1,10 +1,10 @@
 //! Which values may be stored, passed and used where.
 
-use shoal_source::Diagnostic;
+use shoal_source::{Diagnostic, MAX_DIAGNOSTICS};
 
 use super::Checker;
 use crate::tree::*;
-use crate::{Shape, Type};
+use crate::{Number, Shape, Type};
 
 /// Where a value is going, which decides how it converts and what a failure is called.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,13 +39,15 @@ impl Checker<'_> {
                 Some(format!("write `{}(...)` to drop the fraction", to.keyword()))
             }
             (Shape::Null, _) if to.is_reference() => Some(format!("only `{}?` can hold `null`", self.spell(to))),
-            (_, Shape::Struct(id)) if self.program[id].span.is_none() => {
-                Some(format!("no struct `{}` is declared", self.program[id].name))
-            }
             _ if from.bare() == to.bare() => Some("`val`, `[~]` and strings are read-only; `var` is not".to_owned()),
-            _ => None,
+            (from, to) => self.advice_if_opaque(to).or_else(|| self.advice_if_opaque(from)),
         };
         self.report(help.into_iter().fold(error, Diagnostic::with_help));
+    }
+
+    pub(super) fn advice_if_opaque(&self, shape: Shape) -> Option<String> {
+        // The search is linear, so it is not made for errors that nobody will see.
+        (self.errors.len() < MAX_DIAGNOSTICS).then(|| self.program.advice_if_opaque(shape)).flatten()
     }
 
     pub(super) fn converts(&self, from: Type, to: Type, usage: Use) -> bool {
@@ -109,7 +111,14 @@ impl Checker<'_> {
         if ty.number().is_some() || ty == Type::UNKNOWN {
             return ty;
         }
-        self.error("type-mismatch", expr, format!("expected a number, found `{}`", self.spell(ty)))
+        let message = format!("expected a number, found `{}`", self.spell(ty));
+        let error = Diagnostic::error("type-mismatch", self.program.span(expr), message);
+        let is_text = self.shape(ty) == Shape::Array(Type::of_number(Number::U8));
+        self.report(if is_text {
+            error.with_help("strings have no operators; see `sys.str.concat` and `compare`")
+        } else {
+            error
+        })
     }
 
     /// Checks an operand that must be an integer.

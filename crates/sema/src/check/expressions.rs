@@ -1,5 +1,7 @@
 //! Operators, tests and literals.
 
+use shoal_source::Diagnostic;
+
 use super::Checker;
 use super::conversions::Use;
 use super::flow::{Flow, Sides};
@@ -126,6 +128,11 @@ impl Checker<'_> {
             BinaryOp::Equal | BinaryOp::NotEqual => {
                 let ty = self.expression(right);
                 self.join_operands(left.1, ty, right, "it is compared with");
+                if let (Expr::Text(_), false) = (&self.program[right], left.1 == Type::NULL) {
+                    let warning =
+                        Diagnostic::warning("identity", self.program.span(right), "this compares addresses, not bytes");
+                    self.report(warning.with_help("to compare strings, use `sys.str.equals`"));
+                }
                 return known_if(left.1, known_if(ty, Type::INT));
             }
             BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply | BinaryOp::Divide => {

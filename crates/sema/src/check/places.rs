@@ -181,8 +181,9 @@ impl Checker<'_> {
         let error = Diagnostic::error("unknown-field", program.span(at), message);
         let error = match self.shape(ty) {
             Shape::Struct(id) if program[id].span.is_none() => {
-                let message = format!("no struct `{}` is declared, so it has no fields", program[id].name);
-                Diagnostic::error("undefined-type", program.span(at), message)
+                let message = format!("`{}` is opaque, so it has no fields", program[id].name);
+                let error = Diagnostic::error("undefined-type", program.span(at), message);
+                self.advice_if_opaque(self.shape(ty)).into_iter().fold(error, Diagnostic::with_help)
             }
             Shape::Struct(id) if self.errors.len() < shoal_source::MAX_DIAGNOSTICS => {
                 let members = program[id].fields.iter().chain(&program[id].statics).map(|&member| self.name(member));

@@ -107,7 +107,15 @@ impl Resolver<'_> {
             (_, None) => ("missing-initializer", "no type is written".to_owned()),
             (_, Some(_)) => ("uninitialized-field", "no type is written".to_owned()),
         };
-        self.error(category, name.range(), format!("`{}` needs an initializer, since {reason}", name.text()));
+        let message = format!("`{}` needs an initializer, since {reason}", name.text());
+        let error = Diagnostic::error(category, self.span(name.range()), message);
+        let advice = match typing {
+            Typing::Written(ty) if !self.diagnostics.is_full() => {
+                self.program.advice_if_opaque(self.program.types().shape(ty))
+            }
+            _ => None,
+        };
+        self.diagnostics.push(advice.into_iter().fold(error, Diagnostic::with_help));
         Some(self.add(Expr::Error, name.range()))
     }
 

@@ -45,15 +45,24 @@ impl Resolver<'_> {
         } else if let Some(namespace) = self.first_namespace(symbol) {
             return Meaning::Namespace(namespace);
         } else {
-            let structs = self.member_names(Namespace::Module(self.module));
-            let candidates = self.scopes.visible().map(|name| &self.program[name]).chain(structs).chain(["sys"]);
-            let error =
-                Diagnostic::error("undefined-name", self.span(range), format!("`{}` is not declared", name.text()));
-            let error = self.suggest(error, name.text(), candidates);
-            self.diagnostics.push(error);
+            self.diagnostics.push(self.undefined_name(name));
             Expr::Error
         };
         Meaning::Value(self.add(value, range))
+    }
+
+    fn undefined_name(&self, name: Token<'_>) -> Diagnostic {
+        let message = format!("`{}` is not declared", name.text());
+        let error = Diagnostic::error("undefined-name", self.span(name.range()), message);
+        if let "print" | "println" = name.text() {
+            return error.with_help(format!("did you mean `sys.io.{}`?", name.text()));
+        }
+        let variables = self.scopes.visible().map(|name| &self.program[name]);
+        self.suggest(
+            error,
+            name.text(),
+            variables.chain(self.member_names(Namespace::Module(self.module))).chain(["sys"]),
+        )
     }
 
     fn declared_variable(&mut self, id: VariableId, range: TextRange) -> Expr {

@@ -67,3 +67,25 @@ new Piont;
     "#]]
     .assert_eq(&rendered(&checked, &sources));
 }
+
+#[test]
+fn habits_from_other_languages_get_advice() {
+    for (text, advice) in [
+        ("import geo;", "there are no imports"),
+        ("double x = 1.5;", "did you mean `flt`?"),
+        ("struct Point { int x; }; val f = { Piont p -> p.x; };", "did you mean `Point`?"),
+        ("println(1);", "sys.io.println"),
+        (r#""a" + 1;"#, "sys.str.concat"),
+        (r#"var s = "a"; s == "a";"#, "warning[identity]"),
+    ] {
+        let (checked, sources) = check(text);
+        assert!(rendered(&checked, &sources).contains(advice), "{text}");
+    }
+}
+
+#[test]
+fn warnings_never_hide_an_error() {
+    let warned = r#""a" == "b";"#.repeat(100);
+    assert!(check(&warned).0.program().is_some());
+    assert!(check(&format!("{warned} 1 & 1.5;")).0.program().is_none());
+}
