@@ -9,6 +9,10 @@ use crate::runtime::{Allocator, CURSOR, LIMIT, prepare_allocator};
 
 /// No machine has this much memory, and adding it to an address does not wrap.
 const IMPOSSIBLE_SIZE: i64 = 1 << 60;
+/// In nodes.
+const LARGE_FUNCTION: usize = 128;
+/// Running out of memory on a larger object must be reported with its position, which a shared function lacks.
+const SMALL_OBJECT: i64 = 1024;
 
 /// Adds the allocator if it is needed, and expands every allocation of a floating module.
 pub fn expand_module(module: &mut Module, report: &mut Report) {
@@ -19,18 +23,61 @@ pub fn expand_module(module: &mut Module, report: &mut Report) {
 
 /// Expands every allocation of a floating graph, with the allocator of its module.
 pub fn expand_alloc(graph: &mut Graph, allocator: Allocator, report: &mut Report) {
-    for node in (0..graph.id_bound()).map(NodeId::new) {
-        if let Op::Alloc(layout) = graph.op(node) {
-            report.count("allocations expanded", 1);
-            report.remark(graph, node, || "expanded to a pointer bump".to_owned());
-            expand(&mut Emitter { position: graph.position(node), graph }, allocator, node, layout);
-        }
+    let plan = |node| match graph.op(node) {
+        Op::Alloc(layout) => Some((node, layout, is_better_as_call(graph, node))),
+        _ => None,
+    };
+    for (node, layout, as_call) in graph.nodes().filter_map(plan).collect::<Vec<_>>() {
+        report.count(if as_call { "allocations called" } else { "allocations expanded" }, 1);
+        report.remark(graph, node, || if as_call { "made a call" } else { "expanded to a pointer bump" }.to_owned());
+        expand(&mut Emitter { position: graph.position(node), graph }, allocator, node, layout, as_call);
     }
 }
 
-fn expand(e: &mut Emitter<'_>, allocator: Allocator, allocation: NodeId, layout: Layout) {
+/// Whether `node` is a small allocation, in a large function, that a call soon follows. One more call then costs
+/// little, and four more blocks would cost the back end much.
+pub(crate) fn is_better_as_call(graph: &Graph, node: NodeId) -> bool {
+    let Op::Alloc(layout) = graph.op(node) else { return false };
+    let count = graph.inputs(node).get(1).map_or(Some(0), |&length| graph.as_const(length));
+    let next = |&at: &NodeId| graph.next_control(at).map(|edge| edge.user).filter(|&to| graph.op(to).is_effect());
+    graph.node_count() >= LARGE_FUNCTION
+        && count.is_some_and(|count| bytes_for(layout, count) <= SMALL_OBJECT)
+        && std::iter::successors(Some(node), next).take(8).any(|effect| graph.op(effect).is_call())
+}
+
+fn bytes_for(layout: Layout, count: i64) -> i64 {
+    let elements = count.saturating_mul(layout.element_bytes().unwrap_or(0).into());
+    (elements.saturating_add(layout.fixed_bytes().into()).clamp(1, IMPOSSIBLE_SIZE) + 7) & -8
+}
+
+fn expand(e: &mut Emitter<'_>, allocator: Allocator, allocation: NodeId, layout: Layout, as_call: bool) {
     let (before, length) = (e.graph.input(allocation, 0), e.graph.inputs(allocation).get(1).copied());
     let size = size(e, layout, length);
+    let (mut after, address) = match allocator.allocate.filter(|_| as_call) {
+        Some(allocate) => {
+            let call = e.control(Op::Call(allocate), &[before, size]);
+            (call, e.value(Op::Result, Type::Ptr, &[call]))
+        }
+        None => bump(e, allocator, before, size),
+    };
+    if let Some(length) = length {
+        let narrow = match e.graph.as_const(length) {
+            Some(bits) => e.graph.constant(Type::I32, bits),
+            None => e.value(Op::Unary(UnaryOp::Trunc), Type::I32, &[length]),
+        };
+        after = e.control(Op::Store(Access::new(AliasClass::ALLOCATOR)), &[after, narrow, address]);
+    }
+    if let Some(result) = e.graph.result(allocation) {
+        // A load of the length has no memory state, so only this holds it below the store.
+        let non_null = e.graph.intern_stamp(Stamp::non_null());
+        let ready = e.value(Op::Refine(non_null), Type::Ptr, &[after, address]);
+        e.graph.replace(result, ready);
+    }
+    e.graph.replace(allocation, after);
+}
+
+/// Returns the point after the bump, and the address.
+fn bump(e: &mut Emitter<'_>, allocator: Allocator, before: NodeId, size: NodeId) -> (NodeId, NodeId) {
     let state = e.graph.leaf(Op::DataAddr(allocator.state), Type::Ptr);
     let field = |offset| Access::new(AliasClass::ALLOCATOR).at(offset);
     let [cursor, limit] = [CURSOR, LIMIT].map(|at| e.value(Op::Load(field(at)), Type::Ptr, &[before, before, state]));
@@ -43,22 +90,8 @@ fn expand(e: &mut Emitter<'_>, allocator: Allocator, allocation: NodeId, layout:
     let [failed, refilled] = e.unlikely(call, Cond::Eq, fresh, null);
     e.control(Op::Trap(TrapCause::OutOfMemory), &[failed]);
 
-    let mut after = e.control(Op::Region, &[bumped, refilled]);
-    let address = e.value(Op::Phi, Type::Ptr, &[after, cursor, fresh]);
-    if let Some(length) = length {
-        let narrow = match e.graph.as_const(length) {
-            Some(bits) => e.graph.constant(Type::I32, bits),
-            None => e.value(Op::Unary(UnaryOp::Trunc), Type::I32, &[length]),
-        };
-        after = e.control(Op::Store(field(0)), &[after, narrow, address]);
-    }
-    if let Some(result) = e.graph.result(allocation) {
-        // A load of the length has no memory state, so only this holds it below the store.
-        let non_null = e.graph.intern_stamp(Stamp::non_null());
-        let ready = e.value(Op::Refine(non_null), Type::Ptr, &[after, address]);
-        e.graph.replace(result, ready);
-    }
-    e.graph.replace(allocation, after);
+    let after = e.control(Op::Region, &[bumped, refilled]);
+    (after, e.value(Op::Phi, Type::Ptr, &[after, cursor, fresh]))
 }
 
 /// The bytes to take: a multiple of 8, and never none.
@@ -66,8 +99,7 @@ fn size(e: &mut Emitter<'_>, layout: Layout, length: Option<NodeId>) -> NodeId {
     let (fixed, element) = (i64::from(layout.fixed_bytes()), i64::from(layout.element_bytes().unwrap_or(0)));
     let Some(length) = length.filter(|&length| e.graph.as_const(length).is_none()) else {
         let count = length.and_then(|length| e.graph.as_const(length)).unwrap_or(0);
-        let bytes = count.saturating_mul(element).saturating_add(fixed).clamp(1, IMPOSSIBLE_SIZE);
-        return e.graph.constant(Type::I64, (bytes + 7) & -8);
+        return e.graph.constant(Type::I64, bytes_for(layout, count));
     };
     let elements = match element {
         1 => length,

@@ -1,9 +1,11 @@
 //! The allocator's state and its slow path, as IR.
 
 use shoal_ir_graph::{
-    Address, AliasClass, BinaryOp, Builder, Classes, Cond, Data, DataId, Effects, FuncId, Linkage, Module, Op,
-    Signature, Type, UnaryOp, Value,
+    Address, AliasClass, BinaryOp, Builder, Classes, Cond, Data, DataId, Effects, FuncId, Graph, Hint, Linkage, Module,
+    Op, Signature, TrapCause, Type, UnaryOp, Value,
 };
+
+use crate::expand::is_better_as_call;
 
 /// The offsets in the allocator's state: the free part of the current chunk, and how much has gone into chunks so far.
 pub(crate) const CURSOR: i32 = 0;
@@ -31,11 +33,13 @@ pub struct Allocator {
     pub(crate) state: DataId,
     /// Takes a size that the current chunk has no room for. Gives the object, or null.
     pub(crate) refill: FuncId,
+    /// Takes any size, and gives the object or traps. It is there only if some allocation is better off as a call.
+    pub(crate) allocate: Option<FuncId>,
 }
 
 /// Adds the allocator to `module`, unless nothing allocates, and adds its state to the effects of all that will use it.
 pub fn prepare_allocator(module: &mut Module) -> Option<Allocator> {
-    let allocates = |graph: &shoal_ir_graph::Graph| graph.nodes().any(|node| matches!(graph.op(node), Op::Alloc(_)));
+    let allocates = |graph: &Graph| graph.nodes().any(|node| matches!(graph.op(node), Op::Alloc(_)));
     if !module.graphs().any(|(_, graph)| allocates(graph)) {
         return None;
     }
@@ -44,12 +48,20 @@ pub fn prepare_allocator(module: &mut Module) -> Option<Allocator> {
         module.set_effects(id, with_allocator(module.function(id).effects()));
     }
     let state = module.add_data(Data::zeroed("shoal.heap", 24));
-    let refill = module.declare("shoal.refill", Signature::new([Type::I64], Some(Type::Ptr)), Linkage::Local);
-    module.set_effects(refill, with_allocator(&Effects::pure()));
-    let mut builder = Builder::new(module, refill);
-    build_refill(&mut builder, state);
+    let refill = define(module, "shoal.refill", true, |b| build_refill(b, state));
+    let wants_call = module.graphs().any(|(_, graph)| graph.nodes().any(|node| is_better_as_call(graph, node)));
+    let allocate = wants_call.then(|| define(module, "shoal.allocate", false, |b| build_allocate(b, state, refill)));
+    Some(Allocator { state, refill, allocate })
+}
+
+/// Adds a function from a size to an address.
+fn define(module: &mut Module, name: &str, always_returns: bool, build: impl FnOnce(&mut Builder<'_>)) -> FuncId {
+    let id = module.declare(name, Signature::new([Type::I64], Some(Type::Ptr)), Linkage::Local);
+    module.set_effects(id, with_allocator(&Effects::new(Classes::default(), Classes::default(), always_returns)));
+    let mut builder = Builder::new(module, id);
+    build(&mut builder);
     builder.finish().expect("the allocator is well formed");
-    Some(Allocator { state, refill })
+    id
 }
 
 fn with_allocator(effects: &Effects) -> Effects {
@@ -59,6 +71,21 @@ fn with_allocator(effects: &Effects) -> Effects {
         classes
     };
     Effects::new(extended(effects.reads()), extended(effects.writes()), effects.always_returns())
+}
+
+fn build_allocate(b: &mut Builder<'_>, state: DataId, refill: FuncId) {
+    let (state, size) = (Address::new(b.data_address(state), AliasClass::ALLOCATOR), b.param(0));
+    let [cursor, limit] = [CURSOR, LIMIT].map(|at| b.load(Type::Ptr, state.offset(at)));
+    let next = b.binary(BinaryOp::PtrAdd, cursor, size);
+    let (is_full, [full, roomy]) = (b.compare(Cond::Ult, limit, next), [b.block(), b.block()]);
+    b.branch_expecting(Hint::Unlikely, is_full, full, roomy);
+    b.switch_to(roomy);
+    b.store(state.offset(CURSOR), next);
+    b.ret(Some(cursor));
+    b.switch_to(full);
+    let fresh = b.call(refill, &[size]).expect("it has a result");
+    b.trap_unless(fresh, TrapCause::OutOfMemory);
+    b.ret(Some(fresh));
 }
 
 fn build_refill(b: &mut Builder<'_>, state: DataId) {

@@ -238,11 +238,11 @@ impl Mirror {
             }
             pending[node] = false;
         }
+        problem.pinned_uses.iter().for_each(|edge| require(edge.user, edge.value, edge.point));
         // An input that comes too late in the order has had no say in its users' earliest points, so all are checked.
         for &node in &problem.floating {
             graph.inputs(node).iter().for_each(|&input| require(node, input, problem.earliest[node]));
         }
-        problem.for_each_pinned_use(&mut require);
         fault.map_or(Ok(problem), |error| Err(self.translate(error)))
     }
 

@@ -13,6 +13,31 @@ const RARE: f32 = 0.06;
 /// The same for a division and its like, which cost too much to run for nothing.
 const RARE_FOR_SLOW: f32 = 0.2;
 
+/// How much a loop can carry in registers.
+#[derive(Clone, Copy, Default)]
+struct Room {
+    /// How many values have been hoisted out of it.
+    carried: f32,
+    /// Whether it often makes a call, which leaves few registers alone.
+    calls: bool,
+}
+
+impl Room {
+    fn of_loops(problem: &Problem<'_>, frequencies: &Frequencies) -> Vec<Self> {
+        let (cfg, loops) = (&problem.cfg, &frequencies.loops);
+        let mut rooms = vec![Self::default(); loops.all().len()];
+        for block in cfg.blocks().filter(|&block| frequencies.chance(block) >= RARE) {
+            if let Some(id) = loops.innermost(block) {
+                rooms[id.index()].calls |= cfg.chain(block).iter().any(|&node| problem.graph.op(node).is_call());
+            }
+        }
+        for (id, parent) in loops.all().filter_map(|id| Some((id, loops.parent(id)?))) {
+            rooms[parent.index()].calls |= rooms[id.index()].calls;
+        }
+        rooms
+    }
+}
+
 /// Returns the point of every node.
 pub(crate) fn place(
     problem: &Problem<'_>,
@@ -30,10 +55,10 @@ pub(crate) fn place(
             *known = if *known == Graph::ANYWHERE { point } else { problem.meet(*known, point) };
         }
     };
-    problem.for_each_pinned_use(|_, value, point| need(&mut points, value, point));
+    problem.pinned_uses.iter().for_each(|edge| need(&mut points, edge.value, edge.point));
 
     let mut writes = None;
-    let mut carried = vec![0; frequencies.loops.all().len()];
+    let mut rooms = Room::of_loops(problem, frequencies);
     let mut hoisted = 0;
     for &node in problem.floating.iter().rev() {
         let (earliest, mut point) = (problem.earliest[node], points[node]);
@@ -42,7 +67,7 @@ pub(crate) fn place(
                 let writes = writes.get_or_insert_with(|| Writes::new(graph, &problem.cfg, symbols));
                 point = before_overwrite(problem, writes, class, earliest, point);
             }
-            let lifted = leave_loops(problem, frequencies, &mut carried, node, point);
+            let lifted = leave_loops(problem, frequencies, &mut rooms, node, point);
             if lifted != point {
                 hoisted += 1;
                 report.remark(graph, node, || "hoisted out of a loop".to_owned());
@@ -88,11 +113,11 @@ fn before_overwrite(
     chain[chain.partition_point(|&point| is_intact(point)) - 1]
 }
 
-/// Moves `node` from `point` to before each loop that it can leave with profit. `carried` counts such values by loop.
+/// Moves `node` from `point` to before each loop that it can leave with profit.
 fn leave_loops(
     problem: &Problem<'_>,
     frequencies: &Frequencies,
-    carried: &mut [u32],
+    rooms: &mut [Room],
     node: NodeId,
     mut point: NodeId,
 ) -> NodeId {
@@ -113,16 +138,16 @@ fn leave_loops(
             return point;
         };
         if !matches!(graph.op(node), Op::Refine(_)) {
-            if !pays_to_hoist(graph, node, frequencies.chance(block), carried[id.index()]) {
+            if !pays_to_hoist(graph, node, frequencies.chance(block), rooms[id.index()]) {
                 return point;
             }
-            carried[id.index()] += 1;
+            rooms[id.index()].carried += 1.0;
         }
         point = problem.end_of(before);
     }
 }
 
-fn pays_to_hoist(graph: &Graph, node: NodeId, chance: f32, carried: u32) -> bool {
+fn pays_to_hoist(graph: &Graph, node: NodeId, chance: f32, room: Room) -> bool {
     // Then the operand stays out of the loop too.
     let frees_operand =
         || graph.inputs(node).iter().any(|&input| takes_register(graph.op(input)) && graph.sole_user(input).is_some());
@@ -130,6 +155,7 @@ fn pays_to_hoist(graph: &Graph, node: NodeId, chance: f32, carried: u32) -> bool
         Op::Divide(_) | Op::Binary(BinaryOp::FDiv) | Op::Unary(UnaryOp::Sqrt) => chance >= RARE_FOR_SLOW,
         Op::Binary(BinaryOp::Mul | BinaryOp::FMul | BinaryOp::FAdd | BinaryOp::FSub) | Op::Select => chance >= RARE,
         // Reloading a spill costs as much as one quick operation.
-        _ => chance >= RARE && ((carried as f32) < SPARE_REGISTERS * chance || frees_operand()),
+        _ if room.calls => chance > 0.5 && frees_operand(),
+        _ => chance >= RARE && (room.carried < SPARE_REGISTERS * chance || frees_operand()),
     }
 }

@@ -5,7 +5,7 @@
 
 use shoal_ir_graph::{Graph, NodeId, NodeMap, Op};
 
-use crate::problem::{Problem, affinity, takes_register};
+use crate::problem::{MAX_AFFINITY, PinnedUse, Problem, affinity, takes_register};
 
 /// A value with more users than this is taken to be live anyway.
 const FEW_USERS: usize = 4;
@@ -33,6 +33,8 @@ struct Entry {
     holds: u8,
     /// How many registers it takes to compute.
     need: u8,
+    /// Of two operands, the one with more goes first.
+    urgency: u8,
 }
 
 /// Returns every needed node but the leaves, block by block.
@@ -49,6 +51,9 @@ pub(crate) fn arrange(problem: &Problem<'_>, points: &NodeMap<NodeId>) -> Vec<No
     let (mut roots, mut pending) = (Vec::new(), Vec::new());
     for &point in cfg.blocks().flat_map(|block| cfg.chain(block)) {
         order.push(point);
+        if next[point] == Graph::START {
+            continue;
+        }
         let listed = std::iter::successors(Some(next[point]), |&node| Some(next[node]));
         roots.extend(listed.take_while(|&node| node != Graph::START));
         roots.sort_by_key(|&node| entries[node].turn);
@@ -66,25 +71,32 @@ pub(crate) fn arrange(problem: &Problem<'_>, points: &NodeMap<NodeId>) -> Vec<No
 
 /// Appends `root` after those of its operands that are still to be done, which all share its point.
 fn emit(graph: &Graph, root: NodeId, entries: &mut NodeMap<Entry>, pending: &mut Vec<NodeId>, order: &mut Vec<NodeId>) {
-    pending.push(root);
-    while let Some(&node) = pending.last() {
-        let first = pending.len();
-        if entries[node].turn != Turn::Done {
-            pending.extend(graph.inputs(node).iter().rev().filter(|&&input| entries[input].turn != Turn::Done));
-            if pending.len() > first {
-                pending[first..].sort_by_key(|&input| (u8::MAX - affinity(graph, input), entries[input].need));
-                continue;
+    if entries[root].turn == Turn::Done {
+        return;
+    }
+    let mut node = root;
+    loop {
+        let mut first: Option<(NodeId, u8)> = None;
+        for &input in graph.inputs(node) {
+            let Entry { turn, urgency, .. } = entries[input];
+            if turn != Turn::Done && first.is_none_or(|(_, most)| urgency > most) {
+                first = Some((input, urgency));
             }
+        }
+        if let Some((operand, _)) = first {
+            pending.push(std::mem::replace(&mut node, operand));
+        } else {
             entries[node].turn = Turn::Done;
             order.push(node);
+            let Some(user) = pending.pop() else { return };
+            node = user;
         }
-        pending.pop();
     }
 }
 
 fn take_turns(problem: &Problem<'_>, points: &NodeMap<NodeId>) -> NodeMap<Entry> {
     let Problem { graph, cfg, .. } = problem;
-    let mut entries = NodeMap::new(graph, Entry { turn: Turn::Done, holds: 0, need: 0 });
+    let mut entries = NodeMap::new(graph, Entry { turn: Turn::Done, holds: 0, need: 0, urgency: 0 });
     for &node in &problem.floating {
         let (mut holds, mut need) = (0u8, 0u8);
         for &input in graph.inputs(node).iter().filter(|&&input| takes_register(graph.op(input))) {
@@ -97,23 +109,28 @@ fn take_turns(problem: &Problem<'_>, points: &NodeMap<NodeId>) -> NodeMap<Entry>
                 if is_here && operand.holds == 0 {
                     operand.turn = Turn::OnDemand;
                 }
-                holds = holds.saturating_add(graph.users(input).nth(FEW_USERS).is_none().into());
+                if holds < 2 && graph.users(input).nth(FEW_USERS).is_none() {
+                    holds += 1;
+                }
             }
             if is_here {
                 need = if need == operand.need { need.saturating_add(1) } else { need.max(operand.need) };
             }
         }
         // What can be folded into its user waits for it, whatever it holds.
-        let holds = if affinity(graph, node) > 0 { holds.min(1) } else { holds };
-        entries[node] = Entry { turn: Turn::InSourceOrder, holds, need: need.max(1) };
+        let (holds, urgency) = match affinity(graph, node) {
+            0 => (holds, need.max(1).saturating_add(MAX_AFFINITY)),
+            affinity => (holds.min(1), MAX_AFFINITY - affinity),
+        };
+        entries[node] = Entry { turn: Turn::InSourceOrder, holds, need: need.max(1), urgency };
     }
 
-    problem.for_each_pinned_use(|user, value, point| {
+    for &PinnedUse { user, value, point } in &problem.pinned_uses {
         if entries[value].turn != Turn::InSourceOrder {
-            return;
+            continue;
         }
         if graph.op(user) != Op::Phi {
-            if points[value] == point && affinity(graph, value) > 0 {
+            if points[value] == point && entries[value].urgency < MAX_AFFINITY {
                 entries[value].turn = Turn::Last;
             }
         } else if cfg.block_of(point) >= cfg.block_of(graph.input(user, 0)) {
@@ -121,7 +138,7 @@ fn take_turns(problem: &Problem<'_>, points: &NodeMap<NodeId>) -> NodeMap<Entry>
                 if graph.unrefined(from) == user && cfg.dominates(points[step], graph.input(user, 0)));
             entries[value].turn = if is_count { Turn::NextCount } else { Turn::NextTrip };
         }
-    });
+    }
     for &node in problem.nodes.iter().filter(|&&node| matches!(graph.op(node), Op::Phi | Op::Result)) {
         entries[node].turn = Turn::Pinned;
     }

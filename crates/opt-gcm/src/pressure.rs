@@ -10,7 +10,7 @@ use crate::problem::{Problem, affinity, takes_register};
 /// A node with those operands that only it uses and that wait at its point, and theirs in turn.
 #[derive(Clone, Copy)]
 struct Tree {
-    /// The first point at which the values that it reads are computed.
+    /// The first point at which the values that it reads are computed, and those that it frees are not needed otherwise.
     ready: NodeId,
     /// How many of those it is the last to need.
     frees: u8,
@@ -22,11 +22,15 @@ struct Tree {
 pub(crate) fn relieve(problem: &Problem<'_>, frequencies: &Frequencies, points: &mut NodeMap<NodeId>) {
     let Problem { graph, cfg, .. } = problem;
     let loops = &frequencies.loops;
-    let last_users = last_users(problem);
+    let last_uses = last_uses(problem);
     let mut trees = NodeMap::new(graph, Tree { ready: Graph::START, frees: 0, follows_user: false });
     let mut moving = Vec::new();
     for &node in &problem.floating {
         let point = points[node];
+        if point == problem.earliest[node] {
+            // It cannot move, so to its users it is just a value.
+            continue;
+        }
         let around = loops.innermost(cfg.block_of(point));
         let mut tree = Tree { ready: problem.earliest[node], frees: 0, follows_user: false };
         let inputs = graph.inputs(node);
@@ -36,11 +40,16 @@ pub(crate) fn relieve(problem: &Problem<'_>, frequencies: &Frequencies, points: 
                 tree.frees = tree.frees.saturating_add(trees[input].frees);
             } else {
                 tree.ready = cfg.later(tree.ready, points[input]);
-                let is_repeat = index > 0 && inputs[index - 1] == input;
-                let is_last = last_users[input].0 == node && !is_repeat;
+                let LastUses { floating, pinned, .. } = last_uses[input];
+                let is_last =
+                    floating == node && cfg.later(pinned, point) == point && !inputs[..index].ends_with(&[input]);
                 // A value from before a loop lives all through it.
-                let frees = is_last && around.is_none_or(|id| loops.contains(id, cfg.block_of(points[input])));
-                tree.frees = tree.frees.saturating_add(frees.into());
+                if is_last && around.is_none_or(|id| loops.contains(id, cfg.block_of(points[input]))) {
+                    tree.frees = tree.frees.saturating_add(1);
+                    if cfg.dominates(pinned, point) {
+                        tree.ready = cfg.later(tree.ready, pinned);
+                    }
+                }
             }
         }
 
@@ -66,19 +75,29 @@ fn feeds_phi(graph: &Graph, node: NodeId) -> bool {
     graph.users(node).take(8).any(|user| matches!(graph.op(user), Op::Phi))
 }
 
-/// For each value, the user that is the last to be able to run, and the point from which it can.
-fn last_users(problem: &Problem<'_>) -> NodeMap<(NodeId, NodeId)> {
-    let mut last = NodeMap::new(problem.graph, (Graph::START, Graph::START));
-    let mut note = |user: NodeId, value: NodeId, point: NodeId| {
-        let known = &mut last[value];
-        if problem.cfg.later(known.1, point) == point {
-            *known = (user, point);
-        }
-    };
+#[derive(Clone, Copy)]
+struct LastUses {
+    /// The floating user that is the last to be able to run.
+    floating: NodeId,
+    /// The last point at which a pinned node needs the value.
+    pinned: NodeId,
+}
+
+fn last_uses(problem: &Problem<'_>) -> NodeMap<LastUses> {
+    let Problem { graph, cfg, earliest, .. } = problem;
+    let mut last = NodeMap::new(graph, LastUses { floating: Graph::START, pinned: Graph::START });
     for &user in &problem.floating {
-        problem.graph.inputs(user).iter().for_each(|&value| note(user, value, problem.earliest[user]));
+        for &value in graph.inputs(user) {
+            let known = &mut last[value].floating;
+            if cfg.later(earliest[*known], earliest[user]) == earliest[user] {
+                *known = user;
+            }
+        }
     }
-    problem.for_each_pinned_use(note);
+    for edge in &problem.pinned_uses {
+        let known = &mut last[edge.value].pinned;
+        *known = cfg.later(*known, edge.point);
+    }
     last
 }
 

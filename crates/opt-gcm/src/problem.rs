@@ -12,33 +12,39 @@ pub(crate) struct Problem<'a> {
     pub(crate) nodes: Vec<NodeId>,
     /// Those of `nodes` that float.
     pub(crate) floating: Vec<NodeId>,
+    pub(crate) pinned_uses: Vec<PinnedUse>,
     /// The first point at which each node's inputs are all there.
     pub(crate) earliest: NodeMap<NodeId>,
+}
+
+/// A value that a phi or a control node needs by some point.
+#[derive(Clone, Copy)]
+pub(crate) struct PinnedUse {
+    pub(crate) user: NodeId,
+    pub(crate) value: NodeId,
+    pub(crate) point: NodeId,
 }
 
 impl<'a> Problem<'a> {
     pub(crate) fn new(graph: &'a Graph, cfg: Cfg) -> Self {
         let nodes = inputs_first(graph, &cfg);
         let earliest = earliest_points(graph, &cfg, &nodes);
-        let mut floating = Vec::with_capacity(nodes.len());
-        floating.extend(nodes.iter().filter(|&&node| graph.op(node).may_reorder()));
-        Self { graph, cfg, nodes, floating, earliest }
-    }
-
-    /// Calls `visit(user, value, point)` for each value that a phi or control node needs by some point.
-    pub(crate) fn for_each_pinned_use(&self, mut visit: impl FnMut(NodeId, NodeId, NodeId)) {
-        let graph = self.graph;
-        for &user in &self.nodes {
+        let (mut floating, mut pinned_uses) = (Vec::with_capacity(nodes.len()), Vec::with_capacity(nodes.len()));
+        for &user in &nodes {
             match (graph.op(user), graph.inputs(user)) {
+                (op, _) if op.may_reorder() => floating.push(user),
                 (Op::Phi, [region, values @ ..]) => {
-                    values.iter().zip(graph.inputs(*region)).for_each(|(&value, &end)| visit(user, value, end));
+                    let ends = values.iter().zip(graph.inputs(*region));
+                    pinned_uses.extend(ends.map(|(&value, &point)| PinnedUse { user, value, point }));
                 }
-                (op, [control, values @ ..]) if op.is_effect() || op.ends_block() => {
-                    values.iter().for_each(|&value| visit(user, value, *control));
+                (Op::Region, _) => {}
+                (_, &[point, ref values @ ..]) => {
+                    pinned_uses.extend(values.iter().map(|&value| PinnedUse { user, value, point }))
                 }
                 _ => {}
             }
         }
+        Self { graph, cfg, nodes, floating, pinned_uses, earliest }
     }
 
     /// The last point of `block`.
@@ -84,13 +90,15 @@ pub(crate) fn takes_register(op: Op) -> bool {
     op.may_remove() || matches!(op, Op::Param(_))
 }
 
+pub(crate) const MAX_AFFINITY: u8 = 2;
+
 /// How much it is worth that nothing comes between `node` and its only user.
 #[inline]
 pub(crate) fn affinity(graph: &Graph, node: NodeId) -> u8 {
     let is_load = |node| matches!(graph.op(node), Op::Load(_));
     match graph.op(node) {
         _ if graph.sole_user(node).is_none() => 0,
-        Op::Compare(_) | Op::FloatCompare(_) => 2,
+        Op::Compare(_) | Op::FloatCompare(_) => MAX_AFFINITY,
         Op::Unary(UnaryOp::Zext | UnaryOp::Sext) => is_load(graph.input(node, 0)).into(),
         _ => is_load(node).into(),
     }
