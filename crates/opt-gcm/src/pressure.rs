@@ -7,6 +7,9 @@ use shoal_ir_graph::{Graph, NodeId, NodeMap, Op};
 use crate::frequency::Frequencies;
 use crate::problem::{Problem, affinity, takes_register};
 
+/// So many users that become ready together may each be said to free their operand.
+const MAX_SHARERS: u32 = 3;
+
 /// A node with those operands that only it uses and that wait at its point, and theirs in turn.
 #[derive(Clone, Copy)]
 struct Tree {
@@ -40,9 +43,12 @@ pub(crate) fn relieve(problem: &Problem<'_>, frequencies: &Frequencies, points: 
                 tree.frees = tree.frees.saturating_add(trees[input].frees);
             } else {
                 tree.ready = cfg.later(tree.ready, points[input]);
-                let LastUses { floating, pinned, .. } = last_uses[input];
-                let is_last =
-                    floating == node && cfg.later(pinned, point) == point && !inputs[..index].ends_with(&[input]);
+                let LastUses { floating, floating_count, pinned } = last_uses[input];
+                // Two sums of the same terms free them only if both move.
+                let is_tied = floating_count <= MAX_SHARERS && problem.earliest[floating] == problem.earliest[node];
+                let is_last = (floating == node || is_tied)
+                    && cfg.later(pinned, point) == point
+                    && !inputs[..index].ends_with(&[input]);
                 // A value from before a loop lives all through it.
                 if is_last && around.is_none_or(|id| loops.contains(id, cfg.block_of(points[input]))) {
                     tree.frees = tree.frees.saturating_add(1);
@@ -79,18 +85,20 @@ fn feeds_phi(graph: &Graph, node: NodeId) -> bool {
 struct LastUses {
     /// The floating user that is the last to be able to run.
     floating: NodeId,
+    floating_count: u32,
     /// The last point at which a pinned node needs the value.
     pinned: NodeId,
 }
 
 fn last_uses(problem: &Problem<'_>) -> NodeMap<LastUses> {
     let Problem { graph, cfg, earliest, .. } = problem;
-    let mut last = NodeMap::new(graph, LastUses { floating: Graph::START, pinned: Graph::START });
+    let mut last = NodeMap::new(graph, LastUses { floating: Graph::START, floating_count: 0, pinned: Graph::START });
     for &user in &problem.floating {
         for &value in graph.inputs(user) {
-            let known = &mut last[value].floating;
-            if cfg.later(earliest[*known], earliest[user]) == earliest[user] {
-                *known = user;
+            let known = &mut last[value];
+            known.floating_count += 1;
+            if cfg.later(earliest[known.floating], earliest[user]) == earliest[user] {
+                known.floating = user;
             }
         }
     }

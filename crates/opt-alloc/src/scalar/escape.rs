@@ -140,8 +140,13 @@ impl Uses {
 
 impl Web {
     /// Whether it is worth analysing the control flow.
-    pub(super) fn has_hope(&self) -> bool {
-        self.members.iter().any(|member| !member.uses.accesses.is_empty() || member.uses.escapes.is_empty())
+    pub(super) fn has_hope(&self, graph: &Graph) -> bool {
+        let may_move = |member: &Member| {
+            is_object(graph, member.address)
+                && !member.uses.accesses.is_empty()
+                && (member.uses.escapes.is_empty() || array_length(graph, member.address).is_none())
+        };
+        self.members.iter().all(|member| member.uses.escapes.is_empty()) || self.members.iter().any(may_move)
     }
 
     /// Whether the whole web can do without memory.

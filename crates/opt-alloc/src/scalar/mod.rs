@@ -26,7 +26,7 @@ pub fn scalar_replace(graph: &mut Graph, report: &mut Report) {
     graph.sweep();
     for _ in 0..MAX_ROUNDS {
         let webs = escape::webs(graph);
-        if !webs.iter().any(Web::has_hope) {
+        if !webs.iter().any(|web| web.has_hope(graph)) {
             return;
         }
         let flow = Flow::new(graph);
