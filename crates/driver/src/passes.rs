@@ -41,6 +41,7 @@ pub(crate) fn table() -> Vec<Pass> {
         // Only the checks that cannot be proved are worth a copy of their loop.
         growing("peel", loops::peel_loops, remove_repeats).after("cond-elim"),
         growing("version", loops::version_loops, rewrite).after("peel"),
+        growing("rotate", loops::rotate_entry_loop, rewrite).after("version"),
         // From here on the passes hide what the analyses above would need.
         on_graph("switches", branch::form_switches).after("cond-elim"),
         on_graph("selects", branch::form_selects).after("switches"),

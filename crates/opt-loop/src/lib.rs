@@ -1,7 +1,8 @@
-//! Optimizations of innermost loops, on a floating graph.
+//! Optimizations of loops, mostly innermost ones, on a floating graph.
 //!
 //! - [`peel_loops`] runs the first iteration apart, so that invariant checks and the loads they guard leave the loop.
 //! - [`version_loops`] tests the ranges of a counted loop once, before a copy without checks, and unrolls small loops.
+//! - [`rotate_entry_loop`] lets a tail recursion reach its base case before it sets anything up.
 //! - [`reduce_loops`] takes the invariant parts of addresses, and multiplications of counters, out of loops.
 //!
 //! Code motion hoists invariants, memory forwarding keeps fields in registers, and the back end rotates loops as it lays
@@ -54,8 +55,10 @@ mod nest;
 mod peel;
 mod reassociate;
 mod reduce;
+mod rotate;
 mod version;
 
 pub use peel::peel_loops;
 pub use reduce::reduce_loops;
+pub use rotate::rotate_entry_loop;
 pub use version::version_loops;

@@ -3,7 +3,7 @@
 use shoal_ir_graph::{Graph, NodeId, Op, Report};
 
 use crate::body::{Body, MAX_SIZE, growth_budget};
-use crate::counted::Counted;
+use crate::counted::{Counted, split_constant};
 use crate::nest::{Loop, Nest};
 
 /// A loop that runs exactly this often or less, and is this small in all, is unrolled whole.
@@ -13,8 +13,9 @@ const MAX_UNROLLED_SIZE: usize = 160;
 /// A loop that cannot run more often than this does not repay a copy.
 pub(crate) const FEW_TRIPS: u64 = 32;
 
-/// Peels the first iteration of each loop in which a check holds an invariant load, and all iterations of a very short
-/// loop. What the first iteration checks and loads, later passes remove from the rest. Reports `loops peeled`.
+/// Peels the first iteration of each loop in which a check holds something invariant, or which reads the element that
+/// it last wrote, and all iterations of a very short loop. What the first iteration checks, loads and stores, later
+/// passes need not find again in the rest. Reports `loops peeled`.
 pub fn peel_loops(graph: &mut Graph, report: &mut Report) {
     let Some(mut budget) = growth_budget(graph, report) else { return };
     let Some((nest, loops)) = Nest::of(graph) else { return };
@@ -48,16 +49,17 @@ fn iterations_to_peel(graph: &Graph, nest: &Nest, of: &Loop) -> Option<u64> {
     let is_invariant = |node: NodeId| !nest.varies(graph, of, node);
     let is_held_back = |user: NodeId| match graph.op(user) {
         Op::Load(_) => graph.inputs(user)[2..].iter().copied().all(is_invariant) && is_held(graph, nest, of, user),
-        Op::Refine(_) => is_invariant(graph.input(user, 1)),
+        Op::Refine(_) | Op::Divide(_) => graph.inputs(user)[1..].iter().copied().all(is_invariant),
         _ => false,
     };
-    let guards_invariant = nest.control(of).take(MAX_SIZE).any(|control| {
-        nest.always_runs(of, control) && graph.uses(control).any(|edge| edge.index == 0 && is_held_back(edge.user))
-    });
+    let guards_invariant = |control: NodeId| graph.uses(control).any(|edge| edge.index == 0 && is_held_back(edge.user));
+    let mut always_run = nest.control(of).take(MAX_SIZE).filter(|&control| nest.always_runs(of, control));
+    let leaves_value =
+        always_run.any(|control| guards_invariant(control) || feeds_next(graph, nest, of, control).is_some());
     // Versioning hoists a counted loop's invariant checks for less.
     let tests_invariant =
         exits.iter().any(|exit| is_invariant(graph.input(exit.branch, 1)) && !(exit.traps && counted.is_some()));
-    (guards_invariant || tests_invariant).then(|| nest.values(graph, of, MAX_SIZE).map(|_| 1))?
+    (leaves_value || tests_invariant).then(|| nest.values(graph, of, MAX_SIZE).map(|_| 1))?
 }
 
 /// Whether the value of `load` could stay in a register: the loop writes its class at that very address, or not at all.
@@ -70,4 +72,17 @@ fn is_held(graph: &Graph, nest: &Nest, of: &Loop, load: NodeId) -> bool {
         op => op.is_call(),
     };
     !nest.varies(graph, of, graph.input(load, 1)) || !nest.control(of).take(MAX_SIZE).any(is_elsewhere)
+}
+
+/// The load that reads, in the next iteration, the element that `store` writes in this one.
+fn feeds_next(graph: &Graph, nest: &Nest, of: &Loop, store: NodeId) -> Option<NodeId> {
+    let (Op::Store(access), &[_, _, base, index]) = (graph.op(store), graph.inputs(store)) else { return None };
+    let (phi, ahead) = split_constant(graph, index);
+    let behind = ahead.wrapping_sub(graph.as_const(nest.counter(graph, of, phi)?.step)?);
+    let earlier = graph
+        .users(phi)
+        .take(MAX_SIZE)
+        .chain([phi])
+        .find(|&x| split_constant(graph, x) == (phi, behind) && (behind != 0 || x == phi))?;
+    graph.users(earlier).find(|&user| graph.op(user) == Op::Load(access) && graph.inputs(user)[2..] == [base, earlier])
 }

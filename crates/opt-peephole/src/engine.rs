@@ -3,6 +3,7 @@
 use shoal_ir_graph::analysis::{Cfg, inputs_first};
 use shoal_ir_graph::{Graph, NodeId, Op, Report, Symbols};
 
+use crate::divisions::Divisions;
 use crate::memory::{Memory, remove_dead_effects};
 use crate::rewriter::Rewriter;
 use crate::rules;
@@ -20,9 +21,10 @@ pub(crate) fn run(graph: &mut Graph, symbols: &Symbols, report: &mut Report, see
         if let Some(seed) = seed {
             nodes.sort_by_key(|node| (node.index() as u64 ^ seed).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32));
         }
-        let mut memory = Memory::new(&cfg, symbols);
+        let (mut memory, mut divisions) = (Memory::new(&cfg, symbols), Divisions::default());
         cx.drain(&nodes, |cx, node| match cx.graph.op(node) {
             Op::Load(_) => rules::simplify(cx, node).or_else(|| memory.simplify_load(cx, node)),
+            Op::Divide(_) => rules::simplify(cx, node).or_else(|| divisions.share(cx, &cfg, node)),
             _ => rules::simplify(cx, node),
         });
 

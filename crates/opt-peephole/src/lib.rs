@@ -32,6 +32,7 @@
 #![forbid(unsafe_code)]
 
 mod constants;
+mod divisions;
 mod engine;
 mod memory;
 mod rewriter;
@@ -52,7 +53,8 @@ pub fn peephole_shuffled(graph: &mut Graph, symbols: &Symbols, report: &mut Repo
     engine::run(graph, symbols, report, Some(seed));
 }
 
-/// Turns division by a constant into multiplication, and moves constants from indexes into offsets. Run it last.
+/// Turns division by a constant into multiplication and some selects into arithmetic, and moves constants from indexes
+/// into offsets. Run it last.
 pub fn reduce_strength(graph: &mut Graph, report: &mut Report) {
     engine::run_late_rules(graph, report);
 }

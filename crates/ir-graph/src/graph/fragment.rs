@@ -54,8 +54,13 @@ impl Fragment {
             }
         }
 
-        let outside =
-            |&def: &NodeId| graph.uses(def).filter(|edge| !members.contains(&edge.user)).collect::<Vec<Use>>();
+        // A phi of the head reads its input in a predecessor, which may lie outside though the head dominates it.
+        let comes_around = |edge: &Use| {
+            let is_head_phi = graph.op(edge.user) == Op::Phi && graph.input(edge.user, 0) == head && edge.index > 0;
+            is_head_phi && blocks.binary_search(&cfg.predecessors(blocks[0])[edge.index - 1]).is_err()
+        };
+        let is_outside = |edge: &Use| !members.contains(&edge.user) || comes_around(edge);
+        let outside = |&def: &NodeId| graph.uses(def).filter(is_outside).collect::<Vec<Use>>();
         for edge in defs.iter().flat_map(outside).collect::<Vec<Use>>() {
             repair.reroute(graph, edge);
         }

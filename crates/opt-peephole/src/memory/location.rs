@@ -21,17 +21,28 @@ impl Location {
             Op::Store(access) => (access, graph.ty(inputs[1])),
             _ => return None,
         };
-        let mut offset = i64::from(access.offset());
-        let index = inputs.get(3).map(|&index| {
-            let mut index = graph.unrefined(index);
-            if let (Op::Binary(BinaryOp::Add), &[x, added]) = (graph.op(index), graph.inputs(index))
-                && let Some(constant) = graph.as_const(added)
-            {
-                (index, offset) = (x, offset.wrapping_add(constant.wrapping_mul(access.scale().into())));
+        let whole = Self {
+            base: graph.unrefined(inputs[2]),
+            index: None,
+            offset: access.offset().into(),
+            ty,
+            class: access.class(),
+        };
+        Some(inputs.get(3).map_or(whole, |&index| whole.indexed(graph, index, access.scale())))
+    }
+
+    /// The same base and offset, with this index.
+    pub(super) fn indexed(self, graph: &Graph, index: NodeId, scale: u8) -> Self {
+        let index = graph.unrefined(index);
+        let (index, constant) = match (graph.op(index), graph.inputs(index)) {
+            (Op::Const(constant), _) => (None, constant),
+            (Op::Binary(BinaryOp::Add), &[x, added]) => {
+                graph.as_const(added).map_or((Some(index), 0), |c| (Some(x), c))
             }
-            (index, access.scale())
-        });
-        Some(Self { base: graph.unrefined(inputs[2]), index, offset, ty, class: access.class() })
+            _ => (Some(index), 0),
+        };
+        let offset = self.offset.wrapping_add(constant.wrapping_mul(scale.into()));
+        Self { index: index.map(|index| (index, scale)), offset, ..self }
     }
 
     /// Whether the two are the same bytes, read as the same type.

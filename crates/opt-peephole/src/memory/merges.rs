@@ -20,7 +20,8 @@ enum Source {
 }
 
 struct Plan {
-    regions: Vec<NodeId>,
+    /// Each region that gets a phi, and the location whose value it holds.
+    regions: Vec<(NodeId, Location)>,
     /// The sources of each region in turn.
     sources: Vec<Source>,
 }
@@ -36,9 +37,10 @@ impl Memory<'_> {
         merge: NodeId,
     ) -> Option<NodeId> {
         let plan = self.plan(cx.graph, load, location, merge)?;
-        let phis: Vec<NodeId> = plan.regions.iter().map(|&region| cx.add(Op::Phi, location.ty, &[region])).collect();
+        let phis: Vec<NodeId> =
+            plan.regions.iter().map(|&(region, _)| cx.add(Op::Phi, location.ty, &[region])).collect();
         let mut sources = plan.sources.into_iter();
-        for (&region, &phi) in plan.regions.iter().zip(&phis) {
+        for (&(region, merged), &phi) in plan.regions.iter().zip(&phis) {
             for source in sources.by_ref().take(cx.graph.inputs(region).len()) {
                 let value = match source {
                     Source::Value(value) => value,
@@ -52,46 +54,47 @@ impl Memory<'_> {
                 };
                 cx.graph.push_input(phi, value);
             }
-            self.held.insert((*location, region), phi);
+            self.held.insert((merged, region), phi);
         }
         Some(phis[0])
     }
 
     fn plan(&self, graph: &Graph, load: NodeId, location: &Location, merge: NodeId) -> Option<Plan> {
-        let address = [Some(location.base), location.index.map(|(index, _)| index)];
-        let is_mergeable = |region: NodeId| {
-            graph.op(region) == Op::Region
-                && address.iter().flatten().all(|&part| self.is_above(graph, part, region, 4))
-        };
-        if !is_mergeable(merge) {
+        // An index that is a phi of the merge names another element on each way in: `a[i - 1]` was `a[i]`.
+        let moving = location.index.filter(|&(index, _)| graph.op(index) == Op::Phi && graph.input(index, 0) == merge);
+        let fixed_part = if moving.is_some() { Location { index: None, ..*location } } else { *location };
+        if !self.is_mergeable(graph, &fixed_part, merge) {
             return None;
         }
         let loops = self.loops.get_or_init(|| self.cfg.loops());
         let home: Option<LoopId> = loops.innermost(self.cfg.block_of(merge));
         let is_at_home = |point: NodeId| home.is_none_or(|home| loops.contains(home, self.cfg.block_of(point)));
 
-        let mut plan = Plan { regions: vec![merge], sources: Vec::new() };
+        let mut plan = Plan { regions: vec![(merge, *location)], sources: Vec::new() };
         let mut done = 0;
-        while let Some(&region) = plan.regions.get(done) {
+        while let Some(&(region, merged)) = plan.regions.get(done) {
             done += 1;
             if plan.sources.len() + graph.inputs(region).len() > MAX_EDGES {
                 return None;
             }
-            for &end in graph.inputs(region) {
-                let source = match self.content(graph, location, end) {
+            for (way, &end) in graph.inputs(region).iter().enumerate() {
+                let sought = match moving {
+                    Some((phi, scale)) if done == 1 => fixed_part.indexed(graph, graph.input(phi, way + 1), scale),
+                    _ => merged,
+                };
+                let source = match self.content(graph, &sought, end) {
                     Content::Stored(value) => Source::Value(value),
                     Content::Zero => Source::Zero,
                     Content::LeftBy(write) => {
-                        let held = self.held.get(&(*location, write)).copied();
-                        if let Some(index) = plan.regions.iter().position(|&planned| planned == write) {
+                        let held = self.held.get(&(sought, write)).copied().filter(|&value| !graph.is_removed(value));
+                        if let Some(index) = plan.regions.iter().position(|&planned| planned == (write, sought)) {
                             Source::Phi(index)
-                        } else if let Some(value) = held.filter(|&v| !graph.is_removed(v) && self.serves(graph, v, end))
-                        {
+                        } else if let Some(value) = held.filter(|&value| self.serves(graph, value, end)) {
                             Source::Value(value)
-                        } else if is_at_home(write) && is_mergeable(write) {
-                            plan.regions.push(write);
+                        } else if is_at_home(write) && self.is_mergeable(graph, &sought, write) {
+                            plan.regions.push((write, sought));
                             Source::Phi(plan.regions.len() - 1)
-                        } else if !is_at_home(end) && self.is_safe_above(graph, load, region) {
+                        } else if moving.is_none() && !is_at_home(end) && self.is_safe_above(graph, load, region) {
                             Source::Reload(end)
                         } else {
                             return None;
@@ -102,6 +105,12 @@ impl Memory<'_> {
             }
         }
         Some(plan)
+    }
+
+    /// Whether `write` is a merge, and `location` the same bytes on every way into it.
+    fn is_mergeable(&self, graph: &Graph, location: &Location, write: NodeId) -> bool {
+        let address = [Some(location.base), location.index.map(|(index, _)| index)];
+        graph.op(write) == Op::Region && address.into_iter().flatten().all(|part| self.is_above(graph, part, write, 4))
     }
 
     /// Whether `load` could run on every way into `region`.

@@ -1,6 +1,6 @@
 //! Phis, selects and refinements.
 
-use shoal_ir_graph::{Cond, NodeId, Op, StampId, Type, UnaryOp};
+use shoal_ir_graph::{BinaryOp, Cond, NodeId, Op, StampId, Type, UnaryOp};
 
 use super::compare::{denied_test, is_test, opposite};
 use crate::rewriter::Rewriter;
@@ -34,6 +34,29 @@ pub(super) fn select(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
         _ => return None,
     };
     Some(cx.resize(UnaryOp::Zext, ty, bit))
+}
+
+/// A select that counts, or that joins two tests, needs no conditional move.
+pub(super) fn select_as_arithmetic(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
+    let (&[condition, a, b], ty) = (cx.graph.inputs(node), cx.graph.ty(node)) else { return None };
+    for (chosen, other, is_negated) in [(a, b, false), (b, a, true)] {
+        let test = |cx: &mut Rewriter<'_>| if is_negated { opposite(cx, condition) } else { Some(condition) };
+        // c ? x + 1 : x is x + c
+        if cx.with_const(chosen, BinaryOp::Add) == Some((other, 1)) && cx.is_used_once(chosen) {
+            let bit = test(cx)?;
+            let bit = cx.resize(UnaryOp::Zext, ty, bit);
+            return Some(cx.binary(BinaryOp::Add, other, bit));
+        }
+        // c ? d : 0 is c & d
+        if let Some(second) = cx.operand(chosen, UnaryOp::Zext).filter(|&bit| is_test(cx, bit))
+            && cx.as_const(other) == Some(0)
+        {
+            let first = test(cx)?;
+            let both = cx.binary(BinaryOp::And, first, second);
+            return Some(cx.resize(UnaryOp::Zext, ty, both));
+        }
+    }
+    None
 }
 
 /// A refinement that says nothing new goes. One that cannot hold stays, to keep what reads it in the dead code.

@@ -69,6 +69,7 @@ fn order_operands(cx: &mut Rewriter<'_>, node: NodeId) -> bool {
 /// Whether [`simplify_late`] may apply to `node`.
 pub(crate) fn is_late_candidate(graph: &Graph, node: NodeId) -> bool {
     match (graph.op(node), graph.inputs(node)) {
+        (Op::Select, _) => true,
         (Op::Divide(_), &[_, _, divisor]) => graph.as_const(divisor).is_some(),
         (Op::Load(_) | Op::Store(_), &[_, _, _, index]) => graph.op(index) == Op::Binary(BinaryOp::Add),
         _ => false,
@@ -78,6 +79,7 @@ pub(crate) fn is_late_candidate(graph: &Graph, node: NodeId) -> bool {
 /// The rules that hide from analyses what a node means.
 pub(crate) fn simplify_late(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
     match cx.graph.op(node) {
+        Op::Select => choice::select_as_arithmetic(cx, node),
         Op::Divide(op) => division::by_constant(cx, node, op),
         Op::Load(access) | Op::Store(access) => address::fold_index_sum(cx, node, access),
         _ => None,
