@@ -11,7 +11,28 @@
 //! - Nothing here knows a source language, and nothing recurses on its input.
 //!
 //! # Cost
-//! Near-linear in the size of the function.
+//! Near-linear in the size of the function, however many values are live at once.
+//!
+//! # Example
+//! ```
+//! use shoal_codegen_x86::{LoadOptions, ObjectOptions, Options, Program, compile_module};
+//!
+//! let module = shoal_ir_graph::text::parse(
+//!     "export fn triple(x: i64) -> i64 fixed {
+//!          y = imul x, 3
+//!          return y
+//!      }",
+//! )?;
+//! let program = Program::link(&module, compile_module(&module, &Options::default())?)?;
+//! assert_eq!(program.assembly(|_| None), "triple:\n    lea     rax, [rdi+rdi*2]\n    ret\n");
+//! assert!(program.object(&ObjectOptions::default())?.starts_with(b"\x7fELF"));
+//!
+//! let triple = module.find_function("triple").unwrap();
+//! // SAFETY: no library is opened, and the function only computes.
+//! let result = unsafe { program.load(&LoadOptions::default())?.call(triple, &[14])? };
+//! assert_eq!(result, Some(42));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod alloc;
 mod assembler;

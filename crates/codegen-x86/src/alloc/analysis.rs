@@ -34,6 +34,8 @@ pub(super) struct Value {
     pub(super) wish_weight: f32,
     /// The registers that are likely to be destroyed while it, or a phi that it meets, is live.
     pub(super) avoid: RegSet,
+    /// The result in its block that would take over its register.
+    heir: u32,
 }
 
 /// Where a value is headed.
@@ -126,6 +128,7 @@ impl Analysis {
             wish: Wish::None,
             wish_weight: 0.0,
             avoid: 0,
+            heir: NONE,
         };
         refill(&mut self.values, function.vreg_count as usize, blank);
         self.globals.clear();
@@ -213,6 +216,10 @@ impl Analysis {
                 } else if is_last && let Some(heir) = heir.take_if(|_| givers.contains(&slot)) {
                     let Value { wish, wish_weight, .. } = self.values[heir.vreg()];
                     self.wish(vreg, wish, wish_weight.min(block.frequency));
+                    let value = &mut self.values[vreg.vreg()];
+                    if value.def_block == index as u32 {
+                        value.heir = heir.vreg() as u32;
+                    }
                 }
             }
         }
@@ -336,13 +343,18 @@ impl Analysis {
             .fold(0, |all, (_, regs)| all | regs)
     }
 
+    /// Later values mostly have lower numbers, so what they avoid passes back along a chain in one sweep.
     fn find_hazards(&mut self, function: &Function) {
         for index in 0..self.values.len() {
-            let Value { def, end, .. } = self.values[index];
-            if end > def + 1 {
-                let crosses_call = self.next_call[def as usize + 1] < end;
-                self.values[index].avoid = if crosses_call { x86::CALLER_SAVED } else { self.demanded(def, end) };
+            let Value { def, end, wish, heir, .. } = self.values[index];
+            let mut avoid = self.values.get(heir as usize).map_or(0, |heir| heir.avoid);
+            if self.next_call[def as usize + 1] < end {
+                avoid = x86::CALLER_SAVED;
+            } else if !self.demands.is_empty() {
+                let own = if let Wish::Reg(reg) = wish { reg.bit() } else { 0 };
+                avoid |= self.demanded(def, end) | self.demanded(end.saturating_sub(1), end + 1) & !own;
             }
+            self.values[index].avoid = avoid;
         }
         // A loop's phi shares a register with the value that comes round to it.
         for (index, block) in function.blocks.iter().enumerate().filter(|(_, block)| !block.is_cold) {
@@ -356,7 +368,7 @@ impl Analysis {
                 }
             }
         }
-        // So do the values that flow into it. Later values have lower numbers, so this follows chains.
+        // So do the values that flow into it.
         for index in 0..self.values.len() {
             if let Value { wish: Wish::Phi(phi), wish_weight, def_block, .. } = self.values[index]
                 && wish_weight >= STRONG_WISH * function.blocks[def_block as usize].frequency

@@ -120,11 +120,7 @@ impl Scan<'_> {
         let dying =
             arguments().filter(|operand| self.dies(number(operand))).filter_map(|operand| self.reg_of(number(operand)));
         let dying = dying.fold(0, |all, reg| all | reg.bit());
-        let block = &self.function.blocks[self.block];
-        let mut safe = x86::CALLEE_SAVED & (dying | !self.state.occupied) & !self.resident.occupied;
-        if block.is_cold || block.frequency < WORTH_SAVING {
-            safe &= self.opened;
-        }
+        let mut safe = self.refuges() & (dying | !self.state.occupied);
         let mut rescued = smallvec::SmallVec::<[(Reg, u32); 6]>::new();
         for reg in x86::members(self.state.occupied & x86::CALLER_SAVED & !dying) {
             let value = self.state.values[reg.index()];
@@ -241,7 +237,9 @@ impl Scan<'_> {
                 }
                 _ if operand.pos() == OperandPos::Early => self.take(vreg, locked, 0),
                 _ => {
+                    let vacated = self.vacate_for(vreg, locked).map_or(0, Reg::bit);
                     let handy = if matches!(form, Form::Commutative | Form::Add) { dying } else { 0 };
+                    dying |= vacated;
                     self.take(vreg, locked & !dying | late, handy)
                 }
             };
@@ -249,6 +247,36 @@ impl Scan<'_> {
             locked |= reg.bit();
             dying &= !reg.bit();
         }
+    }
+
+    /// If `result` is an argument of a call in this block, and its register holds a value that the call would force
+    /// into a callee-saved one, moves that value now.
+    fn vacate_for(&mut self, result: VReg, locked: RegSet) -> Option<Reg> {
+        let analysis = &self.tables.analysis;
+        let Wish::Reg(reg) = analysis.values[result.vreg()].wish else { return None };
+        let call = analysis.next_call[self.position as usize];
+        let refuges = self.refuges() & !(self.state.occupied | locked);
+        if self.state.dirty & reg.bit() == 0
+            || reg.is_vector()
+            || refuges == 0
+            || analysis.values[result.vreg()].end != call
+        {
+            return None;
+        }
+        let (value, block_end) = (self.state.values[reg.index()], self.function.blocks[self.block].insts.end);
+        let facts = &analysis.values[value as usize];
+        (call < block_end && (analysis.is_live_out(facts, block_end) || (call + 1..block_end).contains(&facts.end)))
+            .then(|| {
+                self.relocate(reg, self.choose(value, refuges, 0));
+                reg
+            })
+    }
+
+    /// The callee-saved registers that are worth using to carry a value across a call in this block.
+    fn refuges(&self) -> RegSet {
+        let block = &self.function.blocks[self.block];
+        let is_rare = block.is_cold || block.frequency < WORTH_SAVING;
+        x86::CALLEE_SAVED & !self.resident.occupied & if is_rare { self.opened } else { !0 }
     }
 
     /// Finds a register for `result` that holds `input` beforehand.

@@ -29,6 +29,21 @@ impl Selector<'_> {
         }
     }
 
+    /// As [`Self::test`], for a node whose only other instruction reads the flags.
+    pub(super) fn test_for_one(&mut self, node: NodeId) -> Condition {
+        let condition = self.test(node);
+        self.last_test = Some((node, self.facts[self.node.index()].epoch, self.out.insts.len() + 1));
+        condition
+    }
+
+    /// Drops the comparison that the code after this select begins with, if the select will leave the same flags.
+    pub(super) fn share_flags(&mut self) {
+        let test = (self.graph.input(self.node, 0), self.facts[self.node.index()].epoch, self.out.insts.len());
+        if self.allocator_is_ours && !self.graph.ty(self.node).is_float() && self.last_test == Some(test) {
+            self.out.insts.pop();
+        }
+    }
+
     fn compare(&mut self, cond: Cond, mut left: NodeId, mut right: NodeId) -> Condition {
         let mut condition = match cond {
             Cond::Eq => Condition::EQUAL,
@@ -113,8 +128,9 @@ impl Selector<'_> {
         if swap {
             (yes, no) = (no, yes);
         }
+
         let (yes, no) = (self.value(yes), self.value(no));
-        let holds = self.test(condition);
+        let holds = self.test_for_one(condition);
         let holds = if swap { holds.negated() } else { holds };
         match is_float {
             true => self.float_move_if(holds, self.result(), yes, no),

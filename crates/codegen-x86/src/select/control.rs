@@ -55,7 +55,7 @@ impl Selector<'_> {
     pub(super) fn branch(&mut self, block: BlockId) {
         let cfg = self.schedule.cfg();
         let [_, condition] = self.inputs();
-        let holds = self.test(condition);
+        let holds = self.test_for_one(condition);
         for (&arm, condition) in cfg.successors(block).iter().zip([holds, holds.negated()]) {
             if let (Role::Trap, Op::Trap(cause)) = (self.flow.role(arm), self.graph.op(cfg.tail(arm))) {
                 self.node = cfg.tail(arm);

@@ -46,6 +46,8 @@ struct Selector<'a> {
     block_epoch: u32,
     /// Whether that block has a call so far.
     calls: bool,
+    /// The condition and epoch of the last select or branch, and how many instructions there were after it.
+    last_test: Option<(NodeId, u32, usize)>,
     out: &'a mut Function,
 }
 
@@ -74,6 +76,7 @@ pub(crate) fn select(
         node: Graph::START,
         block_epoch: 0,
         calls: false,
+        last_test: None,
         out,
     };
     for index in (0..flow.runs.len()).rev() {
@@ -114,6 +117,7 @@ impl Selector<'_> {
         let (graph, schedule) = (self.graph, self.schedule);
         let run = &self.flow.order[self.flow.runs[index].range()];
         let start = self.out.insts.len();
+        self.last_test = None;
         self.block_epoch = self.facts[schedule.cfg().head(run[0]).index()].epoch;
         let last = run[run.len() - 1];
         self.node = schedule.cfg().tail(last);
@@ -127,8 +131,11 @@ impl Selector<'_> {
                 if !op.is_control() && self.vregs[node.index()] == VReg::invalid() {
                     continue;
                 }
-                let first = self.out.insts.len();
                 self.node = node;
+                if op == Op::Select {
+                    self.share_flags();
+                }
+                let first = self.out.insts.len();
                 match op {
                     Op::Region | Op::Arm(_) | Op::Phi | Op::Result => continue,
                     Op::Start => self.entry(),

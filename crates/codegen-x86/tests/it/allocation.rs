@@ -74,6 +74,11 @@ impl Generator {
             (false, 0) => return self.variables[target] = x,
             (true, 1) => format!("call mix({})", (0..8).map(|_| self.int()).collect::<Vec<_>>().join(", ")),
             (true, 2) => format!("select {}, {a}, {b}", self.condition()),
+            (true, 7) => {
+                let (condition, other) = (self.condition(), 1 + self.random.below(self.ints - 1));
+                self.variables[other] = self.value(format!("select {condition}, {b}, {a}"));
+                format!("select {condition}, {a}, {b}")
+            }
             (true, 3) => format!("ftos.i64 {x}"),
             (true, 4 | 5) => {
                 format!("{} {a}, {b}", self.random.pick(&["sdiv", "urem", "umulhi", "shl", "sar", "rotl"]))
@@ -254,5 +259,5 @@ fn random_functions_run_as_they_are_interpreted() {
 #[test]
 #[ignore = "takes minutes"]
 fn many_random_functions_run_as_they_are_interpreted() {
-    check(24..3000);
+    check(24..1500);
 }

@@ -3,9 +3,11 @@
 #![allow(unsafe_code)] // They run the code that they compile.
 
 mod allocation;
+mod code;
 mod memory;
 mod objects;
 mod operations;
+mod scale;
 
 use shoal_codegen_x86::{LoadOptions, Loaded, Options, Program, Trap, compile_module};
 use shoal_ir_graph::{Module, Report, Stage, text, verify};
