@@ -1,7 +1,9 @@
 //! End-to-end tests: of the `shoal` binary, of the library, and of each pass on text IR.
 
 mod cli;
+mod explore;
 mod filetests;
+mod heptagon;
 mod kernels;
 mod library;
 mod manual;

@@ -54,38 +54,62 @@ function neighbourhood(snapshot, centre) {
   /** @type {Drawing["edges"]} */
   const edges = [];
   for (const row of seen) {
-    (row.inputs ?? []).forEach(([from, , isBack], input) => {
+    (row.inputs ?? []).forEach(([from], input) => {
       const [source, target] = [boxes.get(from), boxes.get(Number(row.id))];
       if (!source || !target || source === target) return;
       const isNear = Math.abs(source[1] - target[1]) === LAYER_HEIGHT || row === centre || from === centre.id;
-      if (isNear) edges.push([Number(row.id), input, isBack ? route(target, source) : route(source, target)]);
+      if (isNear) edges.push([Number(row.id), input, []]);
     });
   }
   return { size: [width, layers.length * LAYER_HEIGHT], nodes: [...boxes], loops: [], edges };
 }
 
-/** Points from one box to another, bowed unless it is directly below. @param {Box} from @param {Box} to */
-function route([x1, y1, width1, height], [x2, y2, width2]) {
-  const [start, end] = [x1 + width1 / 2, x2 + width2 / 2];
-  const lean = Math.max(-1, Math.min(1, (end - start) / 200));
-  const [left, right] = [start + (lean * width1) / 3, end - (lean * width2) / 3];
-  if (y2 > y1) return [left, y1 + height, left, y1 + height + 14, right, y2 - 18, right, y2];
-  return [left + 10, y1, left + 22, y1 - 14, right + 22, y2 + height + 18, right + 10, y2 + height];
+/**
+ * Where an edge meets a box on its way to or from `toward`, and a point just outside, so that it leaves squarely.
+ * @param {Box} box @param {number[]} toward @returns {number[][]}
+ */
+function port([x, y, width, height], [towardX, towardY]) {
+  const lean = Math.tanh((towardX - x - width / 2) / width);
+  const [portX, side] = [x + width / 2 + lean * (width / 2 - 9), towardY < y ? -1 : 1];
+  const portY = y + (height * (1 + side)) / 2;
+  return [[portX, portY], [portX + 3 * lean, portY + 8 * side]];
 }
 
-/** A smooth line through the ends of `points` and near the rest, with an arrowhead at the last. @param {number[][]} points */
-function arrow(points) {
-  let path = `M${points[0]}`;
-  for (let index = 1; index < points.length - 1; index++) {
-    const [[x, y], [nextX, nextY]] = [points[index], points[index + 1]];
-    path += ` Q${x},${y} ${index === points.length - 2 ? [nextX, nextY] : [(x + nextX) / 2, (y + nextY) / 2]}`;
-  }
-  const [[fromX, fromY], [x, y]] = points.slice(-2);
-  const degrees = (Math.atan2(y - fromY, x - fromX) * 180) / Math.PI;
+/** A smooth line between the ends of `points`, passing near the rest. @param {number[][]} points */
+function curve(points) {
+  const bends = points.slice(1, -1).map(([x, y], index) => {
+    const [nextX, nextY] = points[index + 2];
+    return `Q${x},${y} ${(x + nextX) / 2},${(y + nextY) / 2}`;
+  });
+  return `M${points[0]} ${bends.join(" ")} L${points.at(-1)}`;
+}
+
+/** @param {Box} from @param {number[][]} between @param {Box} to */
+function arrow(from, between, to) {
+  /** @param {Box} box */
+  const middle = ([x, y, width, height]) => [x + width / 2, y + height / 2];
+  const start = port(from, between[0] ?? middle(to));
+  const [[x, y], [nearX, nearY]] = port(to, between.at(-1) ?? middle(from));
+  const degrees = (Math.atan2(y - nearY, x - nearX) * 180) / Math.PI;
   return [
-    svg("path", { class: "line", d: `${path} L${x},${y}` }),
-    svg("path", { class: "tip", d: "M0.5,0 L-6,-3.2 L-6,3.2 Z", transform: `translate(${x},${y}) rotate(${degrees})` }),
+    svg("path", { class: "line", d: curve([...start, ...between, [nearX, nearY], [x, y]]) }),
+    svg("path", { class: "tip", d: "M0.5,0 L-5.5,-3 L-5.5,3 Z", transform: `translate(${x},${y}) rotate(${degrees})` }),
   ];
+}
+
+/** A rounded shape around the layers of a loop. @param {number[][]} layers */
+function outline(layers) {
+  const reach = NODE_HEIGHT / 2 + 7;
+  const left = layers.flatMap(([y, x]) => [[x, y - reach], [x, y + reach]]);
+  const right = layers.flatMap(([y, , x]) => [[x, y - reach], [x, y + reach]]).reverse();
+  const top = [(layers[0][1] + layers[0][2]) / 2, layers[0][0] - reach];
+  /** Corners are cut only a little if each has neighbours near it. @param {number[]} point @param {number[]} next */
+  const edge = ([x, y], [nextX, nextY]) => {
+    const share = Math.min(0.5, 14 / Math.hypot(nextX - x, nextY - y));
+    return [[x, y], ...[share, 1 - share].map((part) => [x + part * (nextX - x), y + part * (nextY - y)])];
+  };
+  const corners = [top, ...left, ...right, top];
+  return `${curve(corners.flatMap((corner, index) => edge(corner, corners[index + 1] ?? corner)))} Z`;
 }
 
 class GraphPane {
@@ -115,19 +139,20 @@ class GraphPane {
 
     const drawing = whole ?? neighbourhood(snapshot, centre.row);
     const [width, height] = drawing.size;
+    const boxes = new Map(drawing.nodes);
     const scale = this.zoom * Math.max(0.72, Math.min(1.1, (this.scroller.clientWidth - 12) / width));
     const attributes = { viewBox: `0 0 ${width} ${height}`, width: width * scale, height: height * scale };
     const picture = svg(
       "svg",
       { ...attributes, class: focus?.mark !== "removed" && focus && selected.id != null ? "selecting" : "" },
-      ...drawing.loops.map(([x, y, width, height]) => svg("rect", { class: "loop", x, y, width, height, rx: 10 })),
-      ...drawing.edges.map((edge) => this.edge(snapshot, selected, edge)),
+      ...drawing.loops.map((layers) => svg("path", { class: "loop", d: outline(layers) })),
+      ...drawing.edges.map((edge) => this.edge(snapshot, selected, boxes, edge)),
       ...drawing.nodes.map(([id, box]) => this.node(/** @type {Entry} */ (snapshot.nodes.get(id)), box, selected, !whole)),
     );
     const { scrollLeft, scrollTop } = this.scroller;
     this.scroller.replaceChildren(picture);
     this.scroller.scrollTo(scrollLeft, scrollTop);
-    const box = drawing.nodes.find(([id]) => id === (focus ?? (whole ? null : centre))?.row.id)?.[1];
+    const box = boxes.get((focus ?? (whole ? live[0] : centre)).row.id ?? -1);
     if (box) this.reveal(box.map((pixels) => pixels * scale));
   }
 
@@ -138,26 +163,33 @@ class GraphPane {
     if (y < scrollTop || y + height > scrollTop + clientHeight) this.scroller.scrollTop = y - clientHeight / 2;
   }
 
-  /** @param {Snapshot} snapshot @param {Selected} selected @param {Drawing["edges"][number]} edge */
-  edge(snapshot, selected, [reader, input, coordinates]) {
+  /**
+   * @param {Snapshot} snapshot @param {Selected} selected @param {Map<number, Box>} boxes
+   * @param {Drawing["edges"][number]} edge
+   */
+  edge(snapshot, selected, boxes, [reader, input, points]) {
     const [from, kind, isBack] = /** @type {Input} */ (snapshot.nodes.get(reader)?.row.inputs?.[input]);
-    const points = coordinates.flatMap((x, index) => (index % 2 === 0 ? [[x, coordinates[index + 1]]] : []));
+    const [source, target] = /** @type {Box[]} */ ([boxes.get(from), boxes.get(reader)]);
     const lit = selected.id === reader || selected.id === from ? "lit" : "";
-    return svg("g", { class: `edge ${kind} ${lit}` }, ...arrow(isBack ? points.reverse() : points));
+    // An edge runs straight down through a layer, so that it cannot cut the corner of a node.
+    const passes = points.flatMap(([x, y]) => [[x, y - NODE_HEIGHT / 2], [x, y + NODE_HEIGHT / 2]]);
+    return svg("g", { class: `edge ${kind} ${lit}` }, ...arrow(source, isBack ? passes.reverse() : passes, target));
   }
 
-  /** @param {Entry} entry @param {Box} box @param {Selected} selected @param {boolean} lacksLoopBoxes */
-  node(entry, [x, y, width, height], selected, lacksLoopBoxes) {
+  /** @param {Entry} entry @param {Box} box @param {Selected} selected @param {boolean} lacksOutlines */
+  node(entry, [x, y, width, height], selected, lacksOutlines) {
     const { row, mark } = entry;
     const [, name = "", rest] = /^([vbs]\d+ )?(.*)$/s.exec(row.label ?? "") ?? [];
     const isSquare = row.kind === "control" || row.kind === "effect" || row.kind === "trap";
-    const inLoop = lacksLoopBoxes && row.depth > 0 ? "in-loop" : "";
     const group = svg(
       "g",
-      { class: `node ${row.kind} ${inLoop} ${relation(row, selected)}`, transform: `translate(${x},${y})` },
+      { class: `node ${row.kind} ${relation(row, selected)}`, transform: `translate(${x},${y})` },
       svg("rect", { width, height, rx: isSquare ? 4 : height / 2 }),
       svg("text", { x: width / 2, y: height / 2 }, svg("tspan", { class: "name" }, name), rest),
     );
+    if (lacksOutlines && row.depth > 0) {
+      group.prepend(svg("rect", { class: "loop", x: -5, y: -5, width: width + 10, height: height + 10, rx: isSquare ? 8 : 16 }));
+    }
     if (mark === "added" || mark === "changed") group.append(svg("circle", { class: mark, cx: width - 3, cy: 2, r: 4.5 }));
     group.addEventListener("click", () => this.select(selecting(row)));
     addTip(group, () => describe(entry));

@@ -12,7 +12,7 @@ class Page {
 
     const wanted = new URLSearchParams(location.hash.slice(1));
     const named = overview.functions.findIndex(({ name }) => name === wanted.get("function"));
-    this.rank = named >= 0 ? named : mostInteresting();
+    this.rank = named >= 0 ? named : mostProminent();
     this.recording = loadRecording(this.rank);
     this.step = clamp(Number(wanted.get("step")) || 0, overview.steps.length);
     this.snapshot = snapshotAt(this.recording, this.step);
@@ -31,6 +31,7 @@ class Page {
     byId("smaller").addEventListener("click", () => this.zoom(1 / 1.25));
     byId("larger").addEventListener("click", () => this.zoom(1.25));
     document.querySelectorAll(".fold").forEach((button, pane) => button.addEventListener("click", () => this.fold(pane)));
+    addSplitters(within(document, "main"), () => this.show());
     addEventListener("resize", () => this.show());
     /** @type {Record<string, () => void>} */
     const keys = {
@@ -118,18 +119,24 @@ class Page {
 
   /** @param {number} step */
   stepButton(step) {
-    const entries = isIdle(this.recording, step) ? [] : snapshotAt(this.recording, step).entries;
+    const name = overview.steps[step];
+    const idle = isIdle(this.recording, step);
+    const button = html("button", idle ? "idle" : "", html("span", "", name), html("small", "", ...(idle ? ["no change"] : this.summary(step))));
+    if (idle) button.title = button.ariaLabel = `${name}: no change`;
+    button.addEventListener("click", () => this.chooseStep(step));
+    return button;
+  }
+
+  /** @param {number} step @returns {(HTMLElement | string)[]} */
+  summary(step) {
+    const { entries } = snapshotAt(this.recording, step);
     /** @type {Mark[]} */
     const marks = ["added", "removed", "changed"];
     const counts = marks.flatMap((mark) => {
       const count = entries.filter((entry) => entry.mark === mark).length;
       return count > 0 ? [html("span", mark, `${SIGNS[mark]}${count}`)] : [];
     });
-    const otherwise = step === 0 ? `${entries.filter(isLiveNode).length} nodes` : entries.length > 0 ? "moved" : "·";
-    const summary = html("small", "", ...(counts.length > 0 ? counts : [otherwise]));
-    const button = html("button", entries.length > 0 ? "" : "idle", overview.steps[step], summary);
-    button.addEventListener("click", () => this.chooseStep(step));
-    return button;
+    return counts.length > 0 ? counts : [step === 0 ? `${entries.filter(isLiveNode).length} nodes` : "same nodes"];
   }
 
   show(isNewFunction = false) {
@@ -155,10 +162,11 @@ function clamp(index, count) {
   return Math.max(0, Math.min(count - 1, Math.trunc(index)));
 }
 
-/** The function of the first file that has most going on. */
-function mostInteresting() {
-  const scores = overview.functions.map(({ file, weight }) => (file === 0 ? weight : 1 - 1 / weight));
-  return scores.reduce((best, score, rank) => (score > scores[best] ? rank : best), 0);
+function mostProminent() {
+  const keys = overview.functions.map(({ prominence }) => prominence);
+  /** @param {number[]} a @param {number[]} b */
+  const exceeds = (a, b) => (a.map((part, index) => part - b[index]).find((gap) => gap !== 0) ?? 0) > 0;
+  return keys.reduce((best, key, rank) => (exceeds(key, keys[best]) ? rank : best), 0);
 }
 
 document.title = `${overview.title} · shoal explorer`;

@@ -11,9 +11,9 @@
  */
 /** @typedef {[x: number, y: number, width: number, height: number]} Box */
 /**
- * An edge's points run from its upper end to its lower, as x, y, x, y...
- * @typedef {{size: [number, number], nodes: [id: number, box: Box][], loops: Box[],
- *   edges: [reader: number, input: number, points: number[]][]}} Drawing
+ * A loop's outline has an entry for each of its layers. An edge lists the points between its ends, from the top down.
+ * @typedef {{size: [number, number], nodes: [id: number, box: Box][], loops: [y: number, left: number, right: number][][],
+ *   edges: [reader: number, input: number, points: number[][]][]}} Drawing
  */
 /**
  * A version is a list of row numbers, and each step names one.
@@ -22,7 +22,7 @@
  */
 /**
  * @typedef {{title: string, sources: {path: string, text: string}[], steps: string[],
- *   functions: {name: string, file: number | null, weight: number}[]}} Overview
+ *   functions: {name: string, file: number | null, prominence: number[]}[]}} Overview
  */
 /** @typedef {"" | "added" | "removed" | "changed"} Mark */
 /** @typedef {{row: Row, mark: Mark, was?: Row}} Entry */
@@ -63,24 +63,34 @@ function snapshotAt(recording, step) {
   const before = new Map(earlier.map((row) => [row.id, row]));
   const now = new Set(rows.map((row) => row.id));
 
-  /** @type {Map<Row["id"], Entry[]>} */
-  const removedAfter = new Map([[null, []]]);
-  /** @type {Row["id"]} */
-  let survivor = null;
-  for (const row of earlier.filter((row) => row.id != null)) {
-    if (now.has(row.id)) removedAfter.set((survivor = row.id), []);
-    else removedAfter.get(survivor)?.push({ row, mark: "removed" });
+  // What followed the end of a survivor's block is kept apart from what followed the survivor directly.
+  /** @type {Map<Row["id"], Entry[][]>} */
+  const removedAfter = new Map();
+  /** @type {Entry[][]} */
+  let removed = [[], []];
+  const leading = removed[0];
+  let side = 0;
+  for (const row of earlier) {
+    if (row.id == null) side = Number(removedAfter.size > 0 && row.text.startsWith(" "));
+    else if (!now.has(row.id)) removed[side].push({ row, mark: "removed" });
+    else {
+      [side, removed] = [0, [[], []]];
+      removedAfter.set(row.id, removed);
+    }
   }
 
-  /** @type {Entry[]} */
-  const entries = rows.flatMap((row) => {
-    if (row.id == null) return [{ row, mark: "" }];
-    const was = before.get(row.id);
-    /** @type {Mark} */
-    const mark = !was ? "added" : essence(was) === essence(row) ? "" : "changed";
-    return [{ row, mark, was }, ...(removedAfter.get(row.id) ?? [])];
-  });
-  const all = [...(removedAfter.get(null) ?? []), ...entries];
+  /** @type {Entry[][]} */
+  const groups = [leading];
+  /** @type {Entry[][]} */
+  const afterBlock = [];
+  for (const row of rows) {
+    const was = row.id == null ? row : before.get(row.id);
+    const [directly = [], later = []] = removedAfter.get(row.id) ?? [];
+    if (!row.text.startsWith(" ")) groups.push(afterBlock.splice(0).flat());
+    groups.push([{ row, mark: !was ? "added" : essence(was) === essence(row) ? "" : "changed", was }], directly);
+    afterBlock.push(later);
+  }
+  const all = groups.flat();
   /** @type {Map<number, Entry>} */
   const nodes = new Map();
   for (const entry of all) {
@@ -97,10 +107,11 @@ const isLiveNode = (entry) => entry.row.id != null && entry.mark !== "removed";
 const sameLine = (a, b) => a != null && b != null && a[0] === b[0] && a[1] === b[1];
 
 /**
- * How a line or node relates to the selection: it is the selected node, or comes from the selected source line.
+ * How a line or node relates to the selection: it is the selected node, or comes from the same place.
+ * A selected source line has column 0, and stands for all its places.
  * @param {Line} line @param {Selected} selected @returns {"" | "chosen" | "related"}
  */
 function relation(line, selected) {
   if (selected.id != null && line.id === selected.id) return "chosen";
-  return sameLine(line.at, selected.at) ? "related" : "";
+  return sameLine(line.at, selected.at) && [0, line.at?.[2]].includes(selected.at?.[2]) ? "related" : "";
 }

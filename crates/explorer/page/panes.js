@@ -63,7 +63,7 @@ class TextPanes {
   showSource(ownFile, recording, selected, isNew) {
     const file = selected.at?.[0] ?? ownFile ?? 0;
     const { path, text } = overview.sources[file] ?? { path: "", text: null };
-    const lines = (this.sourceLines[file] ??= text?.split(/\r?\n/) ?? []);
+    const lines = (this.sourceLines[file] ??= text?.trimEnd().split(/\r?\n/) ?? []);
     /** @param {Row[]} rows */
     const linesOf = (rows) => rows.flatMap(({ at }) => (at?.[0] === file ? [at[1]] : []));
     const used = new Set(linesOf(recording.rows));
@@ -98,8 +98,8 @@ class TextPanes {
       if (row.id != null) addTip(element, () => describe(entries[index]));
       return element;
     };
-    within(byId("ir"), ".caption").textContent = snapshot.exists ? `after ${step}` : "the function is not in the module";
-    this.ir.show(entries.map(({ row }) => row.text), makeRow, "The function is not in the module at this step.");
+    within(byId("ir"), ".caption").textContent = snapshot.exists ? `after ${step}` : "";
+    this.ir.show(entries.map(({ row }) => row.text), makeRow, "At this step the function is not in the module: it was inlined or dropped, or is yet to be added.");
     const match = bestMatch(entries.map(({ row }) => row), selected);
     this.ir.reveal(match >= 0 ? match : entries.findIndex(({ mark }) => mark !== ""));
   }
@@ -130,16 +130,18 @@ class TextPanes {
 
   /** @param {Line[]} lines @param {Selected} selected */
   showAssembly(lines, selected) {
+    // A node with no instruction of its own lights those of its source line.
+    /** @type {Selected} */
+    const nearest = selected.at && bestMatch(lines, selected) < 0 ? { id: null, at: [selected.at[0], selected.at[1], 0] } : selected;
     /** @param {number} index */
     const makeRow = (index) => {
       const line = lines[index];
-      const isSamePlace = line.id == null && line.at != null && String(line.at) === String(selected.at);
       const parts = colour(line.text.replace(/^\s+/, "  "), ASSEMBLY_SYNTAX);
-      return this.row(isSamePlace ? "chosen" : relation(line, selected), line, html("span", "gutter"), ...parts);
+      return this.row(relation(line, nearest), line, html("span", "gutter"), ...parts);
     };
     within(byId("assembly"), ".caption").textContent = "after all passes";
     this.assembly.show(lines.map(({ text }) => text), makeRow, "This function has no code of its own: it was inlined, or is never called.");
-    this.assembly.reveal(bestMatch(lines, selected));
+    this.assembly.reveal(bestMatch(lines, nearest));
   }
 }
 

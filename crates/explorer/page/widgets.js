@@ -108,3 +108,24 @@ function makeDraggable(scroller) {
     if (event.buttons === 1 && event.pointerType === "mouse") scroller.scrollBy(-event.movementX, -event.movementY);
   });
 }
+
+/** Puts a handle between each two children of `row`, for dragging. @param {HTMLElement} row @param {() => void} done */
+function addSplitters(row, done) {
+  const panes = /** @type {HTMLElement[]} */ ([...row.children]);
+  panes.slice(1).forEach((right, index) => {
+    const [left, handle] = [panes[index], html("div", "splitter")];
+    right.before(handle);
+    handle.addEventListener("pointerdown", (event) => {
+      event.preventDefault();
+      handle.setPointerCapture(event.pointerId);
+    });
+    handle.addEventListener("pointermove", (event) => {
+      if (!handle.hasPointerCapture(event.pointerId)) return;
+      const share = Number(getComputedStyle(left).flexGrow) + Number(getComputedStyle(right).flexGrow);
+      const part = Math.max(0.1, Math.min(0.9, (event.clientX - left.offsetLeft) / (left.offsetWidth + right.offsetWidth)));
+      if (left.matches(".folded") || right.matches(".folded")) return;
+      [left.style.flexGrow, right.style.flexGrow] = [String(share * part), String(share * (1 - part))];
+    });
+    handle.addEventListener("pointerup", done);
+  });
+}

@@ -26,6 +26,7 @@
 
 mod drawing;
 mod history;
+mod packing;
 mod page;
 mod row;
 

@@ -27,7 +27,7 @@ pub(crate) fn render(explorer: &Explorer) -> String {
         "title": explorer.title,
         "sources": explorer.sources.iter().map(|(path, text)| json!({ "path": path, "text": text })).collect::<Value>(),
         "steps": explorer.steps,
-        "functions": histories.iter().map(|history| summary(history)).collect::<Value>(),
+        "functions": histories.iter().map(|history| summary(history, explorer.steps.len())).collect::<Value>(),
     });
     // Each function has an element of its own, so that the page parses only those that are looked at.
     let allowances = share_budget(&histories);
@@ -64,13 +64,20 @@ fn share_budget(histories: &[&History]) -> Vec<bool> {
     is_drawn
 }
 
-/// What the page needs to list a function and to choose the one that it opens with.
-fn summary(history: &History) -> Value {
+/// The file of each row of a version that has one.
+fn files(history: &History, version: usize) -> Vec<usize> {
     let rows = history.rows();
-    let first_position = rows.iter().filter_map(|row| row.node.as_ref()).find(|node| node.position.is_known());
-    let file = first_position.and_then(|node| node.position.file()).map(|file| file.index());
-    let in_loops = history.versions[0].iter().filter(|&&number| !rows[number as usize].loops.is_empty()).count();
-    json!({ "name": history.name, "file": file, "weight": history.versions[0].len() + 4 * in_loops })
+    let nodes = history.versions[version].iter().filter_map(|&number| rows[number as usize].node.as_ref());
+    nodes.filter_map(|node| Some(node.position.file()?.index())).collect()
+}
+
+/// What the page needs to list a function. It opens with the most prominent: one that lasts through every step, and ends
+/// up with most of the first file's code.
+fn summary(history: &History, step_count: usize) -> Value {
+    let (first, last) = (files(history, 0), files(history, history.versions.len() - 1));
+    let prominence =
+        [usize::from(history.steps.len() == step_count), last.iter().filter(|&&file| file == 0).count(), last.len()];
+    json!({ "name": history.name, "file": first.iter().chain(&last).min(), "prominence": prominence })
 }
 
 fn function(history: &History, is_drawn: bool) -> Value {

@@ -51,7 +51,7 @@ pub(crate) fn rows(printer: &Printer<'_>, symbols: &Symbols, function: FuncId, g
     let schedule = Schedule::of(graph);
     let view = View { symbols, graph, stamps: stamps(graph, &schedule), loops: schedule.cfg().loops(), schedule };
     let parameters = graph.nodes().filter(|&node| matches!(graph.op(node), Op::Param(_)) && graph.is_used(node));
-    let parameter = |id| Row { text: String::new(), loops: Vec::new(), node: Some(view.node(id, None, "parameter")) };
+    let parameter = |id| Row { text: String::new(), loops: Vec::new(), node: Some(view.node(id, None, "param")) };
     let mut rows: Vec<Row> = parameters.map(parameter).collect();
     let mut loops = Vec::new();
     for Line { text, node, result, .. } in printer.lines(function, graph) {
@@ -63,7 +63,11 @@ pub(crate) fn rows(printer: &Printer<'_>, symbols: &Symbols, function: FuncId, g
         let mnemonic = text
             .split_once(" = ")
             .filter(|_| result.is_some() || node.is_some_and(|node| !graph.op(node).is_control()));
-        let mnemonic = mnemonic.map_or(&*text, |(_, right)| right).split_whitespace().next().unwrap_or_default();
+        let mnemonic = mnemonic
+            .map_or(&*text, |(_, right)| right)
+            .split([' ', '.'])
+            .find(|word| !word.is_empty())
+            .unwrap_or_default();
         let node = node.map(|id| view.node(id, result, mnemonic));
         rows.push(Row { text, loops: loops.clone(), node });
     }

@@ -4,22 +4,23 @@ use std::cell::RefCell;
 
 use shoal::Snapshot;
 use shoal::codegen::LineKind;
-use shoal::ir::{FuncId, Module, Position, Remark};
+use shoal::ir::{FuncId, Module, Position, Remark, text};
 use shoal_explorer::Explorer;
 use shoal_heptagon::NodeReport;
 use shoal_lower::Entry;
 
 use crate::args::Explore;
 use crate::failure::{Failure, Outcome};
-use crate::input::Program;
+use crate::input::{Input, Program};
 use crate::session::Session;
 use crate::{entry, output};
 
 pub(crate) fn explore(args: &Explore) -> Outcome {
     let mut session = Session::new(&args.options)?;
     let input = session.read(&args.file)?;
+    let is_ir = matches!(input.program, Program::Ir(..));
     let lower = || {
-        let mut module = input.lower(Entry::Object)?;
+        let mut module = if is_ir { parse_as_source(&input)? } else { input.lower(Entry::Object)? };
         entry::hide_print(&mut module);
         Ok(module)
     };
@@ -36,7 +37,7 @@ pub(crate) fn explore(args: &Explore) -> Outcome {
     for path in module.files() {
         explorer.add_source(path, input.text_of(path).unwrap_or_default());
     }
-    explorer.record(if matches!(input.program, Program::Ir(..)) { "parse" } else { "lower" }, &module);
+    explorer.record(if is_ir { "parse" } else { "lower" }, &module);
     note_merges(&mut explorer, &module, session.node_reports());
 
     let explorer = RefCell::new(explorer);
@@ -51,6 +52,12 @@ pub(crate) fn explore(args: &Explore) -> Outcome {
     output::write(&args.output, page.as_bytes(), &input.files)?;
     session.finish();
     Ok(())
+}
+
+/// The source to show beside IR is its own text, not the files that it may have been made from.
+fn parse_as_source(input: &Input) -> Outcome<Module> {
+    let path = input.path().to_string_lossy();
+    text::parse_as_source(input.text_of(&path).unwrap_or_default(), &path).map_err(Failure::error)
 }
 
 fn record(explorer: &mut Explorer, snapshot: Snapshot<'_>) {

@@ -24,7 +24,7 @@ function see(selector, ...texts) {
 function keysAndClicks() {
   see("img, b");
   see("#steps [aria-current]", "parse");
-  see("#graph .loop:is(rect)", "");
+  see("#graph path.loop", "");
   see("#graph .edge.memory", "");
 
   point("#ir .row", "and");

@@ -23,7 +23,7 @@ mod parse;
 mod print;
 mod spelling;
 
-pub use parse::{ParseError, parse, parse_named};
+pub use parse::{ParseError, parse, parse_as_source, parse_named};
 pub use print::{Line, Printer, print};
 
 use crate::hash::HashMap;

@@ -5,7 +5,9 @@ use super::cursor::{Cursor, SymbolKey};
 use super::{Fault, Parsed};
 use crate::hash::HashMap;
 use crate::text::{Names, VERSION};
-use crate::{Classes, Data, DataId, Effects, FuncId, Linkage, Module, Signature, Stage, Symbol, verify};
+use crate::{
+    Classes, Data, DataId, Effects, FuncId, Linkage, Module, NodeMap, Position, Signature, Stage, Symbol, verify,
+};
 
 /// Zeros that other bytes follow must be stored, and a short text could otherwise ask for any amount of them.
 const MAX_STORED_ZEROS: u64 = 64 << 20;
@@ -27,7 +29,7 @@ struct Deferred<'a> {
     stored_zeros: u64,
 }
 
-pub(super) fn module<'a>(text: &'a str, mut names: Option<&mut Names>) -> Parsed<'a, Module> {
+pub(super) fn module<'a>(text: &'a str, mut names: Option<&mut Names>, own_path: Option<&str>) -> Parsed<'a, Module> {
     let (mut scope, mut deferred) = (Scope::default(), Deferred::default());
     let unmarked = text.strip_prefix('\u{feff}').unwrap_or(text);
     let mut lines = unmarked.lines().map(Cursor::new).filter(|line| !line.at_end()).peekable();
@@ -57,7 +59,25 @@ pub(super) fn module<'a>(text: &'a str, mut names: Option<&mut Names>) -> Parsed
         let node_place = error.node().and_then(|node| node_places[&error.symbol()][node]);
         Fault::new(node_place.unwrap_or(scope.places[&error.symbol()]), error.message())
     })?;
+    if let Some(path) = own_path {
+        point_at_text(&mut scope.module, text, path, &node_places);
+    }
     Ok(scope.module)
+}
+
+fn point_at_text(module: &mut Module, text: &str, path: &str, places: &HashMap<Symbol, NodeMap<Option<&str>>>) {
+    let file = module.add_file(path);
+    let line_starts: Vec<usize> = text.lines().map(|line| line.as_ptr().addr()).collect();
+    for (func, graph) in module.graphs_mut().0 {
+        let places = &places[&Symbol::Function(func)];
+        for node in graph.nodes().filter(|&node| !graph.op(node).is_leaf()).collect::<Vec<_>>() {
+            let position = places[node].map(|place| {
+                let line = line_starts.partition_point(|&start| start <= place.as_ptr().addr());
+                Position::new(file, line as u32, (place.as_ptr().addr() - line_starts[line - 1]) as u32 + 1)
+            });
+            graph.set_position(node, position.unwrap_or(Position::NONE));
+        }
+    }
 }
 
 fn check_version(mut line: Cursor<'_>) -> Parsed<'_, ()> {

@@ -16,14 +16,19 @@ use crate::Module;
 /// # Errors
 /// The first place where the text is malformed, or breaks a rule of [`crate::verify()`].
 pub fn parse(text: &str) -> Result<Module, ParseError> {
-    items::module(text, None).map_err(|fault| fault.locate(text))
+    items::module(text, None, None).map_err(|fault| fault.locate(text))
 }
 
 /// As [`parse()`], but also gives the names of the values and blocks.
 pub fn parse_named(text: &str) -> Result<(Module, Names), ParseError> {
     let mut names = Names::default();
-    let module = items::module(text, Some(&mut names)).map_err(|fault| fault.locate(text))?;
+    let module = items::module(text, Some(&mut names), None).map_err(|fault| fault.locate(text))?;
     Ok((module, names))
+}
+
+/// As [`parse()`], but each node's position is its own line in `text`, which becomes the module's last file, `path`.
+pub fn parse_as_source(text: &str, path: &str) -> Result<Module, ParseError> {
+    items::module(text, None, Some(path)).map_err(|fault| fault.locate(text))
 }
 
 /// Why a text is refused, and where.
