@@ -71,7 +71,7 @@ impl Body<'_> {
         }
     }
 
-    fn arguments(&mut self, callee: &Routine, depth: Value) -> Vec<Value> {
+    pub(super) fn arguments(&mut self, callee: &Routine, depth: Value) -> Vec<Value> {
         std::iter::once(depth).chain(callee.params[1..].iter().map(|&sort| self.value(sort, 1))).collect()
     }
 
@@ -85,10 +85,15 @@ impl Body<'_> {
             let less = body.with(BinaryOp::Sub, depth, 1);
             let arguments = body.arguments(routine, less);
             let result = body.b.call(routine.id, &arguments);
-            match (body.choices.below(3), routine.result, result) {
+            match (body.choices.pick(&[0, 1, 2, 2]), routine.result, result) {
                 (1, ..) => body.b.ret(result),
                 (2, Sort::Number(ty), Some(result)) => {
-                    let (op, other) = (body.operator(ty), body.number(ty, 1));
+                    let (any, other) = (body.operator(ty), body.number(ty, 1));
+                    let op = if ty.is_int() {
+                        body.choices.pick(&[BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul, any])
+                    } else {
+                        any
+                    };
                     let (left, right) = if body.choices.chance(50) { (other, result) } else { (result, other) };
                     let combined = body.b.binary(op, left, right);
                     body.b.ret(Some(combined));

@@ -4,7 +4,7 @@ use shoal_ir_graph::{BinaryOp, Block, Cond, TrapCause, Type, Value, Variable};
 
 use super::{Body, INTEGERS, Sort};
 
-pub(super) const STATEMENT_KINDS: usize = 19;
+pub(super) const STATEMENT_KINDS: usize = 22;
 const MAX_NESTING: usize = 4;
 
 type Statement<'a> = fn(&mut Body<'a>);
@@ -29,7 +29,7 @@ impl<'a> Body<'a> {
         let open = usize::from(self.nesting < MAX_NESTING);
         let has = |sort| usize::from(self.style.sorts.contains(&sort));
         let mut kinds: [(usize, Statement<'a>); STATEMENT_KINDS] = [
-            (16, Self::assignment),
+            (12, Self::assignment),
             (4, Self::declaration),
             (12, Self::store),
             (3, Self::log),
@@ -43,21 +43,24 @@ impl<'a> Body<'a> {
             (3 * open * has(Sort::MaybeRecord), Self::null_test),
             (open * has(Sort::MaybeRecord), Self::list_walk),
             (2 * has(Sort::MaybeRecord), Self::relink),
-            (2 * has(Sort::Scratch), Self::copy),
+            (5 * has(Sort::Scratch), Self::copy),
             (3, Self::early_exit),
             (4, Self::call),
             (2, Self::recurse),
             (1, Self::call_c),
+            (5 * open, Self::sweep_boundaries),
+            (6 * open, Self::sandwich),
+            (2 * open, Self::private_objects),
         ];
         kinds.iter_mut().zip(self.style.emphasis).skip(1).for_each(|(kind, emphasis)| kind.0 *= emphasis);
         self.choices.weighted(&kinds)(self);
     }
 
-    fn block(&mut self) {
+    pub(super) fn block(&mut self) {
         self.scoped(|body| body.statements(55));
     }
 
-    fn assignment(&mut self) {
+    pub(super) fn assignment(&mut self) {
         let (variable, sort) = self.choices.pick_recent(&self.variables);
         let mut value = self.value(sort, 2);
         if let Sort::Number(ty) = sort
@@ -116,7 +119,7 @@ impl<'a> Body<'a> {
         let low = self.with(BinaryOp::And, any, 7);
         let near = self.with(BinaryOp::Add, low, base);
         let mut keys = Vec::new();
-        for _ in 0..self.choices.between(1, 9) {
+        for _ in 0..self.choices.between(1, 12) {
             let key = if self.choices.chance(10) {
                 self.choices.integer()
             } else {
@@ -155,7 +158,8 @@ impl<'a> Body<'a> {
         for (index, &constant) in keys.iter().enumerate() {
             let (constant, next) = (self.b.int(self.b.type_of(key), constant), self.b.block());
             let cond = self.choices.weighted(&[(12, Cond::Eq), (3, Cond::Ne), (1, Cond::Slt)]);
-            let test = self.b.compare(cond, key, constant);
+            let tested = if self.choices.chance(5) { self.number(self.b.type_of(key), 0) } else { key };
+            let test = self.b.compare(cond, tested, constant);
             if cond == Cond::Ne {
                 self.b.branch(test, next, arm)
             } else {
@@ -177,7 +181,7 @@ impl<'a> Body<'a> {
     }
 
     /// A loop whose `test` comes first or last, and whose `step` follows the body.
-    fn repeat(
+    pub(super) fn repeat(
         &mut self,
         test: impl Fn(&mut Self) -> Value,
         body: impl FnOnce(&mut Self),
@@ -212,7 +216,7 @@ impl<'a> Body<'a> {
         self.b.switch_to(end);
     }
 
-    fn add_to(&mut self, variable: Variable, step: i64) {
+    pub(super) fn add_to(&mut self, variable: Variable, step: i64) {
         let old = self.b.read(variable);
         let new = self.with(BinaryOp::Add, old, step);
         self.b.assign(variable, new);
@@ -279,9 +283,13 @@ impl<'a> Body<'a> {
             let any = self.number(Type::I64, 0);
             length = self.with(BinaryOp::And, any, if self.style.risk > 0 { 15 } else { 7 });
         }
-        if self.choices.chance(3 * self.style.risk) {
+        if self.style.risk > 0 && self.choices.chance(25 + self.style.risk) {
             match self.choices.below(3) {
-                0 => first = self.b.int(Type::I64, -1),
+                0 => {
+                    let any = self.number(Type::I64, 0);
+                    let low = self.with(BinaryOp::And, any, 3);
+                    first = self.with(BinaryOp::Sub, low, 2);
+                }
                 1 => length = self.with(BinaryOp::Add, length, 1),
                 _ => length = self.number(Type::I64, 0),
             }

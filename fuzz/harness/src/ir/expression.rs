@@ -17,7 +17,7 @@ impl<'a> Body<'a> {
             (2 * any, Self::unary),
             (3 * any, Self::conversion),
             (2 * any, Self::selection),
-            (4 * any, Self::load),
+            (if self.focus.is_some() { 0 } else { 4 * any }, Self::load),
             (2 * int, Self::division),
             (4 * int, Self::idiom),
             (2 * int, |body, ty, depth| {
@@ -86,7 +86,11 @@ impl<'a> Body<'a> {
 
     fn binary(&mut self, ty: Type, depth: usize) -> Value {
         let (op, left) = (self.operator(ty), self.number(ty, depth));
-        let right = if self.choices.chance(60) { self.number(ty, depth) } else { self.constant(ty) };
+        let right = match self.choices.below(8) {
+            0 | 1 => self.constant(ty),
+            2 if ty.is_float() => self.b.float(ty, self.choices.pick(&[0.0, -0.0, 1.0, -1.0, 2.0])),
+            _ => self.number(ty, depth),
+        };
         self.b.binary(op, left, right)
     }
 
@@ -189,7 +193,7 @@ impl<'a> Body<'a> {
 
     /// Any integer that serves as a condition.
     pub(super) fn comparison(&mut self, depth: usize) -> Value {
-        let ty = self.choices.pick(&self.style.numbers);
+        let ty = self.focus.unwrap_or_else(|| self.choices.pick(&self.style.numbers));
         match self.choices.weighted(&[(5, 0), (4, 1), (4 * self.tests.len().min(1), 2), (2, 3), (2, 4), (1, 5)]) {
             0 => {
                 let (left, right) = (self.number(ty, depth), self.number(ty, depth));

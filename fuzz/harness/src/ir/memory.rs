@@ -10,7 +10,7 @@ use super::expression::bits_of;
 use super::{Body, INTEGERS, Sort, mix};
 
 /// A record's fields by offset. The first two are of one class, as two elements of an array would be.
-const FIELDS: &[(i32, Type, u32)] = &[
+pub(super) const FIELDS: &[(i32, Type, u32)] = &[
     (0, Type::I64, 10),
     (8, Type::I64, 10),
     (16, Type::I64, 11),
@@ -21,7 +21,7 @@ const FIELDS: &[(i32, Type, u32)] = &[
     (42, Type::I8, 16),
 ];
 const NEXT: i32 = 48;
-const RECORD_BYTES: u32 = 56;
+pub(super) const RECORD_BYTES: u32 = 56;
 pub(super) const SCRATCH_BYTES: u32 = 32;
 const HEADER: i32 = 8;
 
@@ -34,7 +34,7 @@ fn element_class(ty: Type) -> AliasClass {
     AliasClass::new(20 + ty as u32)
 }
 
-fn field(record: Value, (offset, _, class): (i32, Type, u32)) -> Address {
+pub(super) fn field(record: Value, (offset, _, class): (i32, Type, u32)) -> Address {
     Address::new(record, AliasClass::new(class)).offset(offset).always_valid()
 }
 
@@ -51,6 +51,7 @@ pub(super) struct Globals {
     array: DataId,
     /// Read-only bytes.
     table: DataId,
+    pub(super) boundaries: DataId,
     pub(super) libc: Libc,
 }
 
@@ -64,6 +65,7 @@ impl Globals {
             scratch: module.add_data(Data::zeroed("scratch", SCRATCH_BYTES.into())),
             array: module.add_data(Data::new("array", array).writable()),
             table: module.add_data(Data::new("table", *b"\x01\xff\x80\x7f\0\x93 read only, never written")),
+            boundaries: super::patterns::boundary_table(module),
             libc: Libc::new(module),
         };
         let digest = module.declare("digest", Signature::new([], Some(Type::I64)), Linkage::Export);
@@ -214,7 +216,7 @@ impl Body<'_> {
     }
 
     /// Somewhere to load from or store to, of type `wanted` if that is easy.
-    fn place(&mut self, wanted: Type, depth: usize) -> (Type, Address) {
+    pub(super) fn place(&mut self, wanted: Type, depth: usize) -> (Type, Address) {
         let count = |is_kind: fn(&Sort) -> bool| 2 * self.style.sorts.iter().filter(|sort| is_kind(sort)).count();
         let weights = [
             (1 + count(|sort| matches!(sort, Sort::Record | Sort::MaybeRecord)), 0),
@@ -227,8 +229,8 @@ impl Body<'_> {
         ];
         match self.choices.weighted(&weights) {
             0 => {
-                let fields: Vec<_> = FIELDS.iter().copied().filter(|at| at.1 == wanted).collect();
-                (wanted, field(self.address(Sort::Record, 0), self.choices.pick(&fields)))
+                let record = self.address(Sort::Record, 0);
+                self.place_in(Sort::Record, record, wanted)
             }
             1 => self.element(depth),
             _ => {
@@ -241,6 +243,21 @@ impl Body<'_> {
                 self.raw(scratch, class)
             }
         }
+    }
+
+    /// The same, in a given record or scratch area.
+    pub(super) fn place_in(&mut self, sort: Sort, base: Value, wanted: Type) -> (Type, Address) {
+        if sort == Sort::Scratch {
+            return self.raw(base, SCRATCH);
+        }
+        let fields: Vec<_> = FIELDS.iter().copied().filter(|at| at.1 == wanted).collect();
+        (wanted, field(base, self.choices.pick(&fields)))
+    }
+
+    /// Lets `record` escape.
+    pub(super) fn publish(&mut self, record: Value) {
+        let global = self.b.data_address(self.globals.record);
+        self.b.store(link(global), record);
     }
 
     pub(super) fn load(&mut self, wanted: Type, depth: usize) -> Value {

@@ -7,6 +7,7 @@ mod calls;
 mod control;
 mod expression;
 mod memory;
+mod patterns;
 
 use shoal_ir_graph::{
     BinaryOp, Block, BuildError, Builder, Cond, FileId, FuncId, Linkage, Module, Position, Signature, Type, Value,
@@ -86,6 +87,7 @@ pub(crate) fn generate(choices: &mut Choices) -> Result<Generated, BuildError> {
             counters: Vec::new(),
             tests: Vec::new(),
             loops: Vec::new(),
+            focus: None,
             budget: 0,
             nesting: 0,
             line: 0,
@@ -118,7 +120,7 @@ impl Style {
         for sort in others {
             sorts.extend(std::iter::repeat_n(sort, choices.pick(&[0, 1, 1, 3])));
         }
-        let risk = choices.pick(&[0, 0, 3, 15]);
+        let risk = choices.pick(&[0, 0, 3, 10, 25]);
         Self { numbers, sorts, risk, emphasis: std::array::from_fn(|_| choices.pick(&[1, 0, 1, 4])) }
     }
 
@@ -150,6 +152,8 @@ struct Body<'a> {
     tests: Vec<(Variable, Cond, i64)>,
     /// Where `continue` and `break` go in each open loop.
     loops: Vec<[Block; 2]>,
+    /// The type that tests are to be about, if it is not left to chance.
+    focus: Option<Type>,
     /// How many more statements there may be.
     budget: usize,
     nesting: usize,
@@ -169,8 +173,11 @@ impl Body<'_> {
         for _ in 0..self.choices.pick(&[0, 1, 2, 2, 3, 4, 6, 20]) {
             self.declaration();
         }
-        self.budget = self.choices.pick(&[20, 3, 6, 10, 14]);
+        self.budget = self.choices.pick(&[16, 1, 2, 3, 5, 8, 12]);
         self.statements(92);
+        if self.choices.chance(15) {
+            self.recurse();
+        }
         if is_entry {
             self.callees.iter().for_each(|callee| self.call_and_keep(callee));
         }
