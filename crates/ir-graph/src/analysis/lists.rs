@@ -36,6 +36,11 @@ impl<T: Copy> Lists<T> {
         self.bounds.push(self.items.len() as u32);
     }
 
+    /// All the items, list by list.
+    pub(super) fn into_items(self) -> Vec<T> {
+        self.items
+    }
+
     pub(super) fn len(&self) -> usize {
         self.bounds.len() - 1
     }

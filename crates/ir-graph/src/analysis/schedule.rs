@@ -78,9 +78,14 @@ fn place_plainly(graph: &Graph, cfg: &Cfg) -> Vec<(u32, NodeId)> {
         }
     }
 
-    let mut placed: Vec<NodeId> = order.into_iter().filter(|&node| !graph.op(node).is_leaf()).collect();
-    placed.sort_by_key(|&node| (cfg.rank(points[node]), graph.op(node).may_reorder()));
-    placed.into_iter().map(|node| (cfg.block_of(points[node]).index() as u32, node)).collect()
+    // A counting sort by rank, in which what floats follows the control node or phi that it shares a rank with.
+    let mut keyed = Vec::with_capacity(order.len());
+    for node in order.into_iter().filter(|&node| !graph.op(node).is_leaf()) {
+        let key = 2 * cfg.rank(points[node]) as u32 + u32::from(graph.op(node).may_reorder());
+        keyed.push((key, (cfg.block_of(points[node]).index() as u32, node)));
+    }
+    let keys = keyed.iter().map(|&(key, _)| key as usize + 1).max().unwrap_or(0);
+    Lists::grouped(keys, &keyed).into_items()
 }
 
 /// The last point that dominates both, short of any branch.

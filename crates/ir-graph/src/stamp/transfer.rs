@@ -3,7 +3,7 @@
 use super::int_ops::{self, Width};
 use super::ints::Ints;
 use super::{Stamp, decide_float, floats};
-use crate::{BinaryOp, Cond, DivideOp, Graph, NodeId, Op, Type, UnaryOp, fold};
+use crate::{BinaryOp, Cond, DivideOp, FloatCond, Graph, NodeId, Op, Type, UnaryOp, fold};
 
 /// The stamp of a node with these parts. It is empty if an operand that the node needs is.
 ///
@@ -20,6 +20,10 @@ pub fn transfer(graph: &Graph, op: Op, ty: Type, inputs: &[NodeId], stamp_of: im
         (Op::Compare(cond), &[a, b]) => {
             let (a, b) = (stamp_of(a), stamp_of(b));
             if a.is_empty() || b.is_empty() { Stamp::empty(ty) } else { Stamp::boolean(decide(cond, a, b)) }
+        }
+        // Only NaN differs from itself.
+        (Op::FloatCompare(cond), &[a, b]) if a == b && !stamp_of(a).may_be_nan() && !stamp_of(a).is_empty() => {
+            Stamp::boolean(Some(matches!(cond, FloatCond::Eq | FloatCond::Le)))
         }
         (Op::FloatCompare(cond), &[a, b]) => {
             let (a, b) = (stamp_of(a), stamp_of(b));

@@ -54,7 +54,8 @@ fn each_kind_of_damage_is_named() {
         `region` lacks a control input, so nothing reaches it
         every node but the leaves must have a place
         control nodes must be placed in their order
-        it is placed twice"#]].assert_eq(&faults.join("\n"));
+        it is placed twice"#]]
+    .assert_eq(&faults.join("\n"));
 }
 
 #[test]
