@@ -49,10 +49,21 @@ impl Facts<'_> {
             return Some(outcome);
         }
         let (a, b) = (self.graph.unrefined(a), self.graph.unrefined(b));
-        if self.graph.ty(a) == Type::Ptr && self.graph.as_const(b).is_some() {
+        let is_settled = |value, other| self.graph.as_const(other).is_some() && !self.may_outdo_stamp(value);
+        if is_settled(a, b) || is_settled(b, a) {
             return None;
         }
         if self.holds(cond, a, b) { Some(true) } else { self.holds(cond.negate_swapped(), b, a).then_some(false) }
+    }
+
+    /// Whether a search could find constant bounds that the stamp of `value` lacks. Most tests end here.
+    fn may_outdo_stamp(&self, value: NodeId) -> bool {
+        let is_related =
+            |value| [Side::Upper, Side::Lower].iter().any(|&side| self.relations.bounds(value, side).next().is_some());
+        let leads_on = |base| {
+            is_related(base) || matches!(self.graph.op(base), Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Select)
+        };
+        is_related(value) || self.term(value).base.is_some_and(leads_on)
     }
 
     fn holds(&self, cond: Cond, a: NodeId, b: NodeId) -> bool {
@@ -174,6 +185,9 @@ impl Facts<'_> {
         }
         *budget -= 1;
         let bounds = || self.relations.bounds(value, goal.side);
+        if bounds().next().is_none() {
+            return self.reaches_by_operands(value, slack, goal, budget);
+        }
         // A direct hit must not wait for the budget to be spent on detours.
         bounds().any(|(other, used)| goal.base == Some(other) && used <= slack)
             || self.reaches_by_operands(value, slack, goal, budget)
@@ -209,6 +223,7 @@ impl Facts<'_> {
                     || goal.base.is_none() && self.search(a, side, self.term(b).plus(side.sign() * slack), budget)
             }
             _ if side == Side::Lower => false,
+            (Op::Binary(BinaryOp::And), &[a, b]) if graph.as_const(b).is_some() => min(a) >= 0 && via(a, 0),
             (Op::Binary(BinaryOp::And), &[a, b]) => min(b) >= 0 && via(b, 0) || min(a) >= 0 && via(a, 0),
             (Op::Binary(BinaryOp::Shr | BinaryOp::Sar), &[a, count]) => {
                 let shrinks = min(a) > 0 && graph.as_const(count).is_some_and(|count| (1..8).contains(&count));
