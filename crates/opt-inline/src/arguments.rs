@@ -15,6 +15,7 @@ enum Passed {
 /// Replaces each parameter that gets the same constant at every call, and each result that is always the same constant.
 ///
 /// A parameter is taken to be constant until shown otherwise, so a recursive call that only hands it on does no harm.
+/// Functions that nothing leads to are dropped first.
 pub fn propagate_arguments(module: &mut Module, report: &mut Report) {
     let calls = CallGraph::new(module);
     // A dead caller could pass anything.

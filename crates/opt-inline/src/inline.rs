@@ -110,6 +110,7 @@ impl Inliner {
 /// Moves each function that is called from just one place to that place, while the caller stays of moderate size.
 ///
 /// It works from the callers down, so that no body is copied twice, however long a chain of such functions is.
+/// Functions that nothing leads to are dropped first.
 pub fn inline_sole_callees(module: &mut Module, report: &mut Report) {
     let calls = CallGraph::new(module);
     let is_sole = |func| calls.knows_callers(func) && calls.times_called(func) == 1;

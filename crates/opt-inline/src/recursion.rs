@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use shoal_ir_graph::analysis::Cfg;
 use shoal_ir_graph::{FuncId, Graph, Module, NodeId, Op, Report};
 
 use crate::splice::splice;
@@ -23,7 +24,7 @@ pub fn unroll_recursion(module: &mut Module, report: &mut Report) {
             |graph: &&Graph| graph.node_count() <= 2 * UNROLLED_SIZE && calls_of(graph, func).next().is_some();
         let Some(body) = floating(module, func).filter(is_small) else { continue };
         let copies = affordable_copies(cost::size(body), calls_of(body, func).count());
-        if copies == 0 {
+        if copies == 0 || has_own_loop(body) {
             continue;
         }
         let mut graph = body.clone();
@@ -38,6 +39,13 @@ pub fn unroll_recursion(module: &mut Module, report: &mut Report) {
         module.define(func, graph);
     }
     report.count("recursive calls inlined", inlined);
+}
+
+/// Whether there is a loop other than the one that tail calls make. Nesting its copies would only spill its variables.
+fn has_own_loop(graph: &Graph) -> bool {
+    let cfg = Cfg::new(graph);
+    let loops = cfg.loops();
+    loops.all().any(|id| graph.input(cfg.head(loops.header(id)), 0) != Graph::START)
 }
 
 /// How many copies make up the whole levels that fit.
