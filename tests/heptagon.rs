@@ -28,7 +28,7 @@ fn the_thermostat_runs_from_c_at_every_level() {
                 " 7  23.0"
             ]
         );
-        assert_eq!(lines[14..16], ["14  16.0  heating for 1", "15  17.0  heating for 2"]);
+        assert_eq!(lines[12..15], ["12  18.0", "13  17.0  heating for 1", "14  18.0  heating for 2"]);
     }
 }
 
