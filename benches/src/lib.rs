@@ -61,3 +61,13 @@ pub fn kernels() -> Vec<Kernel> {
     };
     table.into_iter().map(|row| kernel(row).expect("each kernel has an argument and a result")).collect()
 }
+
+#[test]
+fn every_shape_is_a_valid_program_of_about_its_size() {
+    for (shape, _) in SHAPES {
+        let (mut sources, text) = (shoal_source::Sources::new(), generate(shape, 500).simple);
+        assert!((450..650).contains(&text.lines().count()), "{shape} has {} lines", text.lines().count());
+        let file = sources.add(shape, text).unwrap();
+        assert_eq!(shoal_lower::check(&mut sources, file, &[]).diagnostics(), [], "{shape}");
+    }
+}

@@ -34,7 +34,7 @@ fn app(out: &mut Writer) {
     out.record("State", "int hits; int sum; int peak; flt mean;");
     let mut count = 0;
     while count == 0 || out.written + count < out.size {
-        out.function(&format!("work{count}"), "int x, int depth, State !state, int[] !data", |out| {
+        out.function(&format!("work{count}"), "int x, int depth, State state, int[] data", |out| {
             out.over_variables(VARIABLES, "x", |out| {
                 for _ in 0..3 + out.below(7) {
                     let statement = STATEMENTS[out.below(STATEMENTS.len())];

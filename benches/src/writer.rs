@@ -112,7 +112,7 @@ impl Writer {
     pub(crate) fn function(&mut self, name: &str, params: &str, body: impl FnOnce(&mut Self)) {
         self.differently(
             &format!("val {name} = {{ {params} ->"),
-            &format!("static int {name}({}) {{", params.replace("[] !", " *").replace('!', "")),
+            &format!("static int {name}({}) {{", params.replace("[] ", " *")),
         );
         body(self);
         self.differently("};", "}");
