@@ -67,7 +67,7 @@ fn else_if(out: &mut Writer) {
 /// Nests twenty deep, whose loops run once in a way that the compiler cannot see.
 fn nest(out: &mut Writer) {
     let open: String = (0..20)
-        .map(|level| format!("for (int i{level} = 0; i{level} < once[{level}]; i{level}++) {{\n$v += i{level} ^ $v;\n"))
+        .map(|level| format!("for (int k{level} = 0; k{level} < once[{level}]; k{level}++) {{\n$v += k{level} ^ $v;\n"))
         .collect();
     out.script(64, |out| {
         out.new_array("once", 32);
