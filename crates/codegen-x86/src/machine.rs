@@ -125,6 +125,11 @@ pub(crate) enum Form {
     /// Calls its field or else its address. A variadic callee is told how many vector registers it gets.
     Call {
         vectors: Option<u8>,
+        has_stack_arguments: bool,
+    },
+    /// A call that drops the frame first, and so returns to this function's caller.
+    TailCall {
+        vectors: Option<u8>,
     },
     TrapIf(Condition, TrapCause),
     Jump,
@@ -279,7 +284,7 @@ impl regalloc2::Function for Function {
     }
 
     fn is_ret(&self, inst: regalloc2::Inst) -> bool {
-        matches!(self.insts[inst.index()].form, Form::Return | Form::Trap(_))
+        matches!(self.insts[inst.index()].form, Form::Return | Form::TailCall { .. } | Form::Trap(_))
     }
 
     fn is_branch(&self, inst: regalloc2::Inst) -> bool {

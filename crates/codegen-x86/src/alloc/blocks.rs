@@ -19,9 +19,11 @@ impl Scan<'_> {
         }
         let predecessors = function.predecessors(block);
         let earlier = || predecessors.iter().map(|from| from.index()).filter(|&from| from < block);
-        let Some(chief) =
-            earlier().max_by(|&a, &b| function.blocks[a].frequency.total_cmp(&function.blocks[b].frequency))
-        else {
+        // On a tie, an arm that has called has its values where the next call wants them.
+        let calls_later = self.tables.analysis.next_call[self.position as usize] != NONE;
+        let rank =
+            |&from: &usize| (function.blocks[from].frequency.to_bits(), function.blocks[from].calls == calls_later);
+        let Some(chief) = earlier().max_by_key(rank) else {
             return;
         };
         if chief + 1 != block {

@@ -48,7 +48,7 @@ impl Scan<'_> {
             self.tables.allocations.push(reg.map_or(Allocation::none(), |reg| Allocation::reg(reg.preg())));
         }
         match inst.form {
-            Form::Call { .. } => self.call(operands, first),
+            Form::Call { .. } | Form::TailCall { .. } => self.call(operands, first),
             Form::Entry => self.entry(operands, first),
             form => {
                 if has_fixed {

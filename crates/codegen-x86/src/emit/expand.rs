@@ -64,16 +64,19 @@ impl Emitter<'_> {
                 self.asm.bind(done);
             }
             Form::Divide { signed, safe } => self.divide(inst, fields[0], signed, safe),
-            Form::Call { vectors: Some(vectors) } => {
-                self.asm.set(RAX, vectors.into());
+            Form::Call { vectors, .. } | Form::TailCall { vectors } => {
+                if let Some(vectors) = vectors {
+                    self.asm.set(RAX, vectors.into());
+                }
+                if let Form::TailCall { .. } = inst.form {
+                    self.close_frame();
+                }
                 self.asm.op(inst.code, fields);
             }
             Form::TrapIf(condition, cause) => self.defer(condition, inst.node, Work::Trap(cause)),
             Form::Trap(cause) => self.trap(inst.node, cause),
             Form::Return => {
-                if std::mem::take(&mut self.is_open) {
-                    self.frame.close(&mut self.asm);
-                }
+                self.close_frame();
                 self.asm.op(Retnq, &[]);
             }
             _ => self.asm.op(inst.code, fields),

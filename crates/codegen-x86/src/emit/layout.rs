@@ -13,6 +13,8 @@ use crate::machine::{Form, Function, Span};
 const MAX_COPIED_TEST: usize = 6;
 /// So is the way to a loop's switch, up to this many. Each arm then has its own indirect jump, which predicts better.
 const MAX_COPIED_DISPATCH: usize = 28;
+/// An arm that runs less often than this, for each run of its branch and of its merge, goes out of line.
+const ASIDE: f32 = 0.3;
 /// A switch with more cases than this is not copied.
 const MAX_COPIED_CASES: usize = 300;
 
@@ -21,7 +23,7 @@ pub(super) struct Layout<'a> {
     function: &'a Function,
     edits: &'a [u32],
     fast: bool,
-    /// The blocks that have code: the hot ones, then the cold.
+    /// The blocks that have code: the hot ones, the rarer arms, then the cold.
     pub(super) order: Vec<u32>,
     /// For each block, where a jump to it really goes: past any block that only jumps.
     destinations: Vec<u32>,
@@ -48,8 +50,19 @@ impl<'a> Layout<'a> {
         let kept = (0..count as u32).filter(|&block| destinations[block as usize] == block);
         let is_cold = |block: &u32| function.blocks[*block as usize].is_cold;
         let mut order = Vec::with_capacity(count);
-        order.extend(kept.clone().filter(|block| !is_cold(block)));
+        // Taking the rarer arm of a diamond out of line makes it jump twice, and the other not at all.
+        let is_aside =
+            |block: &u32| match (function.predecessors(*block as usize), function.successors(*block as usize)) {
+                (&[from], &[to]) if function.successors(from.index()).len() == 2 => {
+                    let [from, this, to] =
+                        [from.index(), *block as usize, to.index()].map(|block| &function.blocks[block]);
+                    this.innermost == from.innermost && this.frequency < ASIDE * from.frequency.min(to.frequency)
+                }
+                _ => false,
+            };
+        order.extend(kept.clone().filter(|block| !is_cold(block) && !is_aside(block)));
         let hot = order.len();
+        order.extend(kept.clone().filter(|block| !is_cold(block) && is_aside(block)));
         order.extend(kept.filter(is_cold));
         let mut layout = Self { graph, function, edits, fast, order, destinations, loops: Vec::new() };
         let mut start = 0;

@@ -148,6 +148,12 @@ impl Emitter<'_> {
         self.is_open = true;
     }
 
+    fn close_frame(&mut self) {
+        if std::mem::take(&mut self.is_open) {
+            self.frame.close(&mut self.asm);
+        }
+    }
+
     /// Notes that the code from here on is reached with the frame open, or not.
     fn assume_frame(&mut self, is_open: bool) {
         if std::mem::replace(&mut self.is_open, is_open) != is_open {

@@ -1,14 +1,14 @@
 //! The calling convention: parameters, calls, returns, and block copies.
 
 use iced_x86::Code;
-use regalloc2::{Operand, VReg};
+use regalloc2::{Operand, OperandKind, VReg};
 use shoal_ir_graph::{Graph, Linkage, NodeId, Op, Type};
 use smallvec::SmallVec;
 
 use super::Selector;
 use super::operands::{Arg, fixed_def, fixed_use};
 use crate::code::{Libc, Target};
-use crate::machine::{Address, Base, Form};
+use crate::machine::{Address, Base, Form, Inst};
 use crate::x86::{self, ArgumentPlace, Arguments, Size};
 
 /// The longest copy that is done in registers.
@@ -72,9 +72,28 @@ impl Selector<'_> {
         if let Some(result) = result {
             operands.push(fixed_def(self.vregs[result.index()], x86::result_register(self.graph.ty(result))));
         }
-        self.calls = true;
+        self.calls += 1;
         self.out.outgoing_bytes = self.out.outgoing_bytes.max(arguments.stack_bytes);
-        self.push(Form::Call { vectors: variadic.then_some(arguments.vectors) }, code, &[callee], &operands);
+        let (vectors, has_stack_arguments) = (variadic.then_some(arguments.vectors), arguments.stack_bytes > 0);
+        self.push(Form::Call { vectors, has_stack_arguments }, code, &[callee], &operands);
+    }
+
+    /// Makes a jump of a call whose result is just returned. `last` is the place of a block's last instruction.
+    pub(super) fn join_call_and_return(&mut self, last: usize) {
+        let &[Inst { form: Form::Return, .. }, mut call, ..] = &self.out.insts[last..] else { return };
+        let Form::Call { vectors, has_stack_arguments: false } = call.form else { return };
+        let result = self.out.operands_of(last + 1).last().filter(|operand| operand.kind() == OperandKind::Def);
+        // The callee may be using one of our stack slots.
+        if self.out.local_bytes == 0
+            && result.map(|def| def.vreg()) == self.out.operands_of(last).first().map(|read| read.vreg())
+        {
+            call.operands.end -= u32::from(result.is_some());
+            call.form = Form::TailCall { vectors };
+            call.code = if call.code == Code::Call_rm64 { Code::Jmp_rm64 } else { Code::Jmp_rel32_64 };
+            self.out.insts[last + 1] = call;
+            self.out.insts.remove(last);
+            self.calls -= 1;
+        }
     }
 
     pub(super) fn copy(&mut self) {

@@ -5,7 +5,7 @@
 
 use regalloc2::Block;
 use shoal_ir_graph::analysis::{Loops, Schedule};
-use shoal_ir_graph::{BlockId, Graph, Hint, Op};
+use shoal_ir_graph::{BlockId, Cond, Graph, Hint, NodeId, Op, Type};
 
 use crate::machine::{BlockData, Function, Loop, Span};
 
@@ -13,6 +13,8 @@ use crate::machine::{BlockData, Function, Loop, Span};
 const TRIPS: f32 = 8.0;
 /// How often a cold arm is taken to run.
 const RARELY: f32 = 1.0 / 1024.0;
+/// How often an arm that needs an address to be null is taken to run, for each run of the other.
+const SELDOM: f32 = 1.0 / 3.0;
 /// How many merges in a row a return is copied up through.
 const RETURN_DEPTH: u8 = 4;
 
@@ -80,10 +82,16 @@ impl Flow {
                 Op::Branch(Hint::Unlikely) => Some(successors[0]),
                 _ => None,
             };
+            let doubtful = doubtful_arm(graph, cfg.tail(block)).map(|arm| successors[arm]);
             let is_cold = |next: BlockId| Some(next) == unlikely || doomed[next.index()] && !doomed[block.index()];
             let weight = |&next: &BlockId| match loops.innermost(block) {
                 _ if is_cold(next) => RARELY,
                 Some(id) if !loops.contains(id, next) => 1.0 / (TRIPS - 1.0),
+                _ if Some(next) == doubtful
+                    && successors.iter().all(|&arm| loops.innermost(arm) == loops.innermost(block)) =>
+                {
+                    SELDOM
+                }
                 _ => 1.0,
             };
             let total: f32 = successors.iter().map(weight).sum();
@@ -190,6 +198,17 @@ impl Flow {
 struct Estimate {
     frequency: f32,
     is_cold: bool,
+}
+
+/// The arm of a branch on which two addresses are equal. That is mostly a null test, and mostly fails.
+fn doubtful_arm(graph: &Graph, tail: NodeId) -> Option<usize> {
+    let (Op::Branch(Hint::Unknown), &[_, condition]) = (graph.op(tail), graph.inputs(tail)) else { return None };
+    match graph.op(condition) {
+        Op::Compare(cond @ (Cond::Eq | Cond::Ne)) if graph.ty(graph.input(condition, 0)) == Type::Ptr => {
+            Some(usize::from(cond == Cond::Ne))
+        }
+        _ => None,
+    }
 }
 
 fn roles(graph: &Graph, schedule: &Schedule) -> Vec<Role> {

@@ -40,12 +40,13 @@ struct Selector<'a> {
     params: Vec<NodeId>,
     /// Whether the allocator rebuilds constants and commutes operands itself. Ion does neither.
     allocator_is_ours: bool,
+    fast: bool,
     /// The node being covered.
     node: NodeId,
     /// The first epoch of the machine block that holds it.
     block_epoch: u32,
-    /// Whether that block has a call so far.
-    calls: bool,
+    /// How many calls that block has so far.
+    calls: u32,
     /// The condition and epoch of the last select or branch, and how many instructions there were after it.
     last_test: Option<(NodeId, u32, usize)>,
     out: &'a mut Function,
@@ -75,7 +76,8 @@ pub(crate) fn select(
         allocator_is_ours: !options.ion,
         node: Graph::START,
         block_epoch: 0,
-        calls: false,
+        calls: 0,
+        fast: options.fast,
         last_test: None,
         out,
     };
@@ -159,7 +161,10 @@ impl Selector<'_> {
                 self.out.insts[first..].reverse();
             }
         }
-        self.out.blocks[index].calls = std::mem::take(&mut self.calls);
+        if !self.fast {
+            self.join_call_and_return(start);
+        }
+        self.out.blocks[index].calls = std::mem::take(&mut self.calls) > 0;
         self.out.blocks[index].insts = Span::new(start, self.out.insts.len());
         self.out.blocks[index].params = self.pool_phis(run[0], |selector, phi| selector.value(phi));
         Ok(())

@@ -197,6 +197,9 @@ impl Generator {
             let scaled = self.value(format!("imul {sum}, 31"));
             sum = self.value(format!("iadd {scaled}, {variable}"));
         }
+        if self.random.below(2) == 0 {
+            sum = self.value(format!("call_indirect.i64 &last(b, {sum})"));
+        }
         self.text += &format!("return {sum}\n");
     }
 }
@@ -228,6 +231,10 @@ const CALLEES: &str = "
         x = xor u, w
         y = isub x, v
         return y
+    }
+    fn last(a: i64, b: i64) -> i64 {
+        r = isub b, a
+        return r
     }
     fn blend(x: f64, n: i64, y: f64) -> f64 {
         z = stof.f64 n

@@ -277,6 +277,44 @@ fn a_base_case_and_a_path_without_the_rare_call_build_no_frame() {
 }
 
 #[test]
+fn a_last_call_is_a_jump_unless_the_frame_is_needed() {
+    let source = "
+        import fn next(ptr) -> i64
+        export fn last(p: ptr) -> i64 {
+            r = call next(p)
+            return r
+        }
+        export fn other_result(p: ptr) -> i64 {
+            call next(p)
+            return 0
+        }
+        export fn lends_a_slot() -> i64 {
+            s = slot 8 align 8
+        entry:
+            r = call next(s)
+            return r
+        }";
+    check(source, expect![[r#"
+        last:
+            jmp     qword ptr [next@got]
+
+        other_result:
+            sub     rsp, 8
+            call    qword ptr [next@got]
+            xor     eax, eax
+            add     rsp, 8
+            ret
+
+        lends_a_slot:
+            sub     rsp, 8
+            lea     rdi, [rsp]
+            call    qword ptr [next@got]
+            add     rsp, 8
+            ret
+    "#]]);
+}
+
+#[test]
 fn a_rare_call_in_a_loop_pays_for_its_own_spills() {
     let source = "
         import fn log(i64)

@@ -152,7 +152,8 @@ fn the_unwinder_walks_through_every_kind_of_frame() {
             branch n, more, done
         done:
             r = call large()
-            return r
+            kept = iadd r, k
+            return kept
         more:
             m = iadd n, -1
             inner = call outer(m, k)
