@@ -114,7 +114,8 @@ impl Options {
         Self { fast, ..self }
     }
 
-    /// Whether regalloc2's checker proves each register allocation right. This is slow.
+    /// Whether regalloc2's checker proves each register allocation right. This is slow, so it skips huge functions, and
+    /// counts them in the report.
     pub fn checked(self, checked: bool) -> Self {
         Self { checked, ..self }
     }

@@ -52,6 +52,7 @@ impl Scan<'_> {
             if self.is_phi_of(value, block) {
                 let place = &mut self.tables.places[value as usize];
                 (place.at_def, place.expected) = (Some(reg), Some(reg));
+                self.set_example(value, reg);
                 entry.dirty |= reg.bit();
             } else if earlier().any(|from| is_dirty_in(&self.tables.exits[from])) {
                 entry.dirty |= reg.bit();

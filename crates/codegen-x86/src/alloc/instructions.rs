@@ -100,12 +100,7 @@ impl Scan<'_> {
         if !self.dies(value) {
             self.occupy(reg, value, true);
         }
-        // The first argument of a merge's phi sets the register for the others.
-        if let Wish::Phi(phi) = self.tables.analysis.values[value as usize].wish
-            && self.wished(phi).is_none()
-        {
-            self.tables.places[phi as usize].expected = Some(reg);
-        }
+        self.set_example(value, reg);
     }
 
     /// Every operand of a call has a fixed register.

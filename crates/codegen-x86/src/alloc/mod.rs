@@ -23,6 +23,9 @@ use crate::Options;
 use crate::machine::Function;
 use crate::x86::{self, Reg, RegSet};
 
+/// The checker visits every register and slot at every instruction. This many visits take it about a second.
+const MAX_CHECKER_STEPS: usize = 30_000_000;
+
 #[derive(Default)]
 pub(crate) struct Context {
     tables: scan::Tables,
@@ -52,7 +55,9 @@ pub(crate) fn allocate<'a>(
         &context.output
     };
     report.count("moves and spills", output.edits.len() as u64);
-    if options.checked {
+    if options.checked && function.insts.len() * (output.num_spillslots + 32) > MAX_CHECKER_STEPS {
+        report.count("allocations too large to check", 1);
+    } else if options.checked {
         let machine = environment();
         let mut checker = Checker::new(function, &machine);
         checker.prepare(output);

@@ -194,6 +194,16 @@ impl<'a> Scan<'a> {
         None
     }
 
+    /// The first argument of a merge's phi to get a register sets it for the others.
+    #[inline]
+    pub(super) fn set_example(&mut self, value: u32, reg: Reg) {
+        if let Wish::Phi(phi) = self.tables.analysis.values[value as usize].wish
+            && self.wished(phi).is_none()
+        {
+            self.tables.places[phi as usize].expected = Some(reg);
+        }
+    }
+
     /// Whether the move that a wish saves would run about as often as this block.
     #[inline]
     pub(super) fn wishes_strongly(&self, value: u32) -> bool {

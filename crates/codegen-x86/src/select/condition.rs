@@ -122,9 +122,13 @@ impl Selector<'_> {
         if is_float && self.minimum_or_maximum(condition, yes, no) {
             return;
         }
-        // The result overwrites `no`, so that had better be the one that dies here, or that a loop carries.
-        let is_spare = |node: NodeId| self.graph.sole_user(node).is_some() && self.graph.op(node) != Op::Phi;
-        let swap = self.is_carried(yes) || !self.is_carried(no) && is_spare(yes) && !is_spare(no);
+        // The result overwrites `no`, so that had better be one that a loop carries, that dies here, or a constant.
+        let spareness = |node: NodeId| match self.graph.op(node) {
+            _ if self.is_carried(node) => 3,
+            Op::Const(_) => 1,
+            op => 2 * u8::from(op != Op::Phi && self.graph.sole_user(node).is_some()),
+        };
+        let swap = spareness(yes) > spareness(no);
         if swap {
             (yes, no) = (no, yes);
         }

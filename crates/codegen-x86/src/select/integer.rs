@@ -1,8 +1,8 @@
 //! Integer arithmetic.
 
 use iced_x86::{Code, OpKind};
-use regalloc2::{Operand, VReg};
-use shoal_ir_graph::{BinaryOp, DivideOp, NodeId, Op, UnaryOp};
+use regalloc2::VReg;
+use shoal_ir_graph::{BinaryOp, NodeId, Op, UnaryOp};
 
 use super::Selector;
 use super::operands::{Arg, fixed_def, fixed_use};
@@ -51,6 +51,7 @@ impl Selector<'_> {
         match op {
             BinaryOp::Add | BinaryOp::PtrAdd => self.add(a, b, size),
             BinaryOp::Sub if self.graph.as_const(a) == Some(0) => self.in_place(x86::NEG.at(size), b, size),
+            BinaryOp::Sub if self.remainder_by_hand(a, b) => {}
             BinaryOp::Sub => self.alu(&x86::SUB, Form::Plain, a, b, size),
             BinaryOp::Mul => self.multiply(a, b, size),
             BinaryOp::MulHighSigned | BinaryOp::MulHighUnsigned => {
@@ -226,24 +227,6 @@ impl Selector<'_> {
             );
         }
         self.plain(code, &[Arg::Tied(result, value, size), Arg::Immediate(count as i32, OpKind::Immediate8)]);
-    }
-
-    pub(super) fn divide(&mut self, op: DivideOp) {
-        let [_, a, b] = self.inputs();
-        let bits = |node: NodeId| u32::from(self.facts[node.index()].bits);
-        // Small and not negative: the narrow unsigned division gives the same, and sooner.
-        let is_small = bits(a).max(bits(b)) < self.graph.ty(a).bits().min(33);
-        let signed = op.is_signed() && !is_small;
-        let size = if is_small { Size::Dword } else { self.size_of(a).max(Size::Dword) };
-        let [dividend, divisor] =
-            [a, b].map(|node| if self.size_of(node) < size { self.extended(node, signed) } else { self.value(node) });
-        let other = self.fresh_int();
-        let (quotient, remainder) = if op.is_remainder() { (other, self.result()) } else { (self.result(), other) };
-        let safe = self.graph.as_const(b).is_some_and(|divisor| divisor != 0 && divisor != -1);
-        let implicit = [fixed_use(dividend, x86::RAX), fixed_def(quotient, x86::RAX), fixed_def(remainder, x86::RDX)];
-        let divisor = Arg::Constrained(Operand::reg_use_at_end(divisor), size);
-        let code = if signed { x86::IDIV.at(size) } else { x86::DIV.at(size) };
-        self.push(Form::Divide { signed, safe }, code, &[divisor], &implicit);
     }
 }
 

@@ -7,6 +7,7 @@ mod address;
 mod call;
 mod condition;
 mod control;
+mod division;
 mod float;
 mod flow;
 mod integer;
@@ -15,6 +16,7 @@ mod widths;
 
 use regalloc2::VReg;
 use shoal_ir_graph::analysis::Schedule;
+use shoal_ir_graph::hash::HashMap;
 use shoal_ir_graph::{FuncId, Graph, NodeId, Op, Symbols};
 
 use crate::Options;
@@ -38,6 +40,9 @@ struct Selector<'a> {
     vregs: Vec<VReg>,
     /// The parameters that have been asked for.
     params: Vec<NodeId>,
+
+    /// For a division that is yet to be covered, the register in which a later node wants its other result.
+    other_halves: HashMap<NodeId, VReg>,
     /// Whether the allocator rebuilds constants and commutes operands itself. Ion does neither.
     allocator_is_ours: bool,
     fast: bool,
@@ -73,6 +78,8 @@ pub(crate) fn select(
         slot_offsets: place_slots(graph, out)?,
         vregs: vec![VReg::invalid(); graph.id_bound()],
         params: Vec::new(),
+
+        other_halves: HashMap::default(),
         allocator_is_ours: !options.ion,
         node: Graph::START,
         block_epoch: 0,

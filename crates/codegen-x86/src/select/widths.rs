@@ -16,6 +16,8 @@ pub(super) struct Facts {
     pub(super) holder: NodeId,
     /// Counts block starts and effects. Memory is the same at two nodes of one epoch.
     pub(super) epoch: u32,
+    /// Its place among all nodes.
+    pub(super) rank: u32,
     /// All but this many low bits of the register are zero.
     pub(super) bits: u8,
     /// Whether a user reads more than the low 32 bits.
@@ -23,17 +25,18 @@ pub(super) struct Facts {
 }
 
 pub(super) fn analyze(graph: &Graph, schedule: &Schedule, flow: &Flow, fast: bool) -> Vec<Facts> {
-    let unknown = |index| Facts { holder: NodeId::new(index), epoch: 0, bits: 64, is_wide: fast };
+    let unknown = |index| Facts { holder: NodeId::new(index), epoch: 0, rank: 0, bits: 64, is_wide: fast };
     let mut facts: Vec<Facts> = (0..graph.id_bound()).map(unknown).collect();
     if !fast {
         find_wide(graph, schedule, &mut facts);
     }
-    let mut epoch = 0;
+    let (mut epoch, mut rank) = (0, 0);
     for run in &flow.runs {
         epoch += 1;
         for &node in flow.order[run.range()].iter().flat_map(|&block| schedule.nodes(block)) {
             let op = graph.op(node);
-            facts[node.index()].epoch = epoch;
+            rank += 1;
+            (facts[node.index()].epoch, facts[node.index()].rank) = (epoch, rank);
             if op.is_control() {
                 epoch += u32::from(op.is_effect());
             } else if let Some(source) = same_register(graph, &facts, node) {

@@ -81,7 +81,7 @@ impl Generator {
             }
             (true, 3) => format!("ftos.i64 {x}"),
             (true, 4 | 5) => {
-                format!("{} {a}, {b}", self.random.pick(&["sdiv", "urem", "umulhi", "shl", "sar", "rotl"]))
+                format!("{} {a}, {b}", self.random.pick(&["sdiv", "srem", "urem", "umulhi", "shl", "sar", "rotl"]))
             }
             (true, 6) => {
                 let narrow = self.value(format!("trunc.i32 {a}"));

@@ -5,7 +5,7 @@
 use expect_test::{Expect, expect};
 use shoal_codegen_x86::LineKind;
 
-use crate::{checked, fixed, link};
+use crate::{Native, checked, fixed, link};
 
 fn check(source: &str, expected: Expect) {
     expected.assert_eq(&link(&fixed(source), &checked()).assembly(|_| None));
@@ -164,6 +164,26 @@ fn selects_share_a_comparison_until_the_flags_change() {
 }
 
 #[test]
+fn one_division_gives_the_quotient_and_its_own_remainder() {
+    let divisions = |remainder: &str| {
+        let module = fixed(&format!(
+            "export fn f(a: i64, b: i64) -> i64 fixed {{\nq = sdiv a, b\n{remainder}\ns = imul q, 1000\nt = iadd s, r\nreturn t\n}}"
+        ));
+        let count = |mnemonic| {
+            link(&module, &checked()).listing().iter().filter(|line| line.text().starts_with(mnemonic)).count()
+        };
+        let values =
+            [[-47, 10], [5, 0], [5, -1]].map(|arguments| Native::new(&module, &checked()).value("f", &arguments));
+        (count("idiv") + count("div"), count("sub"), values)
+    };
+    assert_eq!(divisions("r = srem a, b"), (1, 0, [-4007, 5, -5000]));
+    assert_eq!(divisions("p = imul b, q\nr = isub a, p"), (1, 0, [-4007, 5, -5000]));
+    assert_eq!(divisions("r = iadd a, 0\nunused = srem a, b"), (1, 0, [-4047, 5, -4995]));
+    assert_eq!(divisions("r = urem a, b"), (2, 0, [-3991, 5, -4995]));
+    assert_eq!(divisions("p = imul a, q\nr = isub a, p"), (1, 1, [-4235, 5, -4970]));
+}
+
+#[test]
 fn a_loop_takes_one_jump_a_round_with_its_checks_and_constants_outside() {
     let source = "
         export fn hash(p: ptr, n: i64, length: i64) -> i64 {
@@ -294,7 +314,9 @@ fn a_last_call_is_a_jump_unless_the_frame_is_needed() {
             r = call next(s)
             return r
         }";
-    check(source, expect![[r#"
+    check(
+        source,
+        expect![[r#"
         last:
             jmp     qword ptr [next@got]
 
@@ -311,7 +333,8 @@ fn a_last_call_is_a_jump_unless_the_frame_is_needed() {
             call    qword ptr [next@got]
             add     rsp, 8
             ret
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
