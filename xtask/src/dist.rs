@@ -28,6 +28,8 @@ pub(crate) fn check() -> Outcome {
     let cargo_in = |folder: &Path, words: &str| {
         let mut command = cargo(words);
         command.current_dir(folder).env("CARGO_TARGET_DIR", &target);
+        // A package has no profiles, and with the workspace's it can reuse what is built.
+        command.env("CARGO_PROFILE_DEV_DEBUG", "line-tables-only");
         command
     };
     run(Command::new("git").args(["clone", "--quiet"]).arg(root()).arg(&clone))?;

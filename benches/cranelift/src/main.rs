@@ -34,7 +34,11 @@ fn main() -> Outcome<()> {
     // SAFETY: this only loads libm, so that Cranelift finds its functions.
     unsafe { libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL) };
     println!("{:<12}{:^30}{:^30}", "", "compile, ms", "run, ms");
-    println!("{:<12}{}", "", ["cranelift", "shoal -O1", "shoal -O2"].map(|name| format!("{name:>10}")).concat().repeat(2));
+    println!(
+        "{:<12}{}",
+        "",
+        ["cranelift", "shoal -O1", "shoal -O2"].map(|name| format!("{name:>10}")).concat().repeat(2)
+    );
     let mut rows = Vec::new();
     for kernel in shoal_benches::kernels() {
         let samples = compare(&kernel.name, &std::fs::read_to_string(&kernel.path)?, kernel.arg)?;
@@ -47,9 +51,14 @@ fn main() -> Outcome<()> {
 
     println!("\nshoal's time over Cranelift's:");
     for (index, level) in [(1, "-O1"), (2, "-O2")] {
-        let mean = |time: fn(&Sample) -> f64| (rows.iter().map(|row| (time(&row[index]) / time(&row[0])).ln()).sum::<f64>() / rows.len() as f64).exp();
-        let (compile, run, large) = (mean(|sample| sample.compile), mean(|sample| sample.run), app[index].compile / app[0].compile);
-        println!("  {level}: {compile:.2} to compile the kernels, {run:.2} to run them (geometric means), {large:.2} to compile app");
+        let mean = |time: fn(&Sample) -> f64| {
+            (rows.iter().map(|row| (time(&row[index]) / time(&row[0])).ln()).sum::<f64>() / rows.len() as f64).exp()
+        };
+        let (compile, run, large) =
+            (mean(|sample| sample.compile), mean(|sample| sample.run), app[index].compile / app[0].compile);
+        println!(
+            "  {level}: {compile:.2} to compile the kernels, {run:.2} to run them (geometric means), {large:.2} to compile app"
+        );
     }
     Ok(())
 }
@@ -57,7 +66,13 @@ fn main() -> Outcome<()> {
 /// The best of some rounds, for Cranelift and for shoal at its two levels.
 fn compare(name: &str, source: &str, arg: i64) -> Outcome<[Sample; 3]> {
     let (module, script) = lower(source)?;
-    let round = || Outcome::Ok([cranelift(&module, script, arg)?, shoal(&module, script, arg, Level::O1)?, shoal(&module, script, arg, Level::O2)?]);
+    let round = || {
+        Outcome::Ok([
+            cranelift(&module, script, arg)?,
+            shoal(&module, script, arg, Level::O1)?,
+            shoal(&module, script, arg, Level::O2)?,
+        ])
+    };
     let mut best = round()?;
     for _ in 1..ROUNDS {
         for (best, next) in best.iter_mut().zip(round()?) {
@@ -101,7 +116,10 @@ fn cranelift(module: &Module, script: FuncId, arg: i64) -> Outcome<Sample> {
     let flags = [("opt_level", "speed"), ("enable_verifier", "false")];
     let mut jit = JITModule::new(JITBuilder::with_flags(&flags, cranelift_module::default_libcall_names())?);
     let symbols = translate::declare(&mut jit, &module)?;
-    let bodies: Vec<_> = module.graphs().map(|(func, graph)| (symbols.function(func), translate::function(&mut jit, &module, &symbols, func, graph))).collect();
+    let bodies: Vec<_> = module
+        .graphs()
+        .map(|(func, graph)| (symbols.function(func), translate::function(&mut jit, &module, &symbols, func, graph)))
+        .collect();
 
     let start = Instant::now();
     let mut context = Context::new();
@@ -112,7 +130,11 @@ fn cranelift(module: &Module, script: FuncId, arg: i64) -> Outcome<Sample> {
     }
     jit.finalize_definitions()?;
     // SAFETY: this is the script's signature, and a Simple program keeps to its own memory.
-    let entry = unsafe { std::mem::transmute::<*const u8, extern "C" fn(i64) -> i64>(jit.get_finalized_function(symbols.function(script))) };
+    let entry = unsafe {
+        std::mem::transmute::<*const u8, extern "C" fn(i64) -> i64>(
+            jit.get_finalized_function(symbols.function(script)),
+        )
+    };
     time_run(start, || Ok(entry(arg)))
 }
 

@@ -1,12 +1,18 @@
 //! shoal's scheduled IR to Cranelift's, one instruction for each node. It covers what Simple's front end emits.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::{self as clif, AbiParam, AliasRegionData, BlockArg, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, TrapCode, Value, types};
+use cranelift_codegen::ir::{
+    self as clif, AbiParam, AliasRegionData, BlockArg, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind,
+    TrapCode, Value, types,
+};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Switch};
 use cranelift_jit::JITModule;
 use cranelift_module::{DataDescription, Module as _};
 use shoal::ir::analysis::Schedule;
-use shoal::ir::{Access, AliasClass, BinaryOp, BlockId, Cond, DivideOp, FloatCond, FuncId, Graph, Linkage, Module, NodeId, NodeMap, Op, Symbol, Type, UnaryOp};
+use shoal::ir::{
+    Access, AliasClass, BinaryOp, BlockId, Cond, DivideOp, FloatCond, FuncId, Graph, Linkage, Module, NodeId, NodeMap,
+    Op, Symbol, Type, UnaryOp,
+};
 
 use crate::Outcome;
 
@@ -60,20 +66,43 @@ pub(crate) fn declare(jit: &mut JITModule, module: &Module) -> Outcome<Symbols> 
     Ok(symbols)
 }
 
-pub(crate) fn function(jit: &mut JITModule, module: &Module, symbols: &Symbols, func: FuncId, graph: &Graph) -> clif::Function {
+pub(crate) fn function(
+    jit: &mut JITModule,
+    module: &Module,
+    symbols: &Symbols,
+    func: FuncId,
+    graph: &Graph,
+) -> clif::Function {
     let (declared, schedule) = (module.function(func).signature(), Schedule::of(graph));
-    let mut function = clif::Function::with_name_signature(Default::default(), signature(jit, declared.params().iter().copied(), declared.result()));
+    let mut function = clif::Function::with_name_signature(
+        Default::default(),
+        signature(jit, declared.params().iter().copied(), declared.result()),
+    );
     let mut context = FunctionBuilderContext::new();
     let mut b = FunctionBuilder::new(&mut function, &mut context);
     let blocks: Vec<clif::Block> = schedule.cfg().blocks().map(|_| b.create_block()).collect();
     b.append_block_params_for_function_params(blocks[0]);
-    let slots = graph.slots().iter().map(|slot| StackSlotData::new(StackSlotKind::ExplicitSlot, slot.size(), slot.align().ilog2() as u8));
+    let slots = graph
+        .slots()
+        .iter()
+        .map(|slot| StackSlotData::new(StackSlotKind::ExplicitSlot, slot.size(), slot.align().ilog2() as u8));
     let slots = slots.map(|slot| b.create_sized_stack_slot(slot)).collect();
     // An access that may alias all classes cannot be told to Cranelift's regions.
-    let is_wild = |node| matches!(graph.op(node), Op::Load(access) | Op::Store(access) if access.class() == AliasClass::ANY);
+    let is_wild =
+        |node| matches!(graph.op(node), Op::Load(access) | Op::Store(access) if access.class() == AliasClass::ANY);
     let has_regions = !graph.nodes().any(is_wild);
 
-    let mut body = Body { jit, symbols, graph, schedule: &schedule, b, blocks, slots, has_regions, values: NodeMap::new(graph, None) };
+    let mut body = Body {
+        jit,
+        symbols,
+        graph,
+        schedule: &schedule,
+        b,
+        blocks,
+        slots,
+        has_regions,
+        values: NodeMap::new(graph, None),
+    };
     for block in schedule.cfg().blocks() {
         for phi in body.phis(block) {
             body.values[phi] = Some(body.b.append_block_param(body.blocks[block.index()], clif_type(graph.ty(phi))));
@@ -127,13 +156,18 @@ impl Body<'_> {
                 op => {
                     let operands = graph.inputs(node).iter().filter(|&&input| graph.ty(input) != Type::Control);
                     let operands: Vec<Value> = operands.map(|&input| self.value(input)).collect();
-                    if op.is_control() { self.control(node, block, &operands) } else { Some(self.compute(node, &operands)) }
+                    if op.is_control() {
+                        self.control(node, block, &operands)
+                    } else {
+                        Some(self.compute(node, &operands))
+                    }
                 }
             };
         }
         if !graph.op(cfg.tail(block)).ends_block() {
             let (next, index) = (cfg.successors(block)[0], 1 + cfg.merge_index(block));
-            let arguments: Vec<BlockArg> = self.phis(next).into_iter().map(|phi| self.value(graph.input(phi, index)).into()).collect();
+            let arguments: Vec<BlockArg> =
+                self.phis(next).into_iter().map(|phi| self.value(graph.input(phi, index)).into()).collect();
             self.b.ins().jump(self.blocks[next.index()], &arguments);
         }
     }
@@ -163,12 +197,17 @@ impl Body<'_> {
     /// Returns a call's result.
     fn control(&mut self, node: NodeId, block: BlockId, operands: &[Value]) -> Option<Value> {
         let graph = self.graph;
-        let arms: Vec<clif::Block> = self.schedule.cfg().successors(block).iter().map(|arm| self.blocks[arm.index()]).collect();
+        let arms: Vec<clif::Block> =
+            self.schedule.cfg().successors(block).iter().map(|arm| self.blocks[arm.index()]).collect();
         match graph.op(node) {
             Op::Branch(_) => _ = self.b.ins().brif(operands[0], arms[0], &[], arms[1], &[]),
             Op::Switch(table) => {
                 let (mut switch, ty) = (Switch::new(), graph.ty(graph.input(node, 1)));
-                graph.switch_table(table).cases().iter().for_each(|&(key, arm)| switch.set_entry(ty.unsigned(key).into(), arms[arm as usize]));
+                graph
+                    .switch_table(table)
+                    .cases()
+                    .iter()
+                    .for_each(|&(key, arm)| switch.set_entry(ty.unsigned(key).into(), arms[arm as usize]));
                 switch.emit(&mut self.b, operands[0], arms[0]);
             }
             Op::Return => _ = self.b.ins().return_(operands),
@@ -192,7 +231,10 @@ impl Body<'_> {
     fn call(&mut self, node: NodeId, operands: &[Value]) -> clif::Inst {
         let graph = self.graph;
         let (callee, arguments) = match graph.op(node) {
-            Op::Call(id) if self.jit.declarations().get_function_decl(self.symbols.function(id)).signature.params.len() == operands.len() => {
+            Op::Call(id)
+                if self.jit.declarations().get_function_decl(self.symbols.function(id)).signature.params.len()
+                    == operands.len() =>
+            {
                 let callee = self.jit.declare_func_in_func(self.symbols.function(id), self.b.func);
                 return self.b.ins().call(callee, operands);
             }
@@ -200,8 +242,13 @@ impl Body<'_> {
             Op::Call(id) => (self.function_address(id), operands),
             _ => (operands[0], &operands[1..]),
         };
-        let types = graph.inputs(node).iter().skip(graph.inputs(node).len() - arguments.len()).map(|&argument| graph.ty(argument));
-        let signature = self.b.import_signature(signature(self.jit, types, graph.result(node).map(|result| graph.ty(result))));
+        let types = graph
+            .inputs(node)
+            .iter()
+            .skip(graph.inputs(node).len() - arguments.len())
+            .map(|&argument| graph.ty(argument));
+        let signature =
+            self.b.import_signature(signature(self.jit, types, graph.result(node).map(|result| graph.ty(result))));
         self.b.ins().call_indirect(signature, callee, arguments)
     }
 
