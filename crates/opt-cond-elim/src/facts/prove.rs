@@ -33,6 +33,8 @@ struct Goal {
     /// The least and the greatest that `sign * base` can be.
     least: i128,
     most: i128,
+    /// The last value that was left by a relation. Equal values bound each other, and going back would use up the budget.
+    previous: Option<NodeId>,
 }
 
 impl Facts<'_> {
@@ -114,7 +116,12 @@ impl Facts<'_> {
 
     fn search(&self, value: NodeId, side: Side, bound: Term, budget: &mut u32) -> bool {
         let (least, most) = bound.base.map_or((0, 0), |base| self.span(base, side));
-        self.reaches(value, side.sign() * bound.offset, &Goal { side, base: bound.base, least, most }, budget)
+        self.reaches(
+            value,
+            side.sign() * bound.offset,
+            &Goal { side, base: bound.base, least, most, previous: None },
+            budget,
+        )
     }
 
     /// `value` with its added constants taken off.
@@ -188,10 +195,13 @@ impl Facts<'_> {
         if bounds().next().is_none() {
             return self.reaches_by_operands(value, slack, goal, budget);
         }
+        let onward = Goal { previous: Some(value), ..*goal };
         // A direct hit must not wait for the budget to be spent on detours.
         bounds().any(|(other, used)| goal.base == Some(other) && used <= slack)
             || self.reaches_by_operands(value, slack, goal, budget)
-            || bounds().any(|(other, used)| self.reaches(other, slack - used, goal, budget))
+            || bounds()
+                .filter(|&(other, _)| goal.previous != Some(other))
+                .any(|(other, used)| self.reaches(other, slack - used, &onward, budget))
     }
 
     fn reaches_by_operands(&self, value: NodeId, slack: i128, goal: &Goal, budget: &mut u32) -> bool {
