@@ -72,7 +72,10 @@ function port([x, y, width, height], [towardX, towardY]) {
   const lean = Math.tanh((towardX - x - width / 2) / width);
   const [portX, side] = [x + width / 2 + lean * (width / 2 - 9), towardY < y ? -1 : 1];
   const portY = y + (height * (1 + side)) / 2;
-  return [[portX, portY], [portX + 3 * lean, portY + 8 * side]];
+  return [
+    [portX, portY],
+    [portX + 3 * lean, portY + 8 * side],
+  ];
 }
 
 /** A smooth line between the ends of `points`, passing near the rest. @param {number[][]} points */
@@ -100,8 +103,16 @@ function arrow(from, between, to) {
 /** A rounded shape around the layers of a loop. @param {number[][]} layers */
 function outline(layers) {
   const reach = NODE_HEIGHT / 2 + 7;
-  const left = layers.flatMap(([y, x]) => [[x, y - reach], [x, y + reach]]);
-  const right = layers.flatMap(([y, , x]) => [[x, y - reach], [x, y + reach]]).reverse();
+  const left = layers.flatMap(([y, x]) => [
+    [x, y - reach],
+    [x, y + reach],
+  ]);
+  const right = layers
+    .flatMap(([y, , x]) => [
+      [x, y - reach],
+      [x, y + reach],
+    ])
+    .reverse();
   const top = [(layers[0][1] + layers[0][2]) / 2, layers[0][0] - reach];
   /** Corners are cut only a little if each has neighbours near it. @param {number[]} point @param {number[]} next */
   const edge = ([x, y], [nextX, nextY]) => {
@@ -147,7 +158,9 @@ class GraphPane {
       { ...attributes, class: focus?.mark !== "removed" && focus && selected.id != null ? "selecting" : "" },
       ...drawing.loops.map((layers) => svg("path", { class: "loop", d: outline(layers) })),
       ...drawing.edges.map((edge) => this.edge(snapshot, selected, boxes, edge)),
-      ...drawing.nodes.map(([id, box]) => this.node(/** @type {Entry} */ (snapshot.nodes.get(id)), box, selected, !whole)),
+      ...drawing.nodes.map(([id, box]) =>
+        this.node(/** @type {Entry} */ (snapshot.nodes.get(id)), box, selected, !whole),
+      ),
     );
     const { scrollLeft, scrollTop } = this.scroller;
     this.scroller.replaceChildren(picture);
@@ -159,7 +172,8 @@ class GraphPane {
   /** @param {number[]} box */
   reveal([x, y, width, height]) {
     const { scrollLeft, scrollTop, clientWidth, clientHeight } = this.scroller;
-    if (x < scrollLeft || x + width > scrollLeft + clientWidth) this.scroller.scrollLeft = x + (width - clientWidth) / 2;
+    if (x < scrollLeft || x + width > scrollLeft + clientWidth)
+      this.scroller.scrollLeft = x + (width - clientWidth) / 2;
     if (y < scrollTop || y + height > scrollTop + clientHeight) this.scroller.scrollTop = y - clientHeight / 2;
   }
 
@@ -172,7 +186,10 @@ class GraphPane {
     const [source, target] = /** @type {Box[]} */ ([boxes.get(from), boxes.get(reader)]);
     const lit = selected.id === reader || selected.id === from ? "lit" : "";
     // An edge runs straight down through a layer, so that it cannot cut the corner of a node.
-    const passes = points.flatMap(([x, y]) => [[x, y - NODE_HEIGHT / 2], [x, y + NODE_HEIGHT / 2]]);
+    const passes = points.flatMap(([x, y]) => [
+      [x, y - NODE_HEIGHT / 2],
+      [x, y + NODE_HEIGHT / 2],
+    ]);
     return svg("g", { class: `edge ${kind} ${lit}` }, ...arrow(source, isBack ? passes.reverse() : passes, target));
   }
 
@@ -188,9 +205,12 @@ class GraphPane {
       svg("text", { x: width / 2, y: height / 2 }, svg("tspan", { class: "name" }, name), rest),
     );
     if (lacksOutlines && row.depth > 0) {
-      group.prepend(svg("rect", { class: "loop", x: -5, y: -5, width: width + 10, height: height + 10, rx: isSquare ? 8 : 16 }));
+      group.prepend(
+        svg("rect", { class: "loop", x: -5, y: -5, width: width + 10, height: height + 10, rx: isSquare ? 8 : 16 }),
+      );
     }
-    if (mark === "added" || mark === "changed") group.append(svg("circle", { class: mark, cx: width - 3, cy: 2, r: 4.5 }));
+    if (mark === "added" || mark === "changed")
+      group.append(svg("circle", { class: mark, cx: width - 3, cy: 2, r: 4.5 }));
     group.addEventListener("click", () => this.select(selecting(row)));
     addTip(group, () => describe(entry));
     return group;

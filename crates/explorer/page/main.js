@@ -30,7 +30,9 @@ class Page {
     byId("scope").addEventListener("click", () => this.toggleScope());
     byId("smaller").addEventListener("click", () => this.zoom(1 / 1.25));
     byId("larger").addEventListener("click", () => this.zoom(1.25));
-    document.querySelectorAll(".fold").forEach((button, pane) => button.addEventListener("click", () => this.fold(pane)));
+    document
+      .querySelectorAll(".fold")
+      .forEach((button, pane) => button.addEventListener("click", () => this.fold(pane)));
     addSplitters(within(document, "main"), () => this.show());
     addEventListener("resize", () => this.show());
     /** @type {Record<string, () => void>} */
@@ -121,7 +123,12 @@ class Page {
   stepButton(step) {
     const name = overview.steps[step];
     const idle = isIdle(this.recording, step);
-    const button = html("button", idle ? "idle" : "", html("span", "", name), html("small", "", ...(idle ? ["no change"] : this.summary(step))));
+    const button = html(
+      "button",
+      idle ? "idle" : "",
+      html("span", "", name),
+      html("small", "", ...(idle ? ["no change"] : this.summary(step))),
+    );
     if (idle) button.title = button.ariaLabel = `${name}: no change`;
     button.addEventListener("click", () => this.chooseStep(step));
     return button;

@@ -97,7 +97,12 @@ function snapshotAt(recording, step) {
     for (const id of [entry.row.id, entry.row.result]) if (id != null) nodes.set(id, entry);
   }
   const version = recording.steps[step];
-  return { entries: all, nodes, drawing: version == null ? null : recording.drawings[version], exists: version != null };
+  return {
+    entries: all,
+    nodes,
+    drawing: version == null ? null : recording.drawings[version],
+    exists: version != null,
+  };
 }
 
 /** @param {Entry} entry */

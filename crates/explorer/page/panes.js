@@ -18,8 +18,14 @@ const selecting = (line) => ({ id: line.id ?? null, at: line.at ?? null });
 /** The tip for a node. @param {Entry} entry @returns {Node[]} */
 function describe({ row, mark, was }) {
   const place = row.at && `${overview.sources[row.at[0]]?.path ?? "?"}:${row.at[1]}:${row.at[2]}`;
-  const facts = [["stamp", row.stamp], ["was", mark === "changed" && was?.text.trim()], ["from", place]];
-  const lines = facts.flatMap(([name, fact]) => (fact ? [html("div", "", html("span", "comment", `${name}`), fact)] : []));
+  const facts = [
+    ["stamp", row.stamp],
+    ["was", mark === "changed" && was?.text.trim()],
+    ["from", place],
+  ];
+  const lines = facts.flatMap(([name, fact]) =>
+    fact ? [html("div", "", html("span", "comment", `${name}`), fact)] : [],
+  );
   return [html("div", "", ...colour(row.text.trim() || (row.label ?? ""), IR_SYNTAX)), ...lines];
 }
 
@@ -33,7 +39,9 @@ class TextPanes {
   /** @param {(selected: Selected) => void} select */
   constructor(select) {
     this.select = select;
-    [this.source, this.ir, this.assembly] = ["source", "ir", "assembly"].map((id) => new List(within(byId(id), ".scroll")));
+    [this.source, this.ir, this.assembly] = ["source", "ir", "assembly"].map(
+      (id) => new List(within(byId(id), ".scroll")),
+    );
     /** @type {string[][]} */
     this.sourceLines = [];
   }
@@ -67,7 +75,10 @@ class TextPanes {
     /** @param {Row[]} rows */
     const linesOf = (rows) => rows.flatMap(({ at }) => (at?.[0] === file ? [at[1]] : []));
     const used = new Set(linesOf(recording.rows));
-    const syntax = new RegExp(`(?<comment>${COMMENTS[path.split(".").pop() ?? ""] ?? COMMENTS.smp})|${SOURCE_SYNTAX}`, "g");
+    const syntax = new RegExp(
+      `(?<comment>${COMMENTS[path.split(".").pop() ?? ""] ?? COMMENTS.smp})|${SOURCE_SYNTAX}`,
+      "g",
+    );
     /** @param {number} index */
     const makeRow = (index) => {
       /** @type {Line} */
@@ -93,14 +104,28 @@ class TextPanes {
       const loops = html("span", "loops");
       Object.assign(loops.style, { width: `${5 * deepest}px`, backgroundSize: `${5 * row.depth}px` });
       const parts = colour(row.text.replace(/^ {4}/, "  "), IR_SYNTAX);
-      for (const part of parts) if (part instanceof HTMLElement && /^[vbms]\d+$/.test(part.textContent)) this.link(part, snapshot);
-      const element = this.row(`${mark} ${relation(row, selected)}`, row, html("span", "gutter", SIGNS[mark]), loops, ...parts);
+      for (const part of parts)
+        if (part instanceof HTMLElement && /^[vbms]\d+$/.test(part.textContent)) this.link(part, snapshot);
+      const element = this.row(
+        `${mark} ${relation(row, selected)}`,
+        row,
+        html("span", "gutter", SIGNS[mark]),
+        loops,
+        ...parts,
+      );
       if (row.id != null) addTip(element, () => describe(entries[index]));
       return element;
     };
     within(byId("ir"), ".caption").textContent = snapshot.exists ? `after ${step}` : "";
-    this.ir.show(entries.map(({ row }) => row.text), makeRow, "At this step the function is not in the module: it was inlined or dropped, or is yet to be added.");
-    const match = bestMatch(entries.map(({ row }) => row), selected);
+    this.ir.show(
+      entries.map(({ row }) => row.text),
+      makeRow,
+      "At this step the function is not in the module: it was inlined or dropped, or is yet to be added.",
+    );
+    const match = bestMatch(
+      entries.map(({ row }) => row),
+      selected,
+    );
     this.ir.reveal(match >= 0 ? match : entries.findIndex(({ mark }) => mark !== ""));
   }
 
@@ -110,7 +135,9 @@ class TextPanes {
       const parts = colour(note.text, /(?<node>\b[nv]\d+\b)/g);
       for (const part of parts) {
         if (!(part instanceof HTMLElement) || note.id == null) continue;
-        part.textContent = /^[vbs]\d+/.exec(snapshot.nodes.get(Number(part.textContent.slice(1)))?.row.label ?? "")?.[0] ?? part.textContent;
+        part.textContent =
+          /^[vbs]\d+/.exec(snapshot.nodes.get(Number(part.textContent.slice(1)))?.row.label ?? "")?.[0] ??
+          part.textContent;
         this.link(part, snapshot);
       }
       const label = snapshot.nodes.get(note.id ?? -1)?.row.label;
@@ -132,7 +159,8 @@ class TextPanes {
   showAssembly(lines, selected) {
     // A node with no instruction of its own lights those of its source line.
     /** @type {Selected} */
-    const nearest = selected.at && bestMatch(lines, selected) < 0 ? { id: null, at: [selected.at[0], selected.at[1], 0] } : selected;
+    const nearest =
+      selected.at && bestMatch(lines, selected) < 0 ? { id: null, at: [selected.at[0], selected.at[1], 0] } : selected;
     /** @param {number} index */
     const makeRow = (index) => {
       const line = lines[index];
@@ -140,15 +168,26 @@ class TextPanes {
       return this.row(relation(line, nearest), line, html("span", "gutter"), ...parts);
     };
     within(byId("assembly"), ".caption").textContent = "after all passes";
-    this.assembly.show(lines.map(({ text }) => text), makeRow, "This function has no code of its own: it was inlined, or is never called.");
+    this.assembly.show(
+      lines.map(({ text }) => text),
+      makeRow,
+      "This function has no code of its own: it was inlined, or is never called.",
+    );
     this.assembly.reveal(bestMatch(lines, nearest));
   }
 }
 
-/** Colours a source line, and underlines the token at `column`. @param {string} text @param {number} column @param {RegExp} syntax */
+/**
+ * Colours a source line, and underlines the token at `column`.
+ * @param {string} text @param {number} column @param {RegExp} syntax
+ */
 function markColumn(text, column, syntax) {
   if (column === 0 || text.length > LONGEST_LINE) return colour(text, syntax);
   const before = [...text].slice(0, column - 1).join("");
   const token = /^(?:[\w']+|[^\w\s()[\]]+|.?)/u.exec(text.slice(before.length))?.[0] ?? "";
-  return [...colour(before, syntax), html("mark", "", token), ...colour(text.slice(before.length + token.length), syntax)];
+  return [
+    ...colour(before, syntax),
+    html("mark", "", token),
+    ...colour(text.slice(before.length + token.length), syntax),
+  ];
 }

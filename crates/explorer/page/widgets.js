@@ -88,7 +88,10 @@ class List {
   }
 }
 
-/** Shows what `describe` gives while the pointer is over `element`. @param {Element} element @param {() => Node[]} describe */
+/**
+ * Shows what `describe` gives while the pointer is over `element`.
+ * @param {Element} element @param {() => Node[]} describe
+ */
 function addTip(element, describe) {
   const tip = byId("tip");
   element.addEventListener("mousemove", (event) => {
@@ -122,7 +125,10 @@ function addSplitters(row, done) {
     handle.addEventListener("pointermove", (event) => {
       if (!handle.hasPointerCapture(event.pointerId)) return;
       const share = Number(getComputedStyle(left).flexGrow) + Number(getComputedStyle(right).flexGrow);
-      const part = Math.max(0.1, Math.min(0.9, (event.clientX - left.offsetLeft) / (left.offsetWidth + right.offsetWidth)));
+      const part = Math.max(
+        0.1,
+        Math.min(0.9, (event.clientX - left.offsetLeft) / (left.offsetWidth + right.offsetWidth)),
+      );
       if (left.matches(".folded") || right.matches(".folded")) return;
       [left.style.flexGrow, right.style.flexGrow] = [String(share * part), String(share * (1 - part))];
     });

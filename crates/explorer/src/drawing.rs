@@ -1,4 +1,5 @@
-//! Lays a whole graph out. dagre chooses the layers, and an order in each that crosses few edges and keeps loops together.
+//! Lays a whole graph out. dagre chooses the layers, and an order in each that crosses few edges and keeps loops
+//! together.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -18,7 +18,7 @@ const SCRIPT: &str = concat!(
     include_str!("../page/main.js"),
 );
 
-/// How much layout a page gets, in the units of [`drawing::cost`]: some seconds' worth.
+/// How much layout a page gets, in the units of [`drawing::cost`]: about half a minute of processor time.
 const DRAWING_BUDGET: usize = 1_500_000;
 
 pub(crate) fn render(explorer: &Explorer) -> String {
@@ -71,8 +71,8 @@ fn files(history: &History, version: usize) -> Vec<usize> {
     nodes.filter_map(|node| Some(node.position.file()?.index())).collect()
 }
 
-/// What the page needs to list a function. It opens with the most prominent: one that lasts through every step, and ends
-/// up with most of the first file's code.
+/// What the page needs to list a function. It opens with the most prominent: one that lasts through every step, and
+/// ends up with most of the first file's code.
 fn summary(history: &History, step_count: usize) -> Value {
     let (first, last) = (files(history, 0), files(history, history.versions.len() - 1));
     let prominence =

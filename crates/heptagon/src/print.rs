@@ -246,7 +246,8 @@ fn literals_in_place(program: &Program, node: &Node) -> Vec<Option<Constant>> {
         let can_be_static = matches!(equation.head, Head::Operator(_) | Head::Aggregate | Head::Repeat);
         let all_literal = equation.children.iter().all(|child| literals[child.index()].is_some());
         let (_, reset) = equation.arguments();
-        // A literal has no clock, so it cannot give one to a call without results. And heptc fails to fold some operators.
+        // A literal has no clock, so it cannot give one to a call without results. And heptc fails to fold some
+        // operators.
         let needs_variables = equation.results.is_empty() || (can_be_static && all_literal);
         let sampler = (equation.head == Head::Merge).then(|| equation.children[0]);
         for var in equation.children.iter().copied().filter(|_| needs_variables).chain(reset).chain(sampler) {

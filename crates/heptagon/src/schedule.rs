@@ -10,8 +10,8 @@ use crate::normal::{Head, Node};
 /// Orders each equation after those that give its arguments and its clock. A delay needs only its clock: it reads its
 /// operand when the step ends.
 ///
-/// Among the equations that are ready, the earliest safe one goes first, or else the earliest unsafe one. So nothing but
-/// a true dependency changes the order of effects.
+/// Among the equations that are ready, the earliest safe one goes first, or else the earliest unsafe one. So nothing
+/// but a true dependency changes the order of effects.
 pub(crate) fn schedule(node: &mut Node, earlier: &[Node]) {
     let mut readers = vec![SmallVec::<[u32; 4]>::new(); node.variables.len()];
     let mut missing = vec![0; node.equations.len()];

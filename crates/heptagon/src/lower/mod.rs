@@ -1,8 +1,8 @@
 //! Nodes to functions of the graph IR, through its public builder.
 //!
-//! Each node gets `reset(state)` and `step(inputs..., outputs, state, scratch)`. A scalar is a value of the IR. An array
-//! or a record is the address of bytes that stay unchanged until the step ends, so sampling, choosing or taking a part
-//! of one copies nothing.
+//! Each node gets `reset(state)` and `step(inputs..., outputs, state, scratch)`. A scalar is a value of the IR. An
+//! array or a record is the address of bytes that stay unchanged until the step ends, so sampling, choosing or taking a
+//! part of one copies nothing.
 
 mod aggregate;
 mod call;
@@ -24,8 +24,8 @@ use crate::{Program, Trace};
 use emitter::Emitter;
 
 impl Program {
-    /// A module that exports `PREFIX_NODE_reset` and `PREFIX_NODE_step` for each node, as [`Program::c_header`] declares
-    /// them. It imports only `printf`, and that only if the program prints.
+    /// A module that exports `PREFIX_NODE_reset` and `PREFIX_NODE_step` for each node, as [`Program::c_header`]
+    /// declares them. It imports only `printf`, and that only if the program prints.
     ///
     /// `sources` is the set that the program was checked from.
     pub fn lower(&self, sources: &Sources, prefix: &str) -> Module {
@@ -38,8 +38,8 @@ impl Program {
         module
     }
 
-    /// A module for stepping the node `name` from a host that learns its signature at run time, and the reader and writer
-    /// of its traces. `None` if there is no such node.
+    /// A module for stepping the node `name` from a host that learns its signature at run time, and the reader and
+    /// writer of its traces. `None` if there is no such node.
     ///
     /// The module exports [`Trace::RESET`] and [`Trace::STEP`].
     pub fn lower_for_trace(&self, sources: &Sources, name: &str) -> Option<(Module, Trace<'_>)> {
@@ -69,8 +69,8 @@ impl Program {
     }
 }
 
-/// Everything but the scalar state of delays and arrows. Each of those has a class of its own, so that a delay is free to
-/// be read late, just before it is written.
+/// Everything but the scalar state of delays and arrows. Each of those has a class of its own, so that a delay is free
+/// to be read late, just before it is written.
 const DATA: AliasClass = AliasClass::new(1);
 
 /// What the functions of one module share.
