@@ -26,8 +26,8 @@
 //! ```
 //!
 //! # Invariants
-//! - The syntax tree ends at the checks. All that follows sees only the normal form, so a further construct needs only a
-//!   translation into it.
+//! - The syntax tree ends at the checks. All that follows sees only the normal form, so a further construct needs only
+//!   a translation into it.
 //! - A [`Program`] has passed every check and is within the [`limits`], so nothing that is done with one can fail.
 //! - Minimizing keeps every signature, every trace, and the order of unsafe calls.
 //! - A compiled step cannot trap and allocates nothing.
