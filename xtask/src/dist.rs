@@ -34,6 +34,11 @@ pub(crate) fn check() -> Outcome {
     };
     run(Command::new("git").args(["clone", "--quiet"]).arg(root()).arg(&clone))?;
 
+    // Cargo takes a git checkout to be unchanging, and would reuse what an earlier commit built.
+    let packages = released_packages()?;
+    let names = packages.iter().filter_map(|package| package["name"].as_str());
+    run(cargo_in(&clone, "clean --quiet").args(names.flat_map(|name| ["--package", name])))?;
+
     let url = format!("file://{}", clone.display());
     run(cargo_in(scratch, "install --debug --locked --root from-git --git").args([&url, "shoal"]))?;
     try_installed(scratch, "from-git")?;
@@ -41,7 +46,7 @@ pub(crate) fn check() -> Outcome {
     run(&mut cargo_in(&clone, "package --workspace --locked --no-verify"))?;
     let mut patches = String::from("[patch.crates-io]\n");
     let mut version = String::new();
-    for package in released_packages()? {
+    for package in &packages {
         let name = package["name"].as_str().unwrap_or_default();
         version = package["version"].as_str().unwrap_or_default().to_owned();
         run(Command::new("tar")
