@@ -278,7 +278,15 @@ impl Assembler {
 fn padding(start: u32, size: u32) -> u32 {
     let into_line = start % LINE;
     let spans_more = (into_line + size).div_ceil(LINE) > size.div_ceil(LINE);
-    if spans_more && size <= 4 * LINE { LINE - into_line } else { 0 }
+    // The padding runs each time that the loop is entered, and a longer loop gains less.
+    let most = if size <= LINE {
+        LINE
+    } else if size <= 4 * LINE {
+        LINE / 2
+    } else {
+        0
+    };
+    if spans_more && LINE - into_line <= most { LINE - into_line } else { 0 }
 }
 
 fn write_jump(bytes: &mut Vec<u8>, condition: Option<Condition>, distance: u32, is_short: bool) {
