@@ -33,7 +33,7 @@ fn run(source: &str) -> Report {
         assert_eq!(Native::new(&module, &Options::default()).call("f", &[12345]).unwrap(), expected);
     };
     std::thread::scope(|scope| {
-        _ = std::thread::Builder::new().stack_size(256 << 10).spawn_scoped(scope, work).unwrap().join().unwrap()
+        std::thread::Builder::new().stack_size(256 << 10).spawn_scoped(scope, work).unwrap().join().unwrap()
     });
     report
 }
