@@ -66,10 +66,15 @@ pub(crate) fn generate(choices: &mut Choices) -> Result<Generated, BuildError> {
     loop {
         let mark = choices.mark();
         let is_entry = routines.len() == 6 || !choices.chance(if routines.len() < 2 { 90 } else { 70 });
+        let is_tiny = !is_entry && choices.chance(15);
         let (name, linkage, params, result) = if is_entry {
             ("entry".to_owned(), Linkage::Export, vec![Sort::Number(Type::I64); 2], Sort::Number(Type::I64))
         } else {
-            let (params, result) = style.signature(choices, routines.last());
+            let (params, result) = if is_tiny {
+                (vec![Sort::Number(Type::I64), Sort::Scratch, Sort::Record, Sort::Scratch], Sort::Number(Type::I64))
+            } else {
+                style.signature(choices, routines.last())
+            };
             let linkage = if choices.chance(10) { Linkage::Export } else { Linkage::Local };
             (format!("f{}", routines.len()), linkage, params, result)
         };
@@ -92,7 +97,7 @@ pub(crate) fn generate(choices: &mut Choices) -> Result<Generated, BuildError> {
             nesting: 0,
             line: 0,
         };
-        body.build(is_entry)?;
+        body.build(is_entry, is_tiny)?;
         if is_entry {
             return Ok(Generated { module, functions: routines.len() + 1, calls });
         }
@@ -161,7 +166,7 @@ struct Body<'a> {
 }
 
 impl Body<'_> {
-    fn build(mut self, is_entry: bool) -> Result<(), BuildError> {
+    fn build(mut self, is_entry: bool, is_tiny: bool) -> Result<(), BuildError> {
         self.next_line();
         for (index, &sort) in self.routine.params.iter().enumerate() {
             let param = self.b.param(index);
@@ -169,6 +174,10 @@ impl Body<'_> {
                 self.depth = Some(param);
             }
             self.declare(sort, param);
+        }
+        if is_tiny {
+            self.one_effect();
+            return self.b.finish();
         }
         for _ in 0..self.choices.pick(&[0, 1, 2, 2, 3, 4, 6, 20]) {
             self.declaration();

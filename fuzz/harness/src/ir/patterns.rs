@@ -65,9 +65,25 @@ impl Body<'_> {
                 let depth = this.choices.below(3);
                 this.probe(ty, depth);
             }
+            for _ in 0..this.choices.between(0, 4) {
+                this.near_identity(ty);
+            }
             this.focus = focus;
             this.variables.splice(0..0, outer);
         });
+    }
+
+    /// Logs one operation with a constant for which it does nothing, or nearly nothing.
+    fn near_identity(&mut self, ty: Type) {
+        let (op, value) = (self.operator(ty), self.number(ty, 0));
+        let constant = if ty.is_float() {
+            self.b.float(ty, self.choices.pick(&[0.0, -0.0, 0.0, 1.0, -1.0, 2.0]))
+        } else {
+            self.b.int(ty, self.choices.pick(&[0, 1, -1, 2, ty.min_signed(), ty.bits().into()]))
+        };
+        let (left, right) = if self.choices.chance(30) { (constant, value) } else { (value, constant) };
+        let result = self.b.binary(op, left, right);
+        self.log_number(result);
     }
 
     /// Logs an expression, under this many tests.
@@ -102,23 +118,32 @@ impl Body<'_> {
             let (sort, base) = self.choices.pick(&shared);
             self.place_in(sort, base, wanted)
         };
-        self.touch(ty, place);
+        let before = self.touch(ty, place);
         match callee {
             Some(callee) => drop(self.b.call(callee.id, &arguments)),
             None if self.choices.chance(50) => self.block(),
             None => self.store(),
         }
-        self.touch(ty, place);
+        let after = self.touch(ty, place);
+        before.into_iter().chain(after).for_each(|value| self.log_number(value));
     }
 
-    fn touch(&mut self, ty: Type, place: Address) {
+    /// Stores, or else gives what it loads.
+    fn touch(&mut self, ty: Type, place: Address) -> Option<Value> {
         if self.choices.chance(50) {
-            let value = self.number(ty, 1);
-            self.b.store(place, value);
-        } else {
-            let value = self.b.load(ty, place);
-            self.declare(Sort::Number(ty), value);
+            return Some(self.b.load(ty, place));
         }
+        let value = self.number(ty, 1);
+        self.b.store(place, value);
+        None
+    }
+
+    /// The body of a function that does just one thing to memory, so that its summary says little.
+    pub(super) fn one_effect(&mut self) {
+        let effects: [fn(&mut Self); 4] = [Self::store, Self::copy, Self::call_c, Self::call];
+        self.choices.pick(&effects)(self);
+        let result = self.number(Type::I64, 1);
+        self.b.ret(Some(result));
     }
 
     /// A few objects that nothing else sees, which are swapped, replaced and changed in branches and loops.
