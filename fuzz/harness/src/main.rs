@@ -115,10 +115,12 @@ fn campaign(arguments: &Arguments, generator: Generator, count: usize) -> io::Re
         threads.into_iter().try_for_each(|thread| thread.join().expect("no thread panics"))
     })?;
 
-    let Progress { totals: Totals { passed, cases, skipped }, failures, .. } = *progress_now();
+    let Progress { totals: Totals { passed, cases, skipped, ref reached }, failures, .. } = *progress_now();
     let what =
         if generator == Generator::Ir { format!("IR functions in {cases} modules") } else { "Simple programs".into() };
     println!("{passed} {what} passed, {failures} failed, {skipped} ran too long to test, in {:.0?}", start.elapsed());
+    let reached: Vec<String> = reached.iter().map(|(pass, count)| format!("{pass} {count}")).collect();
+    println!("  cases changed by each pass: {}", reached.join(", "));
     Ok(failures)
 }
 

@@ -134,6 +134,7 @@ impl<'a> Oracle<'a> {
             compiler = compiler.observe(move |snapshot| {
                 let print = fingerprint(snapshot.module);
                 if verdict.is_ok() && std::mem::replace(&mut known, print) != print {
+                    Event::Changed.announce();
                     *verdict = self.interpret(snapshot.module);
                 }
                 if verdict.is_ok() {

@@ -1,5 +1,6 @@
 //! Starts a worker, and watches it.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
@@ -12,12 +13,14 @@ use crate::worker::{Event, Job, PRINTED};
 /// A worker that is silent for this long has hung. It is long, as the machine may be busy.
 const PATIENCE: Duration = Duration::from_secs(20);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Totals {
     /// Functions or programs.
     pub(crate) passed: usize,
     pub(crate) cases: usize,
     pub(crate) skipped: usize,
+    /// For each pass, the cases in which it changed something.
+    pub(crate) reached: BTreeMap<String, usize>,
 }
 
 impl Totals {
@@ -25,6 +28,7 @@ impl Totals {
         self.passed += other.passed;
         self.cases += other.cases;
         self.skipped += other.skipped;
+        other.reached.iter().for_each(|(pass, count)| *self.reached.entry(pass.clone()).or_default() += count);
     }
 }
 
@@ -63,6 +67,7 @@ pub(crate) fn run(job: &Job, directory: Option<&Path>) -> io::Result<(Totals, Op
     let (mut totals, mut chatter) = (Totals::default(), String::new());
     // The case in progress, as it will be reported if it fails.
     let mut current: Option<Failure> = None;
+    let mut reached = BTreeMap::new();
     let has_hung = loop {
         // Before the first case, the C compiler is at work.
         let line = match lines.recv_timeout(if current.is_some() { PATIENCE } else { 30 * PATIENCE }) {
@@ -78,9 +83,11 @@ pub(crate) fn run(job: &Job, directory: Option<&Path>) -> io::Result<(Totals, Op
                 (case.variant, case.variant_name, case.culprit) = (index, name, "the pipeline".to_owned());
             }
             (Some(Event::Stage(name)), Some(case)) => case.culprit = name,
+            (Some(Event::Changed), Some(case)) => _ = reached.insert(case.culprit.clone(), 1),
             (Some(Event::Failed(message)), Some(case)) => case.message = message,
             (Some(Event::Passed(weight)), _) => {
-                totals.add(&Totals { passed: weight, cases: (weight > 0).into(), skipped: (weight == 0).into() });
+                let (cases, skipped) = ((weight > 0).into(), (weight == 0).into());
+                totals.add(&Totals { passed: weight, cases, skipped, reached: std::mem::take(&mut reached) });
                 current = None;
             }
             _ => chatter += &format!("\n  {line}"),

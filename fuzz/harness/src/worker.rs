@@ -69,6 +69,8 @@ pub(crate) enum Event {
     Case(u64),
     Variant(usize, String),
     Stage(String),
+    /// The stage has changed some graph.
+    Changed,
     /// With how many functions or programs the case counts as. None means that it was too long to test.
     Passed(usize),
     Failed(String),
@@ -80,6 +82,7 @@ impl Event {
             Event::Case(seed) => format!("@case {seed}\n"),
             Event::Variant(index, name) => format!("@variant {index} {name}\n"),
             Event::Stage(name) => format!("@stage {name}\n"),
+            Event::Changed => "@changed \n".to_owned(),
             Event::Passed(weight) => format!("@passed {weight}\n"),
             Event::Failed(message) => format!("@failed {}\n", message.replace('\n', " ")),
         };
@@ -95,6 +98,7 @@ impl Event {
                 .split_once(' ')
                 .and_then(|(index, name)| Some(Event::Variant(index.parse().ok()?, name.to_owned())))?,
             "@stage" => Event::Stage(rest.to_owned()),
+            "@changed" => Event::Changed,
             "@passed" => Event::Passed(rest.parse().ok()?),
             "@failed" => Event::Failed(rest.to_owned()),
             _ => return None,
