@@ -14,7 +14,11 @@ fn check(bytes: &[u8]) {
     let Ok(root) = sources.add("no-such-folder/input.smp", bytes) else { return };
     assert_eq!(shoal_syntax::parse(&sources, root).syntax().to_string(), sources[root].text());
 
-    let checked = shoal_lower::check(&mut sources, root, &[]);
+    // Checking the library takes far longer than most inputs do, so it is brought in only where it matters.
+    let mut checked = shoal_sema::check(&mut sources, root, &shoal_sema::Options::default());
+    if checked.program().is_some() || sources[root].text().contains("sys.") {
+        checked = shoal_lower::check(&mut sources, root, &[]);
+    }
     for diagnostic in checked.diagnostics().iter().take(3) {
         assert!(!diagnostic.render(&sources, Style::Plain).is_empty());
     }

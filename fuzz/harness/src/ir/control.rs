@@ -4,7 +4,7 @@ use shoal_ir_graph::{BinaryOp, Block, Cond, TrapCause, Type, Value, Variable};
 
 use super::{Body, INTEGERS, Sort};
 
-pub(super) const STATEMENT_KINDS: usize = 22;
+pub(super) const STATEMENT_KINDS: usize = 23;
 const MAX_NESTING: usize = 4;
 
 type Statement<'a> = fn(&mut Body<'a>);
@@ -37,7 +37,7 @@ impl<'a> Body<'a> {
             (5 * open, Self::counted_loop),
             (4 * open, Self::array_loop),
             (2 * open, Self::switch),
-            (2 * open, Self::equality_chain),
+            (4 * open, Self::equality_chain),
             (open, Self::tangle),
             (open, Self::twin_cycles),
             (3 * open * has(Sort::MaybeRecord), Self::null_test),
@@ -50,7 +50,8 @@ impl<'a> Body<'a> {
             (1, Self::call_c),
             (5 * open, Self::sweep_boundaries),
             (6 * open, Self::sandwich),
-            (2 * open, Self::private_objects),
+            (5 * open, Self::private_objects),
+            (5 * open, Self::flag),
         ];
         kinds.iter_mut().zip(self.style.emphasis).skip(1).for_each(|(kind, emphasis)| kind.0 *= emphasis);
         self.choices.weighted(&kinds)(self);
@@ -119,7 +120,7 @@ impl<'a> Body<'a> {
         let low = self.with(BinaryOp::And, any, 7);
         let near = self.with(BinaryOp::Add, low, base);
         let mut keys = Vec::new();
-        for _ in 0..self.choices.between(1, 12) {
+        for _ in 0..self.choices.between(2, 14) {
             let key = if self.choices.chance(10) {
                 self.choices.integer()
             } else {
@@ -145,7 +146,7 @@ impl<'a> Body<'a> {
         self.b.switch_to(arms[arms.len() - 1]);
     }
 
-    fn small_statement(&mut self) {
+    pub(super) fn small_statement(&mut self) {
         if self.choices.chance(20) { self.statements(30) } else { self.assignment() }
     }
 
@@ -154,25 +155,25 @@ impl<'a> Body<'a> {
         if self.choices.chance(20) {
             keys.push(self.choices.pick(&keys));
         }
-        let mut arm = self.b.block();
+        let (mut arm, noise) = (self.b.block(), self.choices.pick(&[0, 0, 1, 4]));
         for (index, &constant) in keys.iter().enumerate() {
             let (constant, next) = (self.b.int(self.b.type_of(key), constant), self.b.block());
-            let cond = self.choices.weighted(&[(12, Cond::Eq), (3, Cond::Ne), (1, Cond::Slt)]);
-            let tested = if self.choices.chance(5) { self.number(self.b.type_of(key), 0) } else { key };
+            let cond = self.choices.weighted(&[(12, Cond::Eq), (3, Cond::Ne), (noise / 4, Cond::Slt)]);
+            let tested = if self.choices.chance(3 * noise) { self.number(self.b.type_of(key), 0) } else { key };
             let test = self.b.compare(cond, tested, constant);
             if cond == Cond::Ne {
                 self.b.branch(test, next, arm)
             } else {
                 self.b.branch(test, arm, next)
             }
-            if index + 1 == keys.len() || !self.choices.chance(20) {
+            if index + 1 == keys.len() || !self.choices.chance(5 * noise) {
                 self.b.switch_to(arm);
                 self.scoped(Self::small_statement);
                 self.b.jump(end);
                 arm = self.b.block();
             }
             self.b.switch_to(next);
-            if self.choices.chance(5) {
+            if self.choices.chance(noise) {
                 self.scoped(Self::store);
             }
         }

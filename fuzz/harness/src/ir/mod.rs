@@ -179,6 +179,9 @@ impl Body<'_> {
             self.one_effect();
             return self.b.finish();
         }
+        if self.choices.chance(10) {
+            self.recurse();
+        }
         for _ in 0..self.choices.pick(&[0, 1, 2, 2, 3, 4, 6, 20]) {
             self.declaration();
         }

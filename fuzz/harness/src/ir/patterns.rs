@@ -146,13 +146,44 @@ impl Body<'_> {
         self.b.ret(Some(result));
     }
 
+    /// Sets a variable on several paths, mostly to constants, and tests it where they meet.
+    pub(super) fn flag(&mut self) {
+        let ty = self.choices.pick(&[Type::I64, Type::I8, Type::I32]);
+        let (unset, end) = (self.b.zero(ty), self.b.block());
+        let flag = self.b.variable_with("flag", unset);
+        for _ in 0..self.choices.between(1, 3) {
+            let [set, on] = [(); 2].map(|()| self.b.block());
+            self.branch(0, set, on);
+            self.b.switch_to(set);
+            self.scoped(Self::small_statement);
+            let value =
+                if self.choices.chance(25) { self.number(ty, 1) } else { self.b.int(ty, self.choices.between(-1, 2)) };
+            self.b.assign(flag, value);
+            self.b.jump(end);
+            self.b.switch_to(on);
+        }
+        self.b.jump(end);
+        self.b.switch_to(end);
+        let (value, constant) = (self.b.read(flag), self.b.int(ty, self.choices.between(0, 1)));
+        let test = self.b.compare(self.choices.pick(Cond::ALL), value, constant);
+        self.b.begin_if(test);
+        self.scoped(|this| {
+            this.declare(Sort::Number(ty), value);
+            this.store();
+            this.statements(40);
+        });
+        self.b.end_if();
+        self.declare(Sort::Number(ty), value);
+    }
+
     /// A few objects that nothing else sees, which are swapped, replaced and changed in branches and loops.
     pub(super) fn private_objects(&mut self) {
         let objects = [(); 2].map(|()| {
             let object = self.new_object();
             self.b.variable_with("object", object)
         });
-        self.object_steps(objects, 2);
+        let leaks = usize::from(self.choices.chance(40));
+        self.object_steps(objects, 2, leaks);
         for object in objects {
             let value = self.object_field(object);
             self.log_number(value);
@@ -170,11 +201,19 @@ impl Body<'_> {
         self.b.load(Type::I64, field(object, FIELDS[self.choices.pick(&[0, 0, 0, 2])]))
     }
 
-    fn object_steps(&mut self, objects: [Variable; 2], depth: usize) {
-        for _ in 0..self.choices.between(1, 1 + depth as i64) {
+    fn object_steps(&mut self, objects: [Variable; 2], depth: usize, leaks: usize) {
+        for _ in 0..self.choices.between(1 + depth as i64 / 2, 2 + depth as i64) {
             let [target, other] = if self.choices.chance(50) { objects } else { [objects[1], objects[0]] };
             let (old, open) = (self.b.read(target), depth.min(1));
-            match self.choices.weighted(&[(3, 0), (3, 1), (3, 2), (1, 3), (1, 4), (5 * open, 5), (2 * open, 6)]) {
+            match self.choices.weighted(&[
+                (3, 0),
+                (3, 1),
+                (3, 2),
+                (2 * leaks, 3),
+                (2 * leaks, 4),
+                (7 * open, 5),
+                (2 * open, 6),
+            ]) {
                 step @ (0 | 1) => {
                     let object = if step == 0 { old } else { self.b.allocate(RECORD_BYTES) };
                     let (seen, added) = (self.object_field(other), self.number(Type::I64, 0));
@@ -192,10 +231,10 @@ impl Body<'_> {
                     let (any, bit) = (self.number(Type::I64, 0), self.choices.between(0, 2));
                     let test = self.with(BinaryOp::And, any, 1 << bit);
                     self.b.begin_if(test);
-                    self.object_steps(objects, depth - 1);
+                    self.object_steps(objects, depth - 1, leaks);
                     self.b.end_if();
                 }
-                _ => self.trips(3, |this, _| this.object_steps(objects, depth - 1)),
+                _ => self.trips(3, |this, _| this.object_steps(objects, depth - 1, leaks)),
             }
         }
     }

@@ -209,7 +209,7 @@ impl<'a> Generator<'a> {
     fn keys(&mut self) -> (Expr, Vec<i64>) {
         let base = self.choices.integer();
         let mut keys: Vec<i64> = Vec::new();
-        for _ in 0..self.choices.between(1, 8) {
+        for _ in 0..self.choices.between(1, 14) {
             let key = if self.choices.chance(10) {
                 self.choices.integer()
             } else {
