@@ -4,7 +4,7 @@
 //! selection of instructions, allocation of registers, and emission.
 //!
 //! # Invariants
-//! - The input is at [`Stage::Fixed`](shoal_ir_graph::Stage::Fixed), and is never changed.
+//! - The input is at [`Stage::Fixed`], and is never changed.
 //! - Every result is the one that [`shoal_ir_graph::fold`] defines. No arithmetic faults.
 //! - Code needs x86-64-v2, follows the System V convention and is position-independent.
 //! - Equal inputs give equal bytes, and no page is ever both writable and executable.
