@@ -97,15 +97,15 @@ fn fields(out: &mut Writer) {
 
 /// Small functions, each the only caller of the one before.
 fn calls(out: &mut Writer) {
-    out.function("f0", "int v0, int v1", |out| out.lines("return v0 - v1;", 2));
+    out.function("step0", "int v0, int v1", |out| out.lines("return v0 - v1;", 2));
     let mut last = 0;
     while out.has_room() {
-        out.function(&format!("f{}", last + 1), "int v0, int v1", |out| {
-            out.lines(&format!("$u\nint below = f{last}(v1, v0);\nreturn below * $k + $v;"), 2)
+        out.function(&format!("step{}", last + 1), "int v0, int v1", |out| {
+            out.lines(&format!("$u\nint below = step{last}(v1, v0);\nreturn below * $k + $v;"), 2)
         });
         last += 1;
     }
-    out.script(2, |out| out.lines(&format!("v0 = f{last}(v0, v1);"), 2));
+    out.script(2, |out| out.lines(&format!("v0 = step{last}(v0, v1);"), 2));
 }
 
 fn expression(out: &mut Writer) {
