@@ -53,10 +53,18 @@ pub struct Kernel {
 
 /// The kernels, by name.
 pub fn kernels() -> Vec<Kernel> {
-    let table: serde_json::Map<_, _> =
-        serde_json::from_str(include_str!("../kernels/kernels.json")).expect("the table is JSON");
+    read_kernels("kernels", include_str!("../kernels/kernels.json"))
+}
+
+/// Further kernels, written without regard to what the optimizer does well.
+pub fn more_kernels() -> Vec<Kernel> {
+    read_kernels("more", include_str!("../more/kernels.json"))
+}
+
+fn read_kernels(folder: &str, table: &str) -> Vec<Kernel> {
+    let table: serde_json::Map<_, _> = serde_json::from_str(table).expect("the table is JSON");
     let kernel = |(name, row): (String, serde_json::Value)| {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("kernels/{name}.smp"));
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("{folder}/{name}.smp"));
         Some(Kernel { name, path, arg: row["arg"].as_i64()?, result: row["result"].as_str()?.to_owned() })
     };
     table.into_iter().map(|row| kernel(row).expect("each kernel has an argument and a result")).collect()

@@ -1,9 +1,10 @@
 //! What it costs to run a command.
-#![allow(unsafe_code)] // Only `wait4` tells what one child used.
 
 use std::io::Read;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Instant;
+
+use wait4::{ResUse, Wait4};
 
 use crate::Outcome;
 
@@ -30,26 +31,20 @@ pub(crate) fn least(rounds: usize, command: &mut Command) -> Outcome<Cost> {
 }
 
 pub(crate) fn once(command: &mut Command) -> Outcome<Cost> {
+    let (cost, status) = whatever_the_status(command)?;
+    if status.success() { Ok(cost) } else { Err(format!("{command:?} failed").into()) }
+}
+
+pub(crate) fn whatever_the_status(command: &mut Command) -> Outcome<(Cost, ExitStatus)> {
     let start = Instant::now();
     let mut child =
         command.stdout(Stdio::piped()).spawn().map_err(|error| format!("cannot run {command:?}: {error}"))?;
     let mut output = String::new();
     child.stdout.take().ok_or("no pipe")?.read_to_string(&mut output)?;
-    let mut status = 0;
-    // SAFETY: `rusage` is plain numbers, and the child is ours.
-    let usage = unsafe {
-        let mut usage = std::mem::zeroed::<libc::rusage>();
-        libc::wait4(child.id() as libc::pid_t, &raw mut status, 0, &raw mut usage);
-        usage
-    };
-    if status != 0 {
-        return Err(format!("{command:?} failed").into());
-    }
-    let cpu = [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum();
-    Ok(Cost {
-        cpu,
-        wall: start.elapsed().as_secs_f64(),
-        megabytes: usage.ru_maxrss as f64 / 1024.0,
-        output: output.trim().to_owned(),
-    })
+    let ResUse { status, rusage } = child.wait4()?;
+    let (cpu, wall) = ((rusage.utime + rusage.stime).as_secs_f64(), start.elapsed().as_secs_f64());
+    Ok((
+        Cost { cpu, wall, megabytes: rusage.maxrss as f64 / f64::from(1 << 20), output: output.trim().to_owned() },
+        status,
+    ))
 }

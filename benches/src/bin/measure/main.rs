@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use cost::Cost;
-use shoal_benches::{SHAPES, generate, kernels};
+use shoal_benches::{Kernel, SHAPES, generate, kernels, more_kernels};
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -39,31 +39,51 @@ struct Bench<'a> {
 
 impl Bench<'_> {
     fn run(&self, only: &str) -> Outcome {
-        let mut logarithms = Vec::new();
-        println!("{:<14}{:>9}{:>9}{:>9}{:>9}", "CPU seconds", "shoal", PEERS[0], PEERS[1], "ratio");
-        for kernel in kernels().iter().filter(|kernel| kernel.name.contains(only)) {
-            let mut commands = vec![self.shoal("run --print", &kernel.path)];
-            for peer in PEERS {
-                commands.push(self.c_program(peer, &kernel.path.with_extension("c"), "-O2")?);
-            }
-            commands.iter_mut().for_each(|command| _ = command.arg(kernel.arg.to_string()));
-            // Taking turns spreads the machine's noise over all three.
-            let mut times = [f64::INFINITY; 3];
-            for turn in 0..3 * ROUNDS {
-                let cost = cost::once(&mut commands[turn % 3])?;
-                require_result(&kernel.name, &cost, &kernel.result)?;
-                times[turn % 3] = times[turn % 3].min(cost.cpu);
-            }
-            let ratio = times[0] / times[1].min(times[2]);
-            println!("{:<14}{:>9.3}{:>9.3}{:>9.3}{ratio:>9.2}", kernel.name, times[0], times[1], times[2]);
-            logarithms.push(ratio.ln());
-        }
-        if logarithms.is_empty() {
+        let sets = [("kernels", kernels()), ("more", more_kernels())].map(|(folder, mut set)| {
+            set.retain(|kernel| folder == only || kernel.name.contains(only));
+            set
+        });
+        if sets.iter().all(Vec::is_empty) {
             return Err(format!("no kernel's name holds `{only}`").into());
         }
-        let mean = (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp();
-        println!("run time over the faster C compiler's: {mean:.2} (geometric mean)");
+        for set in sets.iter().filter(|set| !set.is_empty()) {
+            let heads = ["shoal", PEERS[0], PEERS[1], "ratio", "bump", "memory"].map(|head| format!("{head:>9}"));
+            println!("{:<14}{}", "CPU seconds", heads.concat());
+            let ratios = set.iter().map(|kernel| self.race(kernel)).collect::<Outcome<Vec<[f64; 2]>>>()?;
+            let mean =
+                |column: usize| (ratios.iter().map(|row| row[column].ln()).sum::<f64>() / set.len() as f64).exp();
+            println!("{:<41}{:>9.2}{:>9.2}\n", "geometric mean", mean(0), mean(1));
+        }
         Ok(())
+    }
+
+    /// Prints a row, and returns shoal's time over the faster C compiler's: with `calloc`, and with a bump allocator.
+    fn race(&self, kernel: &Kernel) -> Outcome<[f64; 2]> {
+        let (twin, executable) = (kernel.path.with_extension("c"), self.scratch.join("shoal.exe"));
+        let with_bump = concat!("-include", env!("CARGO_MANIFEST_DIR"), "/bump.h");
+        let mut commands = vec![self.shoal("run --print", &kernel.path)];
+        for option in ["-O2", with_bump] {
+            for peer in PEERS {
+                commands.push(self.c_program(peer, &twin, option)?);
+            }
+        }
+        commands.iter_mut().for_each(|command| _ = command.arg(kernel.arg.to_string()));
+        // Taking turns spreads the machine's noise over all of them.
+        let (mut times, mut megabytes) = ([f64::INFINITY; 5], [0.0; 5]);
+        for who in (0..commands.len()).cycle().take(commands.len() * ROUNDS) {
+            let cost = cost::once(&mut commands[who])?;
+            require_result(&kernel.name, &cost, &kernel.result)?;
+            (times[who], megabytes[who]) = (times[who].min(cost.cpu), cost.megabytes);
+        }
+        let [ours, gcc, clang, gcc_bump, clang_bump] = times;
+        let [ratio, bump] = [ours / gcc.min(clang), ours / gcc_bump.min(clang_bump)];
+
+        // An executable, so that the compiler's own memory does not count. Its exit status is the result's low byte.
+        cost::once(self.shoal("build", &kernel.path).arg("-o").arg(&executable))?;
+        let peak = cost::whatever_the_status(Command::new(executable).arg(kernel.arg.to_string()))?.0.megabytes;
+        let memory = peak / megabytes[1].min(megabytes[2]);
+        println!("{:<14}{ours:>9.3}{gcc:>9.3}{clang:>9.3}{ratio:>9.2}{bump:>9.2}{memory:>9.2}", kernel.name);
+        Ok([ratio, bump])
     }
 
     fn compile(&self, part: &str) -> Outcome {
@@ -175,9 +195,9 @@ impl Bench<'_> {
     }
 
     /// Builds a C program, and returns the command that runs it.
-    fn c_program(&self, compiler: &str, source: &Path, level: &str) -> Outcome<Command> {
-        let program = self.scratch.join(compiler);
-        cost::once(Command::new(compiler).args(C_FLAGS).arg(level).arg(source).args(["-lm", "-o"]).arg(&program))?;
+    fn c_program(&self, compiler: &str, source: &Path, option: &str) -> Outcome<Command> {
+        let program = tempfile::tempdir_in(self.scratch)?.keep().join(compiler);
+        cost::once(Command::new(compiler).args(C_FLAGS).arg(option).arg(source).args(["-lm", "-o"]).arg(&program))?;
         Ok(Command::new(program))
     }
 }
