@@ -131,7 +131,10 @@ pub(crate) fn work(directory: &Path) -> io::Result<()> {
         };
         match case.and_then(|case| test(&job, &engine, &case, seed, directory)) {
             Ok(weight) => Event::Passed(weight).announce(),
-            Err(message) => return Ok(Event::Failed(message).announce()),
+            Err(message) => {
+                Event::Failed(message).announce();
+                break;
+            }
         }
     }
     Ok(())
