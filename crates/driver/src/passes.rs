@@ -10,14 +10,18 @@ use shoal_opt_loop as loops;
 use shoal_opt_peephole as rewriting;
 
 use crate::Level::{O0, O2};
-use crate::{Pass, PassContext};
+use crate::{Level, Pass, PassContext};
 
 /// The pipeline, in order. Timing, dumping, skipping and verifying all go by these names.
-pub(crate) fn table() -> Vec<Pass> {
+pub(crate) fn table(level: Level) -> Vec<Pass> {
     let peephole = Pass::function("peephole", |graph, mut cx| rewrite(graph, &mut cx));
     let cond_elim = on_graph("cond-elim", conditions::eliminate_conditions).takes(Stage::Floating..=Stage::Fixed);
     let dead_functions = Pass::module("dead-functions", calls::drop_dead_functions);
     let effects = Pass::module("effects", calls::summarize_effects);
+    let schedule = Pass::function("gcm", move |graph, cx| match level {
+        O0 => gcm::schedule_plainly(graph),
+        _ => gcm::gcm(graph, cx.symbols, cx.report),
+    });
     vec![
         Pass::module("libm", calls::recognize_libm),
         Pass::module("arguments", calls::propagate_arguments),
@@ -48,7 +52,7 @@ pub(crate) fn table() -> Vec<Pass> {
         on_graph("reduce", loops::reduce_loops).at(O2).after("version"),
         on_graph("strength", rewriting::reduce_strength).after("cond-elim"),
         Pass::module("expand-alloc", alloc::expand_module).at(O0).after("scalar-replace"),
-        Pass::function("gcm", |graph, cx| gcm::gcm(graph, cx.symbols, cx.report))
+        schedule
             .at(O0)
             .after("expand-alloc")
             .gives(Stage::Scheduled)

@@ -23,7 +23,7 @@ impl Pipeline {
     /// The standard pipeline of a level.
     pub fn new(level: Level) -> Self {
         Self {
-            passes: passes::table().into_iter().filter(|pass| pass.level <= level).collect(),
+            passes: passes::table(level).into_iter().filter(|pass| pass.level <= level).collect(),
             level,
             is_exact: false,
         }
@@ -34,7 +34,7 @@ impl Pipeline {
     /// # Errors
     /// If a name is unknown. An order that cannot work is refused when it is run, as that depends on the input's stage.
     pub fn of<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Self, Error> {
-        let table = passes::table();
+        let table = passes::table(Level::default());
         let passes = names.into_iter().map(|name| find(&table, name).map(|pass| pass.clone().anywhere()));
         Ok(Self { passes: passes.collect::<Result<_, _>>()?, level: Level::default(), is_exact: true })
     }
@@ -49,7 +49,7 @@ impl Pipeline {
     /// # Errors
     /// If the name is unknown, or the pass is required.
     pub fn skip(mut self, name: &str) -> Result<Self, Error> {
-        let known: Vec<Pass> = passes::table().into_iter().chain(self.passes.iter().cloned()).collect();
+        let known: Vec<Pass> = passes::table(self.level).into_iter().chain(self.passes.iter().cloned()).collect();
         if find(&known, name)?.is_required() {
             return Err(Error::Pipeline(format!("`{name}` cannot be skipped: machine code cannot be made without it")));
         }
@@ -63,7 +63,7 @@ impl Pipeline {
     /// # Errors
     /// If it is after an unknown pass, or there is no such place.
     pub fn with(mut self, pass: Pass) -> Result<Self, Error> {
-        let known: Vec<Pass> = passes::table().into_iter().chain(self.passes.iter().cloned()).collect();
+        let known: Vec<Pass> = passes::table(self.level).into_iter().chain(self.passes.iter().cloned()).collect();
         let mut place = 0;
         for &name in &pass.after {
             find(&known, name)?;
@@ -87,7 +87,7 @@ impl Pipeline {
             }
             if !pass.takes.contains(&stage) {
                 let (wanted, found) = (describe(*pass.takes.start()), describe(stage));
-                let giver = passes::table()
+                let giver = passes::table(self.level)
                     .into_iter()
                     .find(|other| other.gives == Some(*pass.takes.start()) && other.gives > Some(stage));
                 let advice = giver.map_or(String::new(), |giver| format!("; run `{}` first", giver.name()));

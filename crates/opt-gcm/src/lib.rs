@@ -57,6 +57,19 @@ pub fn gcm(graph: &mut Graph, symbols: &Symbols, report: &mut Report) {
     graph.set_schedule(order);
 }
 
+/// Gives a floating graph its plain legal schedule, for when compile time matters more than run time.
+pub fn schedule_plainly(graph: &mut Graph) {
+    if graph.stage() != Stage::Floating {
+        return;
+    }
+    let order = in_order(&Schedule::of(graph));
+    let has_unneeded = order.len() < graph.nodes().filter(|&node| !graph.op(node).is_leaf()).count();
+    graph.set_schedule(order);
+    if has_unneeded {
+        graph.sweep();
+    }
+}
+
 /// Checks the places of a graph whose reads are not yet fixed, whoever chose them.
 ///
 /// It shares no reasoning about memory with [`gcm`]: it walks the paths, so it can take O(loads * blocks).
@@ -65,8 +78,11 @@ pub fn gcm(graph: &mut Graph, symbols: &Symbols, report: &mut Report) {
 /// The first rule that is broken. Nodes go by their [`NodeId::index`].
 pub fn check_graph(graph: &Graph, symbols: &Symbols) -> Result<(), Error> {
     let schedule = Schedule::of(graph);
-    let order: Vec<NodeId> = schedule.cfg().blocks().flat_map(|block| schedule.nodes(block)).copied().collect();
-    check::order(&Problem::new(graph, schedule.cfg().clone()), symbols, &order)
+    check::order(&Problem::new(graph, schedule.cfg().clone()), symbols, &in_order(&schedule))
+}
+
+fn in_order(schedule: &Schedule) -> Vec<NodeId> {
+    schedule.cfg().blocks().flat_map(|block| schedule.nodes(block)).copied().collect()
 }
 
 /// Every needed node but the leaves, block by block.
