@@ -131,6 +131,7 @@ impl<'a> Header<'a> {
             Shape::Array(element) => format!("{qualifier}{} *", self.array_name(element)),
             function @ Shape::Function(..) => format!("{} ", self.function_name(function)),
             Shape::Null | Shape::Unknown => "void *".to_owned(),
+            _ => crate::from_newer_sema(),
         }
     }
 
@@ -229,5 +230,6 @@ fn c_number(number: Number) -> &'static str {
         Number::I64 => "int64_t",
         Number::F32 => "float",
         Number::F64 => "double",
+        _ => crate::from_newer_sema(),
     }
 }

@@ -21,6 +21,7 @@ pub(crate) fn in_memory(ty: Type) -> Machine {
         Some(Number::F32) => Machine::F32,
         Some(Number::F64) => Machine::F64,
         None => Machine::Ptr,
+        _ => crate::from_newer_sema(),
     }
 }
 

@@ -90,3 +90,8 @@ pub fn lower(program: &Program, sources: &Sources, entry: Entry) -> Result<Modul
         Ok(module)
     })
 }
+
+/// The arm for variants that `sema` may gain. The manifest pins its version, so there are none.
+fn from_newer_sema() -> ! {
+    unreachable!("`shoal-lower` and `shoal-sema` differ in version")
+}

@@ -27,6 +27,7 @@ pub(crate) fn from_memory(b: &mut Builder<'_>, stored: Value, ty: Type) -> Value
         Some(Number::F32) => b.convert(UnaryOp::FloatConvert, Machine::F64, stored),
         Some(Number::I8 | Number::I16 | Number::I32) => b.convert(UnaryOp::Sext, Machine::I64, stored),
         Some(Number::Bool | Number::U8 | Number::U16 | Number::U32) => b.convert(UnaryOp::Zext, Machine::I64, stored),
+        _ => crate::from_newer_sema(),
     }
 }
 

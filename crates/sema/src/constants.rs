@@ -11,6 +11,7 @@ use crate::{Number, Program};
 
 /// The value of a constant expression.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Constant {
     /// An integer.
     Int(i64),

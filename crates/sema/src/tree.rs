@@ -26,6 +26,7 @@ pub type Symbol = Idx<Box<str>>;
 /// An expression. Parentheses are gone.
 #[derive(Debug)]
 #[expect(missing_docs, reason = "fields are described with their variants")]
+#[non_exhaustive]
 pub enum Expr {
     /// Stands for something that was refused. No accepted program has one.
     Error,
@@ -79,6 +80,7 @@ pub enum Expr {
 
 /// How a name leads to its variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Reach {
     /// It was declared earlier in the same function.
     Local,
@@ -92,6 +94,7 @@ pub enum Reach {
 
 /// What a call passes as `self`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Receiver {
     /// Nothing: the callee is a plain value.
     None,
@@ -116,6 +119,7 @@ pub struct Link<Op> {
 /// `-`, `!`, `~` or `#`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the names say it")]
+#[non_exhaustive]
 pub enum UnaryOp {
     Negate,
     Not,
@@ -126,6 +130,7 @@ pub enum UnaryOp {
 /// An operator that evaluates both of its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the names say it")]
+#[non_exhaustive]
 pub enum BinaryOp {
     Add,
     Subtract,
@@ -162,6 +167,7 @@ pub enum LogicalOp {
 
 /// What the built-in library cannot say in Simple.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Intrinsic {
     /// `__choose(f, g)`: a constant that, when called, is the first of these functions that fits the arguments.
     Choose,
@@ -184,6 +190,7 @@ pub enum Intrinsic {
 /// A statement.
 #[derive(Debug)]
 #[expect(missing_docs, reason = "fields are described with their variants")]
+#[non_exhaustive]
 pub enum Stmt {
     /// An expression, evaluated.
     Expr(ExprId),
@@ -242,6 +249,7 @@ pub(crate) enum Typing {
 
 /// How a field is stored and set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum FieldKind {
     /// In each instance, and assignable.
     Assignable,

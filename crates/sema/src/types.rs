@@ -78,6 +78,7 @@ impl Type {
 /// How a number is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "named as in Simple")]
+#[non_exhaustive]
 pub enum Number {
     Bool,
     I8,
@@ -148,6 +149,7 @@ impl Number {
 
 /// A type without its `?` and its read-only mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Shape {
     /// Nothing in an accepted program is evaluated at this type.
     Unknown,

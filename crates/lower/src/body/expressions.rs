@@ -73,6 +73,7 @@ impl Body<'_, '_> {
             Expr::NewArray { element, length } => self.new_array(id, element, length),
             Expr::New { of, ref fields, ref body } => self.new_struct(id, of, fields, body),
             Expr::Intrinsic(intrinsic, ref arguments) => self.intrinsic(intrinsic, arguments),
+            _ => crate::from_newer_sema(),
         }
     }
 
@@ -100,6 +101,7 @@ impl Body<'_, '_> {
                 let zero = self.b.zero(ty);
                 self.equality(true, value, zero)
             }
+            _ => crate::from_newer_sema(),
         }
     }
 
@@ -138,6 +140,7 @@ impl Body<'_, '_> {
             (BinaryOp::ShiftLeft, _) => ir::BinaryOp::Shl,
             (BinaryOp::ShiftRight, _) => ir::BinaryOp::Sar,
             (BinaryOp::ShiftRightLogical, _) => ir::BinaryOp::Shr,
+            _ => crate::from_newer_sema(),
         };
         self.b.binary(op, left, right)
     }
@@ -211,6 +214,7 @@ impl Body<'_, '_> {
                 let address = self.call_symbol(locate, &signature, &[]);
                 self.load_from_c(address, Type::of_number(Number::I32))
             }
+            _ => crate::from_newer_sema(),
         }
     }
 

@@ -45,6 +45,7 @@ impl Body<'_, '_> {
             Stmt::Switch { value, ref arms } => self.switch(value, arms, is_last && program.switch_has_value(id)),
             Stmt::Break => self.b.jump(self.break_to.expect("`break` is in a loop or a switch")),
             Stmt::Continue => self.b.jump(self.continue_to.expect("`continue` is in a loop")),
+            _ => crate::from_newer_sema(),
         }
     }
 
