@@ -119,7 +119,7 @@ impl Position {
     const MAX_LINE: u64 = (1 << Self::LINE_BITS) - 1;
     const FILE_SHIFT: u32 = Self::LINE_BITS + Self::COLUMN_BITS;
 
-    /// Lines and columns count from 1, and saturate at 2^27 and 2^23. Files past the first 2^14 have no positions.
+    /// Lines and columns count from 1, and stay below 2^27 and 2^23. Files past the first 2^14 have no positions.
     pub fn new(file: FileId, line: u32, column: u32) -> Self {
         let file = file.index() as u64;
         if file >> (64 - Self::FILE_SHIFT) != 0 {

@@ -22,7 +22,7 @@ pub fn expand_module(module: &mut Module, report: &mut Report) {
 }
 
 /// Expands every allocation of a floating graph, with the allocator of its module.
-pub fn expand_alloc(graph: &mut Graph, allocator: Allocator, report: &mut Report) {
+fn expand_alloc(graph: &mut Graph, allocator: Allocator, report: &mut Report) {
     let plan = |node| match graph.op(node) {
         Op::Alloc(layout) => Some((node, layout, is_better_as_call(graph, node))),
         _ => None,

@@ -1,7 +1,6 @@
 //! Allocation: removing it where an object does not escape, and turning the rest into a pointer bump.
 //!
-//! [`scalar_replace`] is optional. [`expand_module`] must run before scheduling; to run functions in parallel, call
-//! [`prepare_allocator`] once and then [`expand_alloc`] on each.
+//! [`scalar_replace`] is optional. [`expand_module`] must run before scheduling.
 //!
 //! # Invariants
 //! - Every load sees the value that it saw before, and effect summaries stay true.
@@ -30,7 +29,6 @@
 //! let (graph, _) = module.graph_mut(boxed).unwrap();
 //! shoal_opt_alloc::scalar_replace(graph, &mut Report::default());
 //! assert!(graph.nodes().all(|node| !graph.op(node).is_effect()));
-//! assert!(shoal_opt_alloc::prepare_allocator(&mut module).is_none());
 //! # Ok::<(), shoal_ir_graph::BuildError>(())
 //! ```
 #![forbid(unsafe_code)]
@@ -39,6 +37,5 @@ mod expand;
 mod runtime;
 mod scalar;
 
-pub use expand::{expand_alloc, expand_module};
-pub use runtime::{Allocator, prepare_allocator};
+pub use expand::expand_module;
 pub use scalar::scalar_replace;

@@ -27,9 +27,9 @@ const PROT_READ_WRITE: i64 = 3;
 const MAP_PRIVATE_ANONYMOUS: i64 = 0x22;
 const MADV_HUGEPAGE: i64 = 14;
 
-/// The allocator of one module, for [`crate::expand_alloc`].
+/// The allocator of one module.
 #[derive(Clone, Copy, Debug)]
-pub struct Allocator {
+pub(crate) struct Allocator {
     pub(crate) state: DataId,
     /// Takes a size that the current chunk has no room for. Gives the object, or null.
     pub(crate) refill: FuncId,
@@ -38,7 +38,7 @@ pub struct Allocator {
 }
 
 /// Adds the allocator to `module`, unless nothing allocates, and adds its state to the effects of all that will use it.
-pub fn prepare_allocator(module: &mut Module) -> Option<Allocator> {
+pub(crate) fn prepare_allocator(module: &mut Module) -> Option<Allocator> {
     let allocates = |graph: &Graph| graph.nodes().any(|node| matches!(graph.op(node), Op::Alloc(_)));
     if !module.graphs().any(|(_, graph)| allocates(graph)) {
         return None;

@@ -43,7 +43,7 @@ use shoal_ir_graph::{Graph, Report, Symbols};
 
 pub use constants::propagate_constants;
 
-/// Rewrites `graph` until no rule applies. Reports `visits` and `rewrites`.
+/// Rewrites `graph` until no rule applies, within a fixed number of rounds. Reports `visits` and `rewrites`.
 pub fn peephole(graph: &mut Graph, symbols: &Symbols, report: &mut Report) {
     engine::run(graph, symbols, report, None);
 }

@@ -1,4 +1,6 @@
 //! Analyses of a graph. Each is a snapshot, true until the control flow is edited.
+//!
+//! A [`Schedule`], an order and [`Writes`] also describe values, and know nothing of later edits to those.
 
 mod cfg;
 mod dominators;

@@ -33,13 +33,6 @@ impl Graph {
         }
     }
 
-    /// The one value of `phi` other than itself, if it has only one.
-    pub fn sole_phi_input(&self, phi: NodeId) -> Option<NodeId> {
-        let mut values = self.inputs(phi)[1..].iter().filter(|&&value| value != phi);
-        let first = values.next()?;
-        values.all(|value| value == first).then_some(*first)
-    }
-
     /// Deletes a branch or switch that always takes arm `taken`. What hung on that arm is tied to the control point
     /// where the test stood. The other arms become regions that nothing enters, for [`Self::sweep`] to collect.
     ///

@@ -1,6 +1,6 @@
 //! Stamps: what a value can be.
 //!
-//! Every function here is sound: its result holds each value that [`crate::fold`] can give. None allocates or loops.
+//! Every operation on stamps is sound: its result holds each value that [`crate::fold`] can give. None allocates.
 //!
 //! ```
 //! use shoal_ir_graph::{BinaryOp, Cond, Stamp, Type, stamp};

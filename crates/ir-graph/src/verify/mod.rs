@@ -33,7 +33,7 @@ use crate::{FuncId, Graph, Module, NodeId, Stage, Symbol, Symbols};
 /// - **Loads.** No store certainly overwrites a load's bytes between its state and the load. Stores that only might, or
 ///   that lie far back, cannot be judged here: the interpreter shows those up.
 ///
-/// The last three spare values of a floating graph that neither control nor a phi needs.
+/// In a floating graph, the last three rules do not apply to values that neither control nor a phi needs.
 ///
 /// # Later stages
 /// - **Scheduled.** Every node but the leaves has one place. A block lists its head, its phis, and then its control
