@@ -13,8 +13,8 @@
 //! - Nothing here knows a source language or a processor.
 //!
 //! # Cost
-//! Near-linear. Only loops of bounded size are copied, in functions of up to 50,000 nodes. A pass may copy as many nodes
-//! as the function has, but always 4,000 and never over 20,000.
+//! Near-linear. Only loops of bounded size are copied, in functions of up to 50,000 nodes. A pass may copy as many
+//! nodes as the function has, but at least 4,000 and at most 20,000.
 //!
 //! ```
 //! use shoal_ir_graph::{Report, text};
