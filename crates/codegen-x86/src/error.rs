@@ -7,6 +7,7 @@ use std::fmt;
 #[non_exhaustive]
 pub enum Error {
     /// A graph that the back end does not take.
+    #[non_exhaustive]
     Unsupported {
         /// The function's name.
         function: String,
@@ -14,6 +15,7 @@ pub enum Error {
         reason: &'static str,
     },
     /// A bug in the back end.
+    #[non_exhaustive]
     Internal {
         /// The function's name.
         function: String,
@@ -25,6 +27,7 @@ pub enum Error {
     /// An import that neither the host nor any library has.
     MissingSymbol(String),
     /// A library that could not be opened.
+    #[non_exhaustive]
     Library {
         /// Its name, as given.
         name: String,

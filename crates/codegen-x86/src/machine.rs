@@ -7,7 +7,7 @@ use regalloc2::{Block, InstRange, Operand, OperandKind, PRegSet, RegClass, VReg}
 use shoal_ir_graph::{NodeId, TableId, TrapCause};
 
 use crate::code::Target;
-use crate::x86::{self, Condition, Reg, RegSet, Size};
+use crate::x86::{self, Condition, Reg, Size};
 
 /// Blocks are in an order where only back edges go backwards and each loop is contiguous. No edge is critical.
 #[derive(Default)]
@@ -245,12 +245,6 @@ impl Function {
     pub(crate) fn operands_of(&self, inst: usize) -> &[Operand] {
         &self.operands[self.insts[inst].operands.range()]
     }
-
-    /// The registers that an instruction destroys, its results' included.
-    #[inline]
-    pub(crate) fn clobbers(&self, inst: usize) -> RegSet {
-        if matches!(self.insts[inst].form, Form::Call { .. }) { x86::CALLER_SAVED } else { 0 }
-    }
 }
 
 impl regalloc2::Function for Function {
@@ -300,7 +294,8 @@ impl regalloc2::Function for Function {
     }
 
     fn inst_clobbers(&self, inst: regalloc2::Inst) -> PRegSet {
-        let mut clobbers = self.clobbers(inst.index());
+        let mut clobbers =
+            if matches!(self.insts[inst.index()].form, Form::Call { .. }) { x86::CALLER_SAVED } else { 0 };
         // regalloc2 wants a call's result left out. It is the last operand.
         if let Some(result) = self.operands_of(inst.index()).last().filter(|last| last.kind() == OperandKind::Def) {
             clobbers &= !if result.class() == RegClass::Int { x86::RAX } else { x86::XMM0 }.bit();

@@ -22,9 +22,13 @@ pub(crate) const RSI: Reg = Reg(6);
 pub(crate) const RDI: Reg = Reg(7);
 pub(crate) const R8: Reg = Reg(8);
 pub(crate) const R9: Reg = Reg(9);
+pub(crate) const R10: Reg = Reg(10);
 pub(crate) const R11: Reg = Reg(11);
+pub(crate) const R12: Reg = Reg(12);
+pub(crate) const R13: Reg = Reg(13);
 pub(crate) const XMM0: Reg = Reg(16);
-/// Never allocated: it carries values from memory to memory, and breaks cycles of moves.
+/// Never allocated: it carries values from memory to memory when no other register is free. Ion also breaks cycles of
+/// moves with it.
 pub(crate) const SCRATCH: Reg = Reg(31);
 
 pub(crate) const GENERAL: RegSet = 0xffff & !RSP.bit();

@@ -8,7 +8,7 @@ use crate::runner::{CODEGEN, Runner, Subject};
 use crate::workers::Workers;
 use crate::{Error, Level, Pass, PassStatistics, Pipeline};
 
-/// A pipeline, and the way to run it. The default is [`Level::O2`] on every processor.
+/// A pipeline, and the way to run it. The default is [`Level::O2`], with a thread for each processor.
 ///
 /// After an error, the module is of no further use.
 #[derive(Default)]
@@ -41,7 +41,7 @@ impl<'a> Compiler<'a> {
         Self { pipeline, ..Self::default() }
     }
 
-    /// Uses at most this many threads; 0 means one for each processor.
+    /// Uses at most this many threads; 0 means one for each processor, up to 16.
     pub fn threads(self, count: usize) -> Self {
         Self { workers: Workers::new(count), ..self }
     }

@@ -12,7 +12,7 @@ use shoal_ir_graph::{FuncId, Graph, Module, Report, Stage, Symbols};
 pub enum Level {
     /// Only what machine code cannot be made without.
     O0,
-    /// Also the passes that copy no code.
+    /// Also most passes that copy no code.
     O1,
     /// Also inlining, jump threading and the loop passes.
     #[default]
@@ -96,7 +96,7 @@ impl Pass {
     }
 
     /// Says that it moves a graph on to this stage.
-    pub fn gives(self, stage: Stage) -> Self {
+    pub(crate) fn gives(self, stage: Stage) -> Self {
         Self { gives: Some(stage), ..self }
     }
 

@@ -71,7 +71,7 @@ pub(crate) enum Event {
     Stage(String),
     /// The stage has changed some graph.
     Changed,
-    /// With how many functions or programs the case counts as. None means that it was too long to test.
+    /// With how many functions or programs the case counts as. Zero means that it was too long to test.
     Passed(usize),
     Failed(String),
 }

@@ -7,7 +7,7 @@ use shoal_ir_graph::{FuncId, TrapCause};
 use super::{Program, import_name};
 use crate::assembler::{Assembler, Place};
 use crate::code::{COLUMN_BITS, Code, LINE_BITS, Libc, Routine, Target};
-use crate::x86::{self, Condition, R8, R9, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP, Reg};
+use crate::x86::{self, Condition, R8, R9, R10, R12, R13, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP, Reg};
 
 /// How deep a program may recurse. Pages that it does not reach cost nothing.
 pub(crate) const STACK_BYTES: usize = 512 << 20;
@@ -17,9 +17,6 @@ pub(crate) const GUARD_BYTES: usize = 1 << 20;
 const SIGNAL_STACK_BYTES: usize = 1 << 20;
 const TRAP_STATUS: i64 = 70;
 
-const R10: Reg = Reg(10);
-const R12: Reg = Reg(12);
-const R13: Reg = Reg(13);
 pub(super) const RETURN_ADDRESS: gimli::Register = gimli::X86_64::RA;
 
 /// The routines that `program` needs. `main` is the function that an executable starts in.

@@ -23,7 +23,8 @@ const PAGE: usize = 4096;
 
 /// Where imports come from, and how much stack a call gets.
 ///
-/// An import is looked for among the host's symbols, then in the libraries, then in the C and math libraries.
+/// An import is looked for among the host's symbols, then in the libraries, then in this process, which has the C
+/// library, and last in the math library.
 #[derive(Clone, Debug)]
 pub struct LoadOptions {
     symbols: Vec<(String, usize)>,

@@ -14,7 +14,7 @@ use super::PAGE;
 use crate::link::runtime::GUARD_BYTES;
 use crate::x86::{ArgumentPlace, Arguments};
 
-/// A run cannot use the stack of the one that trapped, as the hook may read that one's stack slots.
+/// The trap hook has a stack of its own, as it may read the stack slots of the run that trapped.
 const HOOK_STACK_BYTES: usize = 1 << 20;
 /// No other signal stack is likely to have just this size, so one that has may be read.
 const SIGNAL_STACK_BYTES: usize = 31 * PAGE;

@@ -1,12 +1,12 @@
 //! Comparisons, and the values that depend on flags.
 
 use iced_x86::Code;
-use regalloc2::VReg;
+use regalloc2::{RegClass, VReg};
 use shoal_ir_graph::{BinaryOp, Cond, FloatCond, NodeId, Op, UnaryOp};
 
 use super::Selector;
 use super::operands::Arg;
-use crate::machine::Form;
+use crate::machine::{Constant, Form};
 use crate::x86::{self, Condition, Size};
 
 impl Selector<'_> {
@@ -108,7 +108,7 @@ impl Selector<'_> {
         if let Op::FloatCompare(cond @ (FloatCond::Eq | FloatCond::Ne)) = self.graph.op(self.node) {
             return self.float_equality(cond, a, b);
         }
-        let zero = self.build_here(crate::machine::Constant::Bits(0), regalloc2::RegClass::Int);
+        let zero = self.build_here(Constant::Bits(0), RegClass::Int);
         let condition = match self.graph.op(self.node) {
             Op::Compare(cond) => self.compare(cond, a, b),
             _ => self.test(self.node),

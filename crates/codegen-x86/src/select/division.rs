@@ -14,7 +14,6 @@ const MAX_SEARCHED: usize = 16;
 impl Selector<'_> {
     pub(super) fn divide(&mut self, op: DivideOp) {
         let (graph, [_, a, b]) = (self.graph, self.inputs());
-
         let promised = self.other_halves.remove(&self.node);
         let is_twin = |&user: &NodeId| {
             matches!(graph.op(user), Op::Divide(other) if other != op && other.is_signed() == op.is_signed())

@@ -40,7 +40,6 @@ struct Selector<'a> {
     vregs: Vec<VReg>,
     /// The parameters that have been asked for.
     params: Vec<NodeId>,
-
     /// For a division that is yet to be covered, the register in which a later node wants its other result.
     other_halves: HashMap<NodeId, VReg>,
     /// Whether the allocator rebuilds constants and commutes operands itself. Ion does neither.
@@ -78,7 +77,6 @@ pub(crate) fn select(
         slot_offsets: place_slots(graph, out)?,
         vregs: vec![VReg::invalid(); graph.id_bound()],
         params: Vec::new(),
-
         other_halves: HashMap::default(),
         allocator_is_ours: !options.ion,
         node: Graph::START,

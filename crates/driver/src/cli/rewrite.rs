@@ -1,4 +1,4 @@
-//! `shoal opt` and `shoal minimize`, which give back a program in the language that it came in.
+//! `shoal opt` and `shoal minimize`, which write a transformed program out as text.
 
 use shoal::Pipeline;
 use shoal::ir::text::Printer;

@@ -22,6 +22,10 @@ fn returning(value: &Expr) -> Code {
     Code::new(format!("return {};", value.simple), format!("return {};", value.c))
 }
 
+fn printing(int: &Expr) -> Code {
+    Code::new(format!("sys.io.println({});", int.simple), format!("printf(\"%ld\\n\", {});", int.c))
+}
+
 impl<'a> Generator<'a> {
     /// One statement after another, each with this chance in a hundred.
     pub(super) fn statements(&mut self, percent: usize) -> Code {
@@ -105,8 +109,7 @@ impl<'a> Generator<'a> {
         if self.choices.chance(25) {
             return apply(self.choices.pick(&["sys.io.p", "sys.io.print"]), "print", &self.string().0).into();
         }
-        let value = self.number(INT, 2);
-        Code::new(format!("sys.io.println({});", value.simple), format!("printf(\"%ld\\n\", {});", value.c))
+        printing(&self.number(INT, 2))
     }
 
     fn call_statement(&mut self) -> Code {
@@ -140,12 +143,7 @@ impl<'a> Generator<'a> {
         let (hash, mut result, mut code) = (summaries.into_iter().reduce(mix), self.result(), Code::default());
         match hash {
             Some(hash) if self.result_type() == Type::Number(INT) => result = mix(hash, result),
-            Some(hash) if self.choices.chance(50) => {
-                code.push(Code::new(
-                    format!("sys.io.println({});", hash.simple),
-                    format!("printf(\"%ld\\n\", {});", hash.c),
-                ));
-            }
+            Some(hash) if self.choices.chance(50) => code.push(printing(&hash)),
             _ => {}
         }
         let mut last = returning(&result);
