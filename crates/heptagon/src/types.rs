@@ -1,7 +1,6 @@
 //! Types, interned, with their layout in memory, which is C's.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 use std::ops::Index;
 
 use shoal_source::Span;
@@ -190,11 +189,7 @@ impl Types {
             Shape::Int => "int".to_owned(),
             Shape::Float => "float".to_owned(),
             Shape::Enum { name, .. } | Shape::Record { name, .. } => name.to_string(),
-            &Shape::Array { element, length } => {
-                let mut text = self.show(element);
-                let _ = write!(text, "^{length}");
-                text
-            }
+            &Shape::Array { element, length } => format!("{}^{length}", self.show(element)),
         }
     }
 }

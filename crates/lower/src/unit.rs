@@ -33,7 +33,7 @@ pub(crate) struct Unit<'a> {
     pub(crate) program: &'a Program,
     pub(crate) layouts: Layouts,
     /// What each variable of the function being lowered has become.
-    pub(crate) locals: Vec<Local>,
+    locals: Vec<Local>,
     /// The structs whose bodies run in each function.
     pub(crate) structs_in: HashMap<FunctionId, Vec<StructId>>,
     sources: &'a Sources,

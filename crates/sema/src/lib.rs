@@ -36,6 +36,7 @@ use std::path::PathBuf;
 pub use constants::Constant;
 pub use program::Program;
 use shoal_source::{Diagnostic, Diagnostics, FileId, Sources};
+pub use shoal_syntax::with_deep_stack;
 pub use types::{Number, Parameters, Shape, Type, Types};
 
 /// Where modules are found. They are always looked for beside the root file.
@@ -106,5 +107,3 @@ pub fn check(sources: &mut Sources, root: FileId, options: &Options) -> Checked 
         Checked { program: program.filter(|_| !diagnostics.has_errors()), diagnostics, files }
     })
 }
-
-pub use shoal_syntax::with_deep_stack;

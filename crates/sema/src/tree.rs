@@ -1,7 +1,7 @@
 //! The resolved tree: what a [`Program`](crate::Program) is made of. Index the program with the ids defined here.
 //!
-//! The enums are exhaustive on purpose. A consumer must give every construct a meaning, so a new one should stop it
-//! from compiling.
+//! The enums gain variants as the language grows. A consumer that must give every construct a meaning should pin this
+//! crate's exact version.
 
 use la_arena::Idx;
 use shoal_source::Span;
@@ -230,7 +230,7 @@ pub struct Variable {
     pub(crate) function: Option<FunctionId>,
     pub(crate) typing: Typing,
     /// Whether it can never be assigned.
-    pub is_final: bool,
+    pub(crate) is_final: bool,
     /// It starts with no value, and must be assigned before it is read.
     pub is_required: bool,
     /// Whether anything but its declaration assigns it.
@@ -243,8 +243,8 @@ pub(crate) enum Typing {
     Written(Type),
     Var,
     Val,
-    /// A constructor block's stand-in for this field.
-    LikeField(VariableId),
+    /// A constructor block's stand-in for a field, whose type it takes.
+    LikeField,
 }
 
 /// How a field is stored and set.

@@ -193,15 +193,13 @@ impl<'a> Parser<'a> {
     }
 
     /// Runs a rule that may lead back to itself, unless that would recurse too far.
-    pub(crate) fn nested<R: std::default::Default>(&mut self, rule: impl FnOnce(&mut Self) -> R) -> R {
+    pub(crate) fn nested(&mut self, rule: impl FnOnce(&mut Self)) {
         if self.depth > MAX_DEPTH {
-            self.too_deep();
-            return R::default();
+            return self.too_deep();
         }
         self.depth += 1;
-        let result = rule(self);
+        rule(self);
         self.depth -= 1;
-        result
     }
 
     /// Marks the start of a node at the next token.

@@ -29,7 +29,7 @@ const PUNCTUATION: &[&str] = &["..", ".", "::", ":", ")>", ")", "(", "[>", "[", 
 const OPERATOR_START: &[u8] = b"!?~=<>&|$@^+-*/%";
 const OPERATOR_LIKE_PUNCTUATION: &[&str] = &["<(", "<]", "^", "@", "|", "<<", ">>", "->"];
 
-/// The tokens of `text`, with an [`Kind::End`] last.
+/// The tokens of `text`, with a [`Kind::End`] last.
 pub(super) fn tokenize(file: FileId, text: &str) -> Result<Vec<Token>> {
     let mut lexer = Lexer { file, text, start: 0, at: 0 };
     let mut tokens: Vec<Token> = Vec::new();

@@ -64,7 +64,7 @@ impl Body<'_, '_> {
     }
 
     /// Goes on in `block`, which the code so far may fall into.
-    pub(super) fn fall_into(&mut self, block: Block) {
+    fn fall_into(&mut self, block: Block) {
         self.b.jump(block);
         self.b.switch_to(block);
     }

@@ -90,7 +90,7 @@ impl Checker<'_> {
         self.note_assignment(id, ty.is_nullable().then_some(!value_type.may_be_null()));
     }
 
-    pub(super) fn is_choice(&self, expr: ExprId) -> bool {
+    fn is_choice(&self, expr: ExprId) -> bool {
         matches!(self.program.evaluate(expr), Some(Constant::Choice(_)))
     }
 

@@ -1,4 +1,4 @@
-//! Lexical scopes: a table from name to binding, and a log that undoes it. Every operation takes constant time.
+//! Lexical scopes: a table from name to binding, and a log that undoes it. A look-up takes constant time.
 
 use crate::program::rank;
 use crate::tree::{Symbol, VariableId};

@@ -1,8 +1,7 @@
 //! Structs: collecting their names and members ahead of the walk, their bodies, and `new`.
 
 use shoal_source::Diagnostic;
-use shoal_syntax::ast;
-use shoal_syntax::{SyntaxKind, SyntaxTree, TextRange, Token};
+use shoal_syntax::{SyntaxKind, SyntaxTree, TextRange, Token, ast};
 
 use super::declarations::is_extern;
 use super::names::Namespace;
@@ -148,7 +147,7 @@ impl Resolver<'_> {
         let outer = self.scopes.open();
         let mut stand_ins = Vec::new();
         for field in self.program[of].fields.clone() {
-            let stand_in = self.new_variable(self.program[field].name, span, Typing::LikeField(field));
+            let stand_in = self.new_variable(self.program[field].name, span, Typing::LikeField);
             self.program.variables[stand_in].is_required = self.program[field].is_required;
             self.declare(stand_in);
             stand_ins.push(stand_in);

@@ -1,4 +1,4 @@
-//! Expressions. Each rule returns the kind of what it parsed, since only a place takes `++` and `--`.
+//! Expressions. The rules for operands return the kind of what they parsed, since only a place takes `++` and `--`.
 
 use shoal_source::Diagnostic;
 
