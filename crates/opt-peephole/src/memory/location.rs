@@ -68,7 +68,10 @@ impl Location {
     /// The allocation that zeroed these bytes.
     pub(super) fn zeroed_by(&self, graph: &Graph) -> Option<NodeId> {
         let (node, layout) = allocation(graph, self.base)?;
-        let may_be_length = layout.element_bytes().is_some() && self.index.is_none() && self.offset < 4;
+        // An index may be anything, so only the class keeps such an access off the length.
+        let may_be_first =
+            if self.index.is_some() { self.class.may_alias(AliasClass::ALLOCATOR) } else { self.offset < 4 };
+        let may_be_length = layout.element_bytes().is_some() && may_be_first;
         (!may_be_length).then_some(node)
     }
 }
