@@ -232,9 +232,9 @@ fn a_causality_error_shows_the_cycle() {
         error[causality]: `a` needs its own value in the same instant: a -> b -> a
          --> test.ept:4:7
           |
-          |
         4 |   a = b + 1;
           |       ^ `a` needs `b`
+          |
         note: `b` needs `a`
          --> test.ept:5:12
           |
