@@ -38,14 +38,15 @@ fn any_update() -> impl Strategy<Value = Update> {
     )
 }
 
-fn assign(b: &mut Builder<'_>, operation: usize, target: Variable, operands: [Variable; 2]) {
+/// Each update adds its own constant. A repeat of an earlier one would need no phi in one set, but would in the other.
+fn assign(b: &mut Builder<'_>, operation: usize, constant: i64, target: Variable, operands: [Variable; 2]) {
     let [left, right] = operands.map(|operand| b.read(operand));
     let value = match [BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul, BinaryOp::Xor].get(operation) {
         Some(&op) => b.binary(op, left, right),
         None => b.divide(DivideOp::SignedRem, left, right),
     };
-    let three = b.int(Type::I64, 3);
-    let value = b.binary(BinaryOp::Add, value, three);
+    let constant = b.int(Type::I64, constant);
+    let value = b.binary(BinaryOp::Add, value, constant);
     b.assign(target, value);
 }
 
@@ -61,20 +62,20 @@ fn build(updates: &[Update]) -> (Module, FuncId) {
     let round = b.read(counter);
     let more = b.compare(Cond::Slt, round, rounds);
     b.break_unless(more);
-    for update in updates {
+    for (update, constant) in updates.iter().zip(3..) {
         let mut twin_operands =
             [if update.crosses { first } else { second }[update.operands[0]], second[update.operands[1]]];
         twin_operands.rotate_left(update.swaps.into());
         let (tested, bound) = (b.read(first[update.operands[0]]), b.int(Type::I64, update.test.unwrap_or(0)));
         let condition = update.test.map_or(one, |_| b.compare(Cond::Slt, tested, bound));
         if !update.shares_test {
-            assign(&mut b, update.operation, second[update.target], twin_operands);
+            assign(&mut b, update.operation, constant, second[update.target], twin_operands);
         }
         b.begin_if(condition);
         if update.shares_test {
-            assign(&mut b, update.operation, second[update.target], twin_operands);
+            assign(&mut b, update.operation, constant, second[update.target], twin_operands);
         }
-        assign(&mut b, update.operation, first[update.target], update.operands.map(|operand| first[operand]));
+        assign(&mut b, update.operation, constant, first[update.target], update.operands.map(|operand| first[operand]));
         b.end_if();
     }
     let next = b.binary(BinaryOp::Add, round, one);

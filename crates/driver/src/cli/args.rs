@@ -194,7 +194,7 @@ pub(crate) struct Options {
     /// Also look for modules and libraries in DIR
     #[arg(short = 'L', value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub(crate) directories: Vec<PathBuf>,
-    /// Use at most N threads [default: one for each processor]
+    /// Use at most N threads [default: one for each processor, up to 16]
     #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) threads: Option<u16>,
     /// Leave out a pass
