@@ -1,5 +1,4 @@
 //! Running the `shoal` binary in a folder of its own.
-#![allow(dead_code)]
 
 use std::ffi::OsStr;
 use std::fs;
