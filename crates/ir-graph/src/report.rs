@@ -1,12 +1,13 @@
 //! What a pass says about its work.
 
-use crate::{Graph, NodeId, Position};
+use crate::{FuncId, Graph, NodeId, Op, Position};
 
 /// Counters, and on request remarks, that passes add to as they run.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     counters: Vec<(&'static str, u64)>,
     remarks: Option<Vec<Remark>>,
+    function: Option<FuncId>,
 }
 
 /// Why a pass changed a node, in words for people.
@@ -19,12 +20,16 @@ pub struct Remark {
     pub position: Position,
     /// What happened to it.
     pub text: String,
+    /// The function that the node is in, if the pass said so with [`Report::enter`].
+    pub function: Option<FuncId>,
+    /// The function whose body took the node's place, for a call that was inlined.
+    pub inlined: Option<FuncId>,
 }
 
 impl Report {
     /// A report that also keeps remarks.
     pub fn with_remarks() -> Self {
-        Self { counters: Vec::new(), remarks: Some(Vec::new()) }
+        Self { remarks: Some(Vec::new()), ..Self::default() }
     }
 
     /// Adds to the counter of this name.
@@ -45,10 +50,26 @@ impl Report {
         self.counters.iter().copied()
     }
 
+    /// Says which function the remarks that follow are on. A pass over a whole module must; any other need not.
+    pub fn enter(&mut self, function: FuncId) {
+        self.function = Some(function);
+    }
+
     /// Records a remark on `node`. `text` runs only if remarks are kept.
     pub fn remark(&mut self, graph: &Graph, node: NodeId, text: impl FnOnce() -> String) {
+        self.add_remark(graph, node, None, text);
+    }
+
+    /// As [`Self::remark`], for a direct call that is about to be replaced by its callee's body.
+    pub fn remark_inlined(&mut self, graph: &Graph, call: NodeId, text: impl FnOnce() -> String) {
+        let callee = if let Op::Call(callee) = graph.op(call) { Some(callee) } else { None };
+        self.add_remark(graph, call, callee, text);
+    }
+
+    fn add_remark(&mut self, graph: &Graph, node: NodeId, inlined: Option<FuncId>, text: impl FnOnce() -> String) {
         if let Some(remarks) = &mut self.remarks {
-            remarks.push(Remark { node, position: graph.position(node), text: text() });
+            let (position, function) = (graph.position(node), self.function);
+            remarks.push(Remark { node, position, text: text(), function, inlined });
         }
     }
 

@@ -17,7 +17,10 @@ const SMALL_OBJECT: i64 = 1024;
 /// Adds the allocator if it is needed, and expands every allocation of a floating module.
 pub fn expand_module(module: &mut Module, report: &mut Report) {
     if let Some(allocator) = prepare_allocator(module) {
-        module.graphs_mut().0.into_iter().for_each(|(_, graph)| expand_alloc(graph, allocator, report));
+        for (func, graph) in module.graphs_mut().0 {
+            report.enter(func);
+            expand_alloc(graph, allocator, report);
+        }
     }
 }
 

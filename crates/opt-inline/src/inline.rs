@@ -33,6 +33,7 @@ pub fn inline(module: &mut Module, report: &mut Report, mut clean_up: impl FnMut
                 continue;
             }
             let Some(mut graph) = module.take_graph(func) else { continue };
+            report.enter(func);
             let heat = if is_recursive { Heat::InRecursion } else { Heat::Plain };
             let sites = inliner.sites(&graph, calls.calls(func), heat);
             let count = inliner.expand(module, &mut graph, sites, report);
@@ -95,7 +96,7 @@ impl Inliner {
                 continue;
             }
             (room, self.budget, count) = (room - growth, self.budget - growth, count + 1);
-            report.remark(graph, call, || format!("inlined `{}`", module.function(func).name()));
+            report.remark_inlined(graph, call, || format!("inlined `{}`", module.function(func).name()));
             for copied in splice(graph, call, body) {
                 let call = direct::make_direct(graph, module, copied).unwrap_or(copied);
                 if call != copied || heat == Heat::InLoop {
@@ -124,12 +125,15 @@ pub fn inline_sole_callees(module: &mut Module, report: &mut Report) {
             continue;
         }
         let Some(mut graph) = module.take_graph(func) else { continue };
+        report.enter(func);
         while let Some(call) = pending.pop_front() {
             let Op::Call(callee) = graph.op(call) else { continue };
             let fits =
                 floating(module, callee).is_some_and(|body| graph.node_count() + body.node_count() <= MERGED_NODES);
             if let Some(body) = (is_sole(callee) && fits).then(|| module.take_graph(callee)).flatten() {
-                report.remark(&graph, call, || format!("inlined `{}`, its only call", module.function(callee).name()));
+                report.remark_inlined(&graph, call, || {
+                    format!("inlined `{}`, its only call", module.function(callee).name())
+                });
                 for copied in splice(&mut graph, call, &body) {
                     pending.push_back(direct::make_direct(&mut graph, module, copied).unwrap_or(copied));
                 }

@@ -40,6 +40,7 @@ pub fn recognize_libm(module: &mut Module, report: &mut Report) {
     known.iter().for_each(|&(func, _)| module.set_effects(func, Effects::pure()));
     let mut replaced = 0;
     for (func, graph) in module.graphs_mut().0.into_iter().filter(|(_, graph)| graph.stage() == Stage::Floating) {
+        report.enter(func);
         for &(call, callee) in calls.calls(func) {
             if let Ok(found) = known.binary_search_by_key(&callee, |&(func, _)| func)
                 && let Meaning::Operation(op) = known[found].1

@@ -29,9 +29,10 @@ pub fn unroll_recursion(module: &mut Module, report: &mut Report) {
         }
         let mut graph = body.clone();
         let mut pending: VecDeque<NodeId> = calls_of(body, func).collect();
+        report.enter(func);
         for _ in 0..copies {
             let Some(call) = pending.pop_front().filter(|&call| !graph.is_removed(call)) else { break };
-            report.remark(&graph, call, || "inlined this recursive call".into());
+            report.remark_inlined(&graph, call, || "inlined this recursive call".into());
             let copied = splice(&mut graph, call, body);
             pending.extend(copied.into_iter().filter(|&call| graph.op(call) == Op::Call(func)));
             inlined += 1;

@@ -25,6 +25,7 @@ pub fn loop_tail_calls(module: &mut Module, report: &mut Report) {
         let tails: Vec<Tail> = exits.iter().filter_map(|&exit| Tail::find(graph, func, exit, is_uniform)).collect();
         // A recursion with no way out should report its stack overflow, not hang.
         if !tails.is_empty() && tails.len() < exits.len() {
+            report.enter(func);
             for tail in &tails {
                 report.remark(graph, tail.call, || "this call became a loop".into());
             }

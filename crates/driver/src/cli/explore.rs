@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use shoal::Snapshot;
 use shoal::codegen::LineKind;
-use shoal::ir::{FuncId, Module, Position, Remark, text};
+use shoal::ir::{Module, Position, text};
 use shoal_explorer::Explorer;
 use shoal_heptagon::NodeReport;
 use shoal_lower::Entry;
@@ -64,17 +64,11 @@ fn record(explorer: &mut Explorer, snapshot: Snapshot<'_>) {
     explorer.record(snapshot.pass, snapshot.module);
     for (function, report) in snapshot.reports {
         for remark in report.remarks() {
-            if let Some(function) = function.or_else(|| owner(snapshot.module, remark)) {
+            if let Some(function) = function.or(remark.function) {
                 explorer.add_note(function, Some(remark.node), remark.position, &remark.text);
             }
         }
     }
-}
-
-/// A module pass does not say which function a remark is on, but a node keeps its position even once removed.
-fn owner(module: &Module, remark: &Remark) -> Option<FuncId> {
-    let mut candidates = module.graphs().filter(|(_, graph)| remark.node.index() < graph.id_bound());
-    candidates.find(|(_, graph)| graph.position(remark.node) == remark.position).map(|(function, _)| function)
 }
 
 /// Heptagon's equations merge before there is a graph, so that is told at the first step.
