@@ -196,3 +196,29 @@ fn a_header_compiles_whatever_the_names() {
     sandbox.run("cc -Wall -Wextra -Werror main.c a.o -o a").success();
     sandbox.run("./a").success();
 }
+
+#[test]
+fn a_header_avoids_every_name_that_the_compilers_have_taken() {
+    let sandbox = Sandbox::with(&[("taken.h", "#include <stdbool.h>\n#include <stdint.h>\n")]);
+    let has_cpp = sandbox.command("c++").arg("--version").output().is_ok();
+    let compilers = &["cc -x c", "c++ -x c++"][..1 + usize::from(has_cpp)];
+    let macros: String = compilers.iter().map(|cc| sandbox.run(&format!("{cc} -dM -E taken.h")).success()).collect();
+    let mut names: Vec<&str> = macros.lines().filter_map(|line| line.split([' ', '(']).nth(1)).collect();
+    names.extend(["std", "_Bool", "_Atomic", "__int128", "__LINE_", "char8_t", "data", "length"]);
+    names.retain(|name| !["bool", "true", "false"].contains(name));
+    names.sort_unstable();
+    names.dedup();
+    let as_types = |(index, name)| {
+        format!("struct {name} {{ int {name}; }}; val take{index} = {{ {name}?[] all, int {name} -> 1; }};\n")
+    };
+    sandbox.write("types.smp", names.iter().enumerate().map(as_types).collect::<String>());
+    sandbox.write("functions.smp", names.iter().map(|name| format!("val {name} = {{ -> 1; }};\n")).collect::<String>());
+    for library in ["types", "functions"] {
+        sandbox.run(&format!("shoal build --emit header {library}.smp -o {library}.h")).success();
+        sandbox.write("main.c", format!("#include \"{library}.h\"\n"));
+        for cc in compilers {
+            sandbox.run(&format!("{cc} -Wall -Werror -fsyntax-only main.c")).success();
+        }
+    }
+    assert!(sandbox.read("types.h").contains("struct std_ {\n    int64_t std;"));
+}

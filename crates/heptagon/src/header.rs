@@ -8,13 +8,8 @@ use crate::normal::{Node, Var};
 use crate::print::joined;
 use crate::types::{Shape, Type};
 
-/// The lower-case words that C, C++, their usual headers or our own prototypes have taken.
-const TAKEN: &str = "alignas alignof and_eq asm auto bitand bitor bool break case catch char class co_await co_return \
-    co_yield compl concept const_cast consteval constexpr constinit decltype delete double dynamic_cast enum errno \
-    explicit export extern float for friend goto inline int linux long mutable namespace new noexcept not_eq nullptr \
-    operator or_eq out private protected public register reinterpret_cast requires restrict return self short signed \
-    sizeof static static_assert static_cast stderr stdin stdout struct template this thread_local throw try typedef \
-    typeid typename typeof typeof_unqual union unix unsigned using virtual void volatile while xor_eq";
+/// The parameters that our own prototypes add.
+const TAKEN: [&str; 2] = ["out", "self"];
 
 /// Turns Heptagon's names into C's. Distinct names stay distinct, because Heptagon has no `__` and no final `_`.
 pub(crate) struct CNames {
@@ -36,13 +31,13 @@ impl CNames {
     }
 
     fn constructor(&self, name: &str) -> String {
-        format!("{}_{}", self.prefix, without_primes(name))
+        let name = format!("{}_{}", self.prefix, without_primes(name));
+        if shoal_source::is_reserved_globally_in_c(&name) && !name.ends_with("_t") { name + "_" } else { name }
     }
 
     fn member(&self, name: &str) -> String {
-        let could_be_a_type =
-            name.ends_with("_t") || name.strip_prefix(&self.prefix).is_some_and(|rest| rest.starts_with('_'));
-        let is_taken = could_be_a_type || TAKEN.split(' ').any(|word| word == name);
+        let could_be_a_type = name.strip_prefix(&self.prefix).is_some_and(|rest| rest.starts_with('_'));
+        let is_taken = could_be_a_type || TAKEN.contains(&name) || shoal_source::is_reserved_in_c(name);
         without_primes(name) + if is_taken { "_" } else { "" }
     }
 }

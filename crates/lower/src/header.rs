@@ -7,17 +7,9 @@ use std::hash::{Hash, Hasher};
 use shoal_ir_graph::hash::{HashMap, HashSet, MixedHasher};
 use shoal_sema::tree::{FunctionId, StructId};
 use shoal_sema::{Number, Program, Shape, Type};
+use shoal_source::{is_reserved_globally_in_c, is_reserved_in_c};
 
 use crate::layout;
-
-/// Words that C, C++ or the usual headers have a claim on, and that Simple lets a program use as names.
-const RESERVED: &str = "NULL EOF alignas alignof and and_eq asm assert auto bitand bitor case catch char char8_t \
-    class co_await co_return co_yield compl complex concept const const_cast consteval constexpr constinit decltype \
-    default delete do double dynamic_cast enum errno explicit export extern float friend goto inline linux long \
-    mutable namespace noexcept not not_eq nullptr offsetof operator or or_eq private protected public register \
-    reinterpret_cast requires restrict short signed sizeof static static_assert static_cast stderr stdin stdout \
-    switch template this thread_local throw try typedef typeid typename typeof typeof_unqual union unix unsigned \
-    using virtual void volatile xor xor_eq";
 
 /// A library may define `sqrt` on integers. Compilers would warn that this is not the `sqrt` that they know.
 const PROLOGUE: &str = r#"/* Written by shoal from a Simple library. */
@@ -102,7 +94,7 @@ impl<'a> Header<'a> {
             .map(|(ty, &each)| format!("{ty}{}", self.member_name(&program[program[each].name], &mut used)));
         let list = parameter_list(named.collect());
         let result = self.spell(program.result_type(function));
-        if is_reserved(symbol) {
+        if is_reserved_globally_in_c(symbol) {
             _ = writeln!(out, "{result}{}({list}) __asm__(\"{symbol}\");", self.global_name(symbol));
         } else {
             _ = writeln!(out, "{result}{symbol}({list});");
@@ -154,6 +146,9 @@ impl<'a> Header<'a> {
             .number()
             .map_or(spelt.trim_start_matches("const ").trim_end_matches([' ', '*']), |number| number.keyword());
         let name = self.declare_struct(&format!("{stem}_array"));
+        // In C++, the array's own fields would hide a struct of their name.
+        let spelt =
+            if ["length", "data"].contains(&stem) { spelt.replace(stem, &format!("struct {stem}")) } else { spelt };
         // Two libraries may both use arrays of one type.
         _ = writeln!(self.definitions, "#ifndef SHOAL_DEFINED_{name}\n#define SHOAL_DEFINED_{name}");
         _ = writeln!(self.definitions, "struct {name} {{\n    uint32_t length;\n    {spelt}data[];\n}};\n#endif\n");
@@ -187,7 +182,7 @@ impl<'a> Header<'a> {
     }
 
     fn global_name(&mut self, wanted: &str) -> String {
-        let name = free_name(wanted, |name| self.taken.contains(name));
+        let name = free_name(wanted, |name| self.taken.contains(name) || is_reserved_globally_in_c(name));
         self.taken.insert(name.clone());
         name
     }
@@ -202,16 +197,10 @@ impl<'a> Header<'a> {
 
 fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let mut name = wanted.to_owned();
-    while is_reserved(&name) || is_taken(&name) {
+    while is_reserved_in_c(&name) || is_taken(&name) {
         name.push('_');
     }
     name
-}
-
-fn is_reserved(name: &str) -> bool {
-    let is_from_stdint =
-        name.ends_with("_t") || name.contains("INT") && (name.ends_with("_MAX") || name.ends_with("_MIN"));
-    is_from_stdint || RESERVED.split(' ').any(|word| word == name)
 }
 
 fn parameter_list(parameters: Vec<String>) -> String {
