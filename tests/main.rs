@@ -1,6 +1,7 @@
 //! End-to-end tests: of the `shoal` binary, of the library, and of each pass on text IR.
 
 mod cli;
+mod cli_failures;
 mod explore;
 mod filetests;
 mod heptagon;
@@ -9,5 +10,6 @@ mod library;
 mod manual;
 mod scale;
 mod simple_examples;
+mod simple_failures;
 mod simple_library;
 mod support;

@@ -62,6 +62,22 @@ impl Sandbox {
         self.run_with_input(line, "")
     }
 
+    /// Runs a line of `sh`, in which `shoal` is the binary under test.
+    pub(crate) fn shell(&self, line: &str) -> Done {
+        let binary = Path::new(env!("CARGO_BIN_EXE_shoal")).parent().unwrap();
+        let path = format!("{}:{}", binary.display(), std::env::var("PATH").unwrap());
+        Done::of(self.command("sh").args(["-c", line]).env("PATH", path))
+    }
+
+    /// Runs a command line, as [`Self::run`] does, with a standard output that nobody reads.
+    pub(crate) fn run_unread(&self, line: &str) -> Done {
+        // A pipe would not do: a child that another test is starting may hold its reading end for a moment.
+        let (writer, _reader) = std::os::unix::net::UnixStream::pair().unwrap();
+        writer.shutdown(std::net::Shutdown::Both).unwrap();
+        let mut words = line.split_whitespace();
+        Done::of(self.command(words.next().unwrap()).args(words).stdout(std::os::fd::OwnedFd::from(writer)))
+    }
+
     pub(crate) fn run_with_input(&self, line: &str, input: impl AsRef<[u8]>) -> Done {
         let mut words = line.split_whitespace();
         let mut stdin = tempfile::tempfile().unwrap();

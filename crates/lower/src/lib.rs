@@ -35,7 +35,7 @@ use std::path::PathBuf;
 
 pub use header::c_header;
 use shoal_ir_graph::{BuildError, Module};
-pub use shoal_sema::{Checked, Program};
+pub use shoal_sema::{Checked, Program, try_with_deep_stack};
 use shoal_source::{FileId, Sources};
 
 /// The exported function `(i32 argc, ptr argv) -> i32` that runs a program and returns its exit status.

@@ -35,8 +35,8 @@ use std::path::PathBuf;
 
 pub use constants::Constant;
 pub use program::Program;
-use shoal_source::{Diagnostic, Diagnostics, FileId, Sources};
-pub use shoal_syntax::with_deep_stack;
+use shoal_source::{Diagnostic, Diagnostics, FileId, Sources, Span};
+pub use shoal_syntax::{try_with_deep_stack, with_deep_stack};
 pub use types::{Number, Parameters, Shape, Type, Types};
 
 /// Where modules are found. They are always looked for beside the root file.
@@ -97,7 +97,7 @@ impl Checked {
 
 /// Checks the program whose root file is `root`, adding the modules that it names to `sources`.
 pub fn check(sources: &mut Sources, root: FileId, options: &Options) -> Checked {
-    with_deep_stack(|| {
+    let checked = try_with_deep_stack(|| {
         let resolve::Resolved { mut program, mut diagnostics, files, order } = resolve::resolve(sources, root, options);
         if let Some(program) = &mut program {
             constants::evaluate_all(program);
@@ -105,5 +105,10 @@ pub fn check(sources: &mut Sources, root: FileId, options: &Options) -> Checked 
         }
         diagnostics.sort();
         Checked { program: program.filter(|_| !diagnostics.has_errors()), diagnostics, files }
+    });
+    checked.unwrap_or_else(|error| {
+        let mut diagnostics = Diagnostics::new();
+        diagnostics.push(Diagnostic::error("limit", Span::new(root, 0, 0), error.to_string()));
+        Checked { program: None, diagnostics, files: vec![root] }
     })
 }

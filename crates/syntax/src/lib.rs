@@ -37,6 +37,8 @@ mod literal;
 mod parser;
 mod tree;
 
+use std::io;
+
 pub use kind::{Simple, SyntaxKind};
 pub use rowan::TextRange;
 use shoal_source::{FileId, Sources};
@@ -57,8 +59,28 @@ pub fn parse(sources: &Sources, file: FileId) -> SyntaxTree {
     parser.finish()
 }
 
+/// The stack that a walk over the deepest tree needs. Twice as much is taken, so that walks can nest.
+const DEEP_STACK_BYTES: usize = MAX_DEPTH * (16 << 10);
+
 /// Runs `walk` with enough stack to recurse over a tree of [`MAX_DEPTH`] levels, on any thread and in any build.
+///
+/// # Panics
+/// If the system refuses the memory. It is not asked again inside [`try_with_deep_stack`].
 pub fn with_deep_stack<R>(walk: impl FnOnce() -> R) -> R {
-    const NEEDED: usize = MAX_DEPTH * (16 << 10);
-    stacker::maybe_grow(NEEDED, 2 * NEEDED, walk)
+    stacker::maybe_grow(DEEP_STACK_BYTES, 2 * DEEP_STACK_BYTES, walk)
+}
+
+/// As [`with_deep_stack`].
+///
+/// # Errors
+/// If the system refuses the memory.
+pub fn try_with_deep_stack<R>(walk: impl FnOnce() -> R) -> io::Result<R> {
+    if stacker::remaining_stack().is_none_or(|bytes| bytes < DEEP_STACK_BYTES) {
+        // `stacker` panics if it is refused, so ask first, with room for its guard pages.
+        memmap2::MmapMut::map_anon(2 * DEEP_STACK_BYTES + (1 << 20)).map_err(|error| {
+            let mebibytes = (2 * DEEP_STACK_BYTES) >> 20;
+            io::Error::new(error.kind(), format!("memory is short: there is no room for a stack of {mebibytes} MiB"))
+        })?;
+    }
+    Ok(with_deep_stack(walk))
 }

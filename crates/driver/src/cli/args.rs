@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use shoal::{Level, Pipeline};
 
@@ -150,7 +150,7 @@ pub(crate) struct Opt {
     /// The IR, or a source file to make it from
     pub(crate) file: PathBuf,
     /// The passes to run, in order [default: those of the -O level, up to scheduling]
-    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = pass_names(&[]), hide_possible_values = true)]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = PossibleValuesParser::new(pass_names()), hide_possible_values = true)]
     pub(crate) passes: Option<Vec<String>>,
     /// Where to write; `-` is standard output
     #[arg(short, value_name = "OUT", default_value = "-")]
@@ -198,10 +198,10 @@ pub(crate) struct Options {
     #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) threads: Option<u16>,
     /// Leave out a pass
-    #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = pass_names(&[]))]
+    #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = optional_passes())]
     pub(crate) skip: Vec<String>,
     /// Print the IR after a pass, or after `all`, to standard error
-    #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = pass_names(&["all"]), hide_possible_values = true)]
+    #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = dumpable_passes())]
     pub(crate) dump_after: Vec<String>,
     /// Check the IR after every pass
     #[arg(long)]
@@ -222,12 +222,24 @@ fn levels() -> impl TypedValueParser<Value = Level> {
     })
 }
 
-fn pass_names(also: &[&'static str]) -> PossibleValuesParser {
-    let mut names = also.to_vec();
+/// The names in the pass table, each once.
+fn pass_names() -> Vec<&'static str> {
+    let mut names = Vec::new();
     for pass in Pipeline::default().passes() {
         if !names.contains(&pass.name()) {
             names.push(pass.name());
         }
     }
-    PossibleValuesParser::new(names)
+    names
+}
+
+fn dumpable_passes() -> PossibleValuesParser {
+    PossibleValuesParser::new(["all"].into_iter().chain(pass_names()))
+}
+
+/// A required pass is not offered. It is let through, so that the pipeline can say why it must stay.
+fn optional_passes() -> PossibleValuesParser {
+    let pipeline = Pipeline::default();
+    let is_required = |name| pipeline.passes().iter().any(|pass| pass.name() == name && pass.is_required());
+    PossibleValuesParser::new(pass_names().into_iter().map(|name| PossibleValue::new(name).hide(is_required(name))))
 }

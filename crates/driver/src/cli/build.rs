@@ -9,6 +9,7 @@ use shoal_lower::Entry;
 use crate::args::{Build, Emit};
 use crate::failure::{Failure, Outcome};
 use crate::input::Input;
+use crate::output::Output;
 use crate::session::Session;
 use crate::{entry, link, output};
 
@@ -32,10 +33,10 @@ pub(crate) fn build(args: &Build) -> Outcome {
         Emit::Exe | Emit::Obj | Emit::Asm => machine_code(&mut session, &input, args)?,
     };
 
-    let rule = make_rule(&args.output, &input.files);
-    let depfile = args.depfile.as_ref().map(|path| output::stage(path, &rule, false, &input.files)).transpose()?;
-    output::stage(&args.output, &bytes, args.emit == Emit::Exe, &input.files)?.commit()?;
-    depfile.map_or(Ok(()), output::Staged::commit)?;
+    let rule = if args.depfile.is_some() { make_rule(&args.output, &input.files)? } else { Vec::new() };
+    let mut outputs = vec![Output { path: &args.output, bytes: &bytes, is_executable: args.emit == Emit::Exe }];
+    outputs.extend(args.depfile.as_deref().map(|path| Output { path, bytes: &rule, is_executable: false }));
+    output::write_together(&outputs, &input.files)?;
     session.finish();
     // The process is about to end, which frees it all sooner.
     std::mem::forget(input);
@@ -73,17 +74,29 @@ fn machine_code(session: &mut Session<'_>, input: &Input, args: &Build) -> Outco
 }
 
 /// `target: files`, and an empty rule for each module, so that deleting one does not stop make.
-fn make_rule(target: &Path, files: &[PathBuf]) -> Vec<u8> {
-    let escape = |path: &Path| -> Vec<u8> {
-        let escaped = |&byte: &u8| match byte {
-            b' ' | b'#' | b':' => vec![b'\\', byte],
-            b'$' => vec![b'$', b'$'],
-            _ => vec![byte],
-        };
-        path.as_os_str().as_encoded_bytes().iter().flat_map(escaped).collect()
-    };
-    let names: Vec<Vec<u8>> = files.iter().map(|path| escape(path)).collect();
-    let mut rule = [escape(target), b": ".to_vec(), names.join(&b' '), b"\n".to_vec()].concat();
+fn make_rule(target: &Path, files: &[PathBuf]) -> Outcome<Vec<u8>> {
+    let names = files.iter().map(|path| escape_for_make(path)).collect::<Outcome<Vec<_>>>()?;
+    let mut rule = [escape_for_make(target)?, b": ".to_vec(), names.join(&b' '), b"\n".to_vec()].concat();
     names[1..].iter().for_each(|name| rule.extend([name, &b":\n"[..]].concat()));
-    rule
+    Ok(rule)
+}
+
+fn escape_for_make(path: &Path) -> Outcome<Vec<u8>> {
+    let name = path.as_os_str().as_encoded_bytes();
+    if name.contains(&b'\n') || name.ends_with(b"\\") {
+        let problem = "a Make rule cannot hold a name with a line break, or one that ends in a backslash";
+        return Err(Failure::Error(format!("cannot write the dependency on {path:?}: {problem}")));
+    }
+    let (mut escaped, mut backslashes) = (Vec::new(), 0);
+    for &byte in name {
+        match byte {
+            // Backslashes are plain, except before one that escapes: there they count in pairs.
+            b' ' | b'\t' | b'#' | b':' => escaped.extend(std::iter::repeat_n(b'\\', backslashes + 1)),
+            b'$' => escaped.push(b'$'),
+            _ => {}
+        }
+        escaped.push(byte);
+        backslashes = if byte == b'\\' { backslashes + 1 } else { 0 };
+    }
+    Ok(escaped)
 }

@@ -1,7 +1,7 @@
 //! The two ways to run a module: as machine code in this process, or on the interpreter.
 #![allow(unsafe_code)] // The user's program is loaded and called here. Asking to run it is vouching for it.
 
-use std::path::PathBuf;
+use std::mem::ManuallyDrop;
 
 use shoal::ir::{FuncId, Module, Position, Symbols, TrapCause};
 use shoal_ir_eval::{Imports, Interpreter};
@@ -9,6 +9,7 @@ use shoal_ir_eval::{Imports, Interpreter};
 use crate::args::Program;
 use crate::failure::{Failure, Outcome};
 use crate::session::{Lower, Session};
+use crate::{libraries, memory, signals};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
@@ -20,6 +21,8 @@ pub(crate) enum Kind {
 pub(crate) type Call<'a> = &'a mut dyn FnMut(FuncId, &[i64]) -> Outcome<Option<i64>>;
 
 /// Compiles and loads the module that `lower` gives, and lets `work` call it. `work` is also given its declarations.
+///
+/// The program stays loaded until the process ends, since its threads and exit handlers may still run.
 pub(crate) fn with_loaded<T>(
     kind: Kind,
     mut session: Session<'_>,
@@ -31,21 +34,18 @@ pub(crate) fn with_loaded<T>(
         Kind::Native { perf_map } => return native(session, program, perf_map, lower, work),
         Kind::Interpreted { fuel } => fuel,
     };
-    let module = match session.dumps_late() {
-        true => session.transform(lower, session.compiler(), |compiler, module| compiler.run(module))?,
-        false => session.transform(lower, session.compiler(), |compiler, module| compiler.optimize(module))?,
-    };
+    let module = session.transform(lower, session.compiler(), |compiler, module| compiler.optimize(module))?;
     let mut imports = Imports::new();
-    for library in libraries(program) {
-        // SAFETY: the user named the library.
-        imports = unsafe { imports.library(library) }.map_err(Failure::error)?;
+    for (name, address) in libraries::addresses(&module, program)? {
+        // SAFETY: see the top of the file.
+        imports = unsafe { imports.address(name, address.cast()) };
     }
     // SAFETY: see the top of the file.
     let loaded = session.time("load", || Interpreter::new(&module, unsafe { imports.c_library() }));
-    let mut interpreter = loaded.map_err(|error| interpreter_failure(&module, error))?;
+    let mut interpreter = ManuallyDrop::new(loaded.map_err(|error| interpreter_failure(&module, error))?);
     interpreter.set_fuel(fuel.unwrap_or(u64::MAX));
     session.finish();
-    let _pipe = QuietPipe::new();
+    let _running = Running::start();
     work(&module, &mut |func, arguments| {
         interpreter.call(func, arguments).map_err(|error| interpreter_failure(&module, error))
     })
@@ -63,11 +63,13 @@ fn native<T>(
         return Err(wrong_host());
     }
     let mut module = session.time("lower", lower)?;
+    let options = libraries::addresses(&module, program)?
+        .into_iter()
+        .fold(shoal::codegen::LoadOptions::default(), |options, (name, address)| options.symbol(name, address));
     let compiled = session.compile(&mut module, lower, false)?;
-    let options = libraries(program)
-        .fold(shoal::codegen::LoadOptions::default(), |options, path| options.library(path.to_string_lossy()));
-    // SAFETY: the user named the libraries.
-    let mut loaded = session.time("load", || unsafe { compiled.load(&options) }).map_err(Failure::error)?;
+    // SAFETY: the options name no library.
+    let loaded = session.time("load", || unsafe { compiled.load(&options) }).map_err(Failure::error)?;
+    let mut loaded = ManuallyDrop::new(loaded);
     drop(compiled);
     if perf_map {
         crate::output::write(
@@ -77,7 +79,7 @@ fn native<T>(
         )?;
     }
     session.finish();
-    let _pipe = QuietPipe::new();
+    let _running = Running::start();
     // SAFETY: see the top of the file.
     work(&module, &mut |func, arguments| {
         unsafe { loaded.call(func, arguments) }.map_err(|trap| trapped(&module, trap.cause(), trap.position()))
@@ -101,20 +103,12 @@ fn wrong_host() -> Failure {
     )
 }
 
-/// The files that `-l` names: under a `-L` directory, or else wherever the dynamic loader looks.
-fn libraries(program: &Program) -> impl Iterator<Item = PathBuf> {
-    // These are always there, and their unversioned files are linker scripts.
-    let others = program.libraries.iter().filter(|name| !["c", "m", "pthread", "dl", "rt"].contains(&name.as_str()));
-    others.map(|name| {
-        crate::link::find_library(name, &program.options.directories).unwrap_or_else(|| format!("lib{name}.so").into())
-    })
-}
-
 fn trapped(symbols: &Symbols, cause: TrapCause, position: Position) -> Failure {
     run_time_error(symbols, cause.message(), position)
 }
 
 fn run_time_error(symbols: &Symbols, message: &str, position: Position) -> Failure {
+    signals::ignore_broken_pipes();
     flush_c_output();
     Failure::RunTime(symbols.describe(position).map_or(message.to_owned(), |place| format!("{message} at {place}")))
 }
@@ -137,26 +131,21 @@ pub(crate) fn flush_c_output() {
     unsafe { libc::fflush(std::ptr::null_mut()) };
 }
 
-/// While it lives, a write to a closed pipe ends the process quietly. Otherwise a program that ignores errors would
-/// print into the void for ever.
-struct QuietPipe;
+/// While it lives, the process is the program's.
+struct Running;
 
-impl QuietPipe {
-    fn new() -> Self {
-        extern "C" fn leave(_signal: libc::c_int) {
-            // SAFETY: `_exit` may be called from a handler.
-            unsafe { libc::_exit(0) }
-        }
-        // SAFETY: the handler touches nothing.
-        unsafe { libc::signal(libc::SIGPIPE, leave as *const () as libc::sighandler_t) };
+impl Running {
+    fn start() -> Self {
+        memory::blame_program();
+        signals::end_when_output_is_closed();
         Self
     }
 }
 
-impl Drop for QuietPipe {
+impl Drop for Running {
     fn drop(&mut self) {
+        // Nothing may change the exit status now.
+        signals::ignore_broken_pipes();
         flush_c_output();
-        // SAFETY: this is how Rust starts.
-        unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
     }
 }

@@ -5,7 +5,9 @@
 
 use std::ffi::OsString;
 
-use shoal::ir::{Address, AliasClass, BuildError, Builder, Cond, FuncId, Linkage, Module, Signature, Type, UnaryOp};
+use shoal::ir::{
+    Address, AliasClass, BinaryOp, BuildError, Builder, Cond, FuncId, Linkage, Module, Signature, Type, UnaryOp, Value,
+};
 use shoal_lower::{MAIN, PRINTING_MAIN};
 
 use crate::failure::{Failure, Outcome};
@@ -69,9 +71,7 @@ pub(crate) fn add_c_main(module: &mut Module) -> Outcome {
 
 fn wrap(module: &mut Module, entry: FuncId) -> Result<(), BuildError> {
     let params = module.function(entry).signature().params().to_vec();
-    let strtoll = module.find_function("strtoll").filter(|&known| module.function(known).linkage() == Linkage::Import);
-    let signature = Signature::new([Type::Ptr, Type::Ptr, Type::I32], Some(Type::I64));
-    let strtoll = strtoll.unwrap_or_else(|| module.declare("strtoll", signature, Linkage::Import));
+    let parse = define_parse(module)?;
     let main = module.declare(MAIN, c_main(), Linkage::Export);
 
     let mut b = Builder::new(module, main);
@@ -79,15 +79,11 @@ fn wrap(module: &mut Module, entry: FuncId) -> Result<(), BuildError> {
     let arguments = match params[..] {
         [] => Vec::new(),
         [ty] => {
-            let (arg, one, ten, end) =
-                (b.variable_with("arg", zero), b.int(Type::I32, 1), b.int(Type::I32, 10), b.stack_slot(8, 8));
+            let (arg, one) = (b.variable_with("arg", zero), b.int(Type::I32, 1));
             let is_given = b.compare(Cond::Slt, one, count);
             b.begin_if(is_given);
             let word = b.load(Type::Ptr, Address::new(words, AliasClass::ANY).offset(8));
-            let number = b.call(strtoll, &[word, end, ten]).unwrap_or(zero);
-            let end = b.load(Type::Ptr, Address::new(end, AliasClass::ANY));
-            let has_more = b.load(Type::I8, Address::new(end, AliasClass::ANY));
-            let number = b.select(has_more, zero, number);
+            let number = b.call(parse, &[word]).unwrap_or(zero);
             b.assign(arg, number);
             b.end_if();
             let arg = b.read(arg);
@@ -100,6 +96,57 @@ fn wrap(module: &mut Module, entry: FuncId) -> Result<(), BuildError> {
     let status = b.convert(UnaryOp::Zext, Type::I32, low_byte);
     b.ret(Some(status));
     b.finish()
+}
+
+/// Defines a function that reads a C string as [`arg`] does. C's `strtoll` would take spaces, and numbers too large.
+fn define_parse(module: &mut Module) -> Result<FuncId, BuildError> {
+    let parse = module.declare("main.arg", Signature::new([Type::Ptr], Some(Type::I64)), Linkage::Local);
+    let mut b = Builder::new(module, parse);
+    let [zero, one, ten, least_tenth] = [0, 1, 10, i64::MIN / 10].map(|value| b.int(Type::I64, value));
+    let [plus, minus, first_digit] = [b'+', b'-', b'0'].map(|byte| b.int(Type::I64, byte.into()));
+    let word = Address::new(b.param(0), AliasClass::ANY);
+    let byte_at = |b: &mut Builder<'_>, index: Value| {
+        let byte = b.load(Type::I8, word.index(index, 1));
+        b.convert(UnaryOp::Zext, Type::I64, byte)
+    };
+    let give_zero_if = |b: &mut Builder<'_>, cond, left, right| {
+        let holds = b.compare(cond, left, right);
+        b.begin_if(holds);
+        b.ret(Some(zero));
+        b.end_if();
+    };
+    let sign = byte_at(&mut b, zero);
+    let (is_plus, is_minus) = (b.compare(Cond::Eq, sign, plus), b.compare(Cond::Eq, sign, minus));
+    let has_sign = b.binary(BinaryOp::Or, is_plus, is_minus);
+    let start = b.select(has_sign, one, zero);
+    // Counting downward reaches the least integer, which has no positive twin.
+    let (index, negated) = (b.variable_with("index", start), b.variable_with("negated", zero));
+
+    let (head, body, end) = (b.loop_header(), b.block(), b.block());
+    b.jump(head);
+    b.switch_to(head);
+    let (at, so_far) = (b.read(index), b.read(negated));
+    let byte = byte_at(&mut b, at);
+    b.branch(byte, body, end);
+    b.switch_to(body);
+    let digit = b.binary(BinaryOp::Sub, byte, first_digit);
+    give_zero_if(&mut b, Cond::Ule, ten, digit);
+    give_zero_if(&mut b, Cond::Slt, so_far, least_tenth);
+    let shifted = b.binary(BinaryOp::Mul, so_far, ten);
+    let (longer, next) = (b.binary(BinaryOp::Sub, shifted, digit), b.binary(BinaryOp::Add, at, one));
+    give_zero_if(&mut b, Cond::Slt, zero, longer);
+    b.assign(negated, longer);
+    b.assign(index, next);
+    b.jump(head);
+    b.seal(head);
+
+    b.switch_to(end);
+    let positive = b.binary(BinaryOp::Sub, zero, so_far);
+    let is_too_large = b.compare(Cond::Slt, positive, zero);
+    let positive = b.select(is_too_large, zero, positive);
+    let number = b.select(is_minus, so_far, positive);
+    b.ret(Some(number));
+    b.finish().map(|()| parse)
 }
 
 /// The first word after the file if that is an integer, else 0.

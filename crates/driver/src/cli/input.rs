@@ -23,19 +23,37 @@ pub(crate) enum Program {
     Ir(Module, Names),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Language {
+    Simple,
+    Heptagon,
+    Ir,
+}
+
+impl Language {
+    /// The language that the extension names, in any letter case.
+    pub(crate) fn of(path: &Path) -> Self {
+        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("ept") => Self::Heptagon,
+            Some("ir") => Self::Ir,
+            _ => Self::Simple,
+        }
+    }
+}
+
 impl Input {
-    /// Reads the file and what it names, and shows their diagnostics. The extension tells the language.
+    /// Reads the file and what it names, and shows their diagnostics.
     pub(crate) fn read(path: &Path, directories: &[PathBuf]) -> Outcome<Self> {
         let mut sources = Sources::new();
         let root =
             sources.load(path).map_err(|error| Failure::Error(format!("cannot read {}: {error}", path.display())))?;
         let mut files = vec![root];
-        let program = match path.extension().and_then(|extension| extension.to_str()) {
-            Some("ir") => parse_ir(&sources, root)?,
-            Some("ept") => Program::Heptagon(
+        let program = match Language::of(path) {
+            Language::Ir => parse_ir(&sources, root)?,
+            Language::Heptagon => Program::Heptagon(
                 shoal_heptagon::check(&sources, root).map_err(|errors| refuse(&sources, errors.as_slice()))?,
             ),
-            _ => {
+            Language::Simple => {
                 let checked = shoal_lower::check(&mut sources, root, directories);
                 show(&sources, checked.diagnostics());
                 checked.program().ok_or(Failure::Refused)?;
@@ -54,7 +72,7 @@ impl Input {
     pub(crate) fn lower(&self, entry: Entry) -> Outcome<Module> {
         match &self.program {
             Program::Simple(checked) => {
-                shoal_lower::lower(checked.program().ok_or(Failure::Refused)?, &self.sources, entry)
+                on_deep_stack(checked, |program| shoal_lower::lower(program, &self.sources, entry))?
                     .map_err(|error| Failure::Bug(format!("internal error in `lower`: {error}")))
             }
             Program::Heptagon(program) => Ok(program.lower(&self.sources, &self.prefix())),
@@ -64,7 +82,7 @@ impl Input {
 
     pub(crate) fn c_header(&self) -> Outcome<String> {
         match &self.program {
-            Program::Simple(checked) => Ok(shoal_lower::c_header(checked.program().ok_or(Failure::Refused)?)),
+            Program::Simple(checked) => on_deep_stack(checked, shoal_lower::c_header),
             Program::Heptagon(program) => Ok(program.c_header(&self.prefix())),
             Program::Ir(..) => Err(Failure::Usage("a header is made from Simple or Heptagon, not from IR".to_owned())),
         }
@@ -79,6 +97,12 @@ impl Input {
     fn prefix(&self) -> String {
         self.path().file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
+}
+
+/// Walks a Simple program, if there is the memory for the stack that this takes.
+fn on_deep_stack<T>(checked: &shoal_lower::Checked, walk: impl FnOnce(&shoal_lower::Program) -> T) -> Outcome<T> {
+    let program = checked.program().ok_or(Failure::Refused)?;
+    shoal_lower::try_with_deep_stack(|| walk(program)).map_err(Failure::error)
 }
 
 fn parse_ir(sources: &Sources, file: FileId) -> Outcome<Program> {

@@ -8,11 +8,14 @@ mod entry;
 mod explore;
 mod failure;
 mod input;
+mod libraries;
 mod link;
+mod memory;
 mod output;
 mod rewrite;
 mod run;
 mod session;
+mod signals;
 mod trace;
 
 use std::process::ExitCode;
@@ -23,12 +26,13 @@ use args::{Cli, Command};
 use engine::Kind;
 use failure::Outcome;
 
-/// A compiler makes many short-lived tables, and this serves them quicker than libc does.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
-    dispatch(Cli::parse().command).unwrap_or_else(failure::Failure::report)
+    let outcome = match Cli::try_parse() {
+        Ok(cli) => dispatch(cli.command),
+        Err(usage) if usage.use_stderr() => usage.exit(),
+        Err(help) => output::printed(help.print()).map(|()| ExitCode::SUCCESS),
+    };
+    outcome.unwrap_or_else(failure::Failure::report)
 }
 
 fn dispatch(command: Command) -> Outcome<ExitCode> {

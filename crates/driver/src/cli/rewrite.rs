@@ -6,7 +6,7 @@ use shoal_lower::Entry;
 
 use crate::args::{Minimize, Opt};
 use crate::failure::{Failure, Outcome};
-use crate::input::Program;
+use crate::input::{Language, Program};
 use crate::output;
 use crate::session::Session;
 
@@ -34,7 +34,7 @@ pub(crate) fn opt(args: &Opt) -> Outcome {
 }
 
 pub(crate) fn minimize(args: &Minimize) -> Outcome {
-    if args.file.extension().is_none_or(|extension| extension != "ept") {
+    if Language::of(&args.file) != Language::Heptagon {
         return Err(Failure::Usage("`minimize` takes a Heptagon file, whose name ends in .ept".to_owned()));
     }
     let mut session = Session::new(&args.options)?;

@@ -1,7 +1,9 @@
 //! One compilation, as the options ask for it: its phases, their reports, and what to do if one has a bug.
 
+use std::cell::RefCell;
 use std::fmt::Write;
 use std::path::Path;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use shoal::codegen::Program;
@@ -22,6 +24,8 @@ pub(crate) struct Session<'a> {
     node_reports: Vec<NodeReport>,
     /// The passes' lines of `--stats`.
     statistics: String,
+    /// The passes that `--dump-after` has shown so far.
+    dumped: Rc<RefCell<Vec<&'static str>>>,
 }
 
 /// Makes the module afresh. A compilation that meets a bug is repeated with care, to save what reproduces it.
@@ -41,6 +45,7 @@ impl<'a> Session<'a> {
             times: Vec::new(),
             node_reports: Vec::new(),
             statistics: String::new(),
+            dumped: Rc::default(),
         })
     }
 
@@ -85,11 +90,10 @@ impl<'a> Session<'a> {
     where
         'a: 'o,
     {
-        let dumps = &self.options.dump_after;
+        let (dumps, dumped) = (&self.options.dump_after, self.dumped.clone());
         self.plain_compiler().observe(move |snapshot| {
             if dumps.iter().any(|name| name == snapshot.pass || name == "all") {
-                let text = Printer::new(snapshot.module).with_node_ids().module(snapshot.module);
-                failure::tell(&format!("; after {}\n{text}\n", snapshot.pass));
+                dump(&snapshot, &dumped);
             }
             observer(snapshot);
         })
@@ -98,14 +102,6 @@ impl<'a> Session<'a> {
     fn plain_compiler<'o>(&self) -> Compiler<'o> {
         let threads = self.options.threads.map_or(0, usize::from);
         Compiler::new(self.pipeline.clone()).threads(threads).verify(self.options.verify)
-    }
-
-    /// Whether a dump is asked for that only the whole pipeline can give.
-    pub(crate) fn dumps_late(&self) -> bool {
-        self.pipeline
-            .passes()
-            .iter()
-            .any(|pass| pass.is_required() && self.options.dump_after.iter().any(|name| name == pass.name()))
     }
 
     /// Lowers the program, and has `work` run passes on it.
@@ -118,7 +114,29 @@ impl<'a> Session<'a> {
         let mut module = self.time("lower", lower)?;
         work(&mut compiler, &mut module).map_err(|error| self.investigate(error, lower))?;
         self.record(compiler.statistics());
+        self.dump_later_passes(lower)?;
         Ok(module)
+    }
+
+    /// If the command stopped short of a pass that is to be dumped, runs the whole pipeline on a copy for its sake.
+    fn dump_later_passes(&self, lower: Lower<'_>) -> Outcome {
+        let is_in_pipeline = |name: &&str| self.pipeline.passes().iter().any(|pass| pass.name() == *name);
+        let wanted: Vec<&str> = self.missing_dumps().into_iter().filter(is_in_pipeline).collect();
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let mut compiler = self.plain_compiler().observe(|snapshot| {
+            if wanted.contains(&snapshot.pass) {
+                dump(&snapshot, &self.dumped);
+            }
+        });
+        compiler.run(&mut lower()?).map_err(|error| self.investigate(error, lower))
+    }
+
+    fn missing_dumps(&self) -> Vec<&'a str> {
+        let dumped = self.dumped.borrow();
+        let is_missing = |name: &&str| if *name == "all" { dumped.is_empty() } else { !dumped.contains(name) };
+        self.options.dump_after.iter().map(String::as_str).filter(is_missing).collect()
     }
 
     /// Compiles `module`, which `lower` gave, to machine code.
@@ -156,6 +174,9 @@ impl<'a> Session<'a> {
 
     /// Prints what `--stats` and `--timings` ask for.
     pub(crate) fn finish(self) {
+        for name in self.missing_dumps() {
+            failure::tell(&format!("warning: `--dump-after {name}` shows nothing: this command ran no such pass\n"));
+        }
         if self.options.stats {
             self.node_reports.iter().for_each(|report| failure::tell(&report.to_string()));
             failure::tell(&self.statistics);
@@ -197,6 +218,12 @@ impl<'a> Session<'a> {
         };
         Failure::Bug(format!("{error}\nThis is a bug in shoal; {advice}"))
     }
+}
+
+fn dump(snapshot: &Snapshot<'_>, dumped: &RefCell<Vec<&'static str>>) {
+    let text = Printer::new(snapshot.module).with_node_ids().module(snapshot.module);
+    failure::tell(&format!("; after {}\n{text}\n", snapshot.pass));
+    dumped.borrow_mut().push(snapshot.pass);
 }
 
 fn save(text: &str) -> std::io::Result<std::path::PathBuf> {

@@ -38,7 +38,7 @@ pub(crate) fn run(
     engine::with_loaded(kind, session, program, &module, |_, call| {
         let mut pending = String::new();
         let outcome = step_through(&trace, reset, step, call, &mut pending);
-        output::print(pending.as_bytes()).and(outcome)
+        outcome.and(output::print(pending.as_bytes()))
     })
 }
 
