@@ -32,7 +32,9 @@
 
 pub mod analysis;
 mod builder;
+mod cost;
 mod dot;
+mod emit;
 pub mod fold;
 mod graph;
 pub mod hash;
@@ -41,17 +43,23 @@ mod module;
 mod op;
 mod report;
 pub mod stamp;
+mod target;
 pub mod text;
 mod types;
 mod verify;
+mod view;
 
 pub use builder::{Address, Block, BuildError, Builder, Value, Variable};
+pub use cost::Work;
 pub use dot::dot;
+pub use emit::{Emit, Emitter};
 pub use graph::{Fragment, Graph, Slot, Stage, SwitchTable, Use, ValueTable};
 pub use id::{BlockId, DataId, FileId, FuncId, LoopId, NodeId, NodeMap, SlotId, StampId, TableId};
 pub use module::{Classes, Data, Effects, Function, Linkage, Module, Signature, Symbol, Symbols};
 pub use op::{Access, AliasClass, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layout, Op, TrapCause, UnaryOp};
 pub use report::{Remark, Report};
 pub use stamp::Stamp;
+pub use target::{Feature, Target};
 pub use types::{Position, Type};
 pub use verify::{VerifyError, verify, verify_graph};
+pub use view::{Allocation, BlockCopy, Comparison, Load, Place, Role, Select, Store};

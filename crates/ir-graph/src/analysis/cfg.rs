@@ -1,6 +1,6 @@
 //! The blocks that a graph's control nodes form.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::lists::Lists;
 use super::{Dominators, Loops};
@@ -22,7 +22,9 @@ struct Blocks {
     merge_indices: Vec<u32>,
     /// For each control node: its block, and its rank in that block's chain.
     places: Vec<(u32, u32)>,
+    must_trap: Vec<bool>,
     dominators: Dominators,
+    loops: OnceLock<Loops>,
 }
 
 const NONE: u32 = u32::MAX;
@@ -58,7 +60,16 @@ impl Cfg {
             }
         }
         let dominators = Dominators::new(heads.len(), |block| &successors[block.index()]);
-        Self(Arc::new(Blocks { chains, predecessors, successors, merge_indices, places, dominators }))
+        // A back edge leads to a block that is still marked `false`, since a loop may go on for ever.
+        let mut must_trap = vec![false; heads.len()];
+        for block in (0..heads.len()).rev() {
+            must_trap[block] = match &successors[block] {
+                [] => matches!(graph.op(chains[block][chains[block].len() - 1]), Op::Trap(_)),
+                successors => successors.iter().all(|next| must_trap[next.index()]),
+            };
+        }
+        let loops = OnceLock::new();
+        Self(Arc::new(Blocks { chains, predecessors, successors, merge_indices, places, must_trap, dominators, loops }))
     }
 
     /// How many blocks there are.
@@ -132,9 +143,15 @@ impl Cfg {
         &self.0.dominators
     }
 
-    /// Finds the loops.
+    /// The loops. They are kept with the blocks, so asking again takes O(1).
     pub fn loops(&self) -> Loops {
-        Loops::new(&self.0.dominators, |block| self.predecessors(block))
+        self.0.loops.get_or_init(|| Loops::new(&self.0.dominators, |block| self.predecessors(block))).clone()
+    }
+
+    /// Whether every path from `block` ends in a trap, perhaps after effects. See also [`Graph::arm_trap`].
+    #[inline]
+    pub fn must_trap(&self, block: BlockId) -> bool {
+        self.0.must_trap[block.index()]
     }
 
     /// Whether every path to control node `b` passes control node `a`. A node dominates itself.
@@ -175,7 +192,7 @@ impl Flow {
             match op {
                 Op::Start | Op::Arm(_) => {}
                 Op::Region => graph.inputs(node).iter().for_each(|input| flow.next[input.index()] = node),
-                _ if op.is_control() => flow.next[graph.input(node, 0).index()] = node,
+                _ if op.is_control() => flow.next[graph.control(node).index()] = node,
                 _ => continue,
             }
             if let count @ 1.. = arm_count(graph, op) {

@@ -1,11 +1,16 @@
 //! The tree of natural loops.
 
+use std::sync::Arc;
+
 use super::Dominators;
 use crate::{BlockId, LoopId};
 
 /// The natural loops of a control-flow graph. A cycle with several entries is no loop, though it may lie in one.
 #[derive(Clone, Debug)]
-pub struct Loops {
+pub struct Loops(Arc<Tree>);
+
+#[derive(Debug)]
+struct Tree {
     loops: Vec<Loop>,
     innermost: Vec<Option<LoopId>>,
     irreducible: bool,
@@ -20,9 +25,8 @@ struct Loop {
     subtree_size: u32,
 }
 
-impl Loops {
-    /// Finds the loops of the graph that `dominators` describes, in near-linear time.
-    pub fn new<'a>(dominators: &Dominators, predecessors: impl Fn(BlockId) -> &'a [BlockId]) -> Self {
+impl Tree {
+    fn new<'a>(dominators: &Dominators, predecessors: impl Fn(BlockId) -> &'a [BlockId]) -> Self {
         let count = dominators.block_count();
         let mut found = Self { loops: Vec::new(), innermost: vec![None; count], irreducible: false };
         // A union-find from each loop to the outermost one yet found around it.
@@ -53,7 +57,7 @@ impl Loops {
                     outermost[inner.index()] = id;
                     found.loops[inner.index()].parent = Some(id);
                     found.loops[id.index()].subtree_size += found.loops[inner.index()].subtree_size;
-                    pending.extend(predecessors(found.header(inner)));
+                    pending.extend(predecessors(found.loops[inner.index()].header));
                 }
             }
         }
@@ -72,28 +76,35 @@ impl Loops {
             next_child[index] = self.loops[index].preorder + 1;
         }
     }
+}
+
+impl Loops {
+    /// Finds the loops of the graph that `dominators` describes, in near-linear time.
+    pub fn new<'a>(dominators: &Dominators, predecessors: impl Fn(BlockId) -> &'a [BlockId]) -> Self {
+        Self(Arc::new(Tree::new(dominators, predecessors)))
+    }
 
     /// Every loop, each before those around it.
     pub fn all(&self) -> impl DoubleEndedIterator<Item = LoopId> + ExactSizeIterator + use<> {
-        (0..self.loops.len()).map(LoopId::new)
+        (0..self.0.loops.len()).map(LoopId::new)
     }
 
     /// The innermost loop that holds `block`.
     #[inline]
     pub fn innermost(&self, block: BlockId) -> Option<LoopId> {
-        self.innermost[block.index()]
+        self.0.innermost[block.index()]
     }
 
     /// How many loops hold `block`.
     #[inline]
     pub fn depth(&self, block: BlockId) -> u32 {
-        self.innermost(block).map_or(0, |id| self.loops[id.index()].depth)
+        self.innermost(block).map_or(0, |id| self.0.loops[id.index()].depth)
     }
 
     /// The block through which the loop is entered.
     #[inline]
     pub fn header(&self, id: LoopId) -> BlockId {
-        self.loops[id.index()].header
+        self.0.loops[id.index()].header
     }
 
     /// The loop that `block` is the header of.
@@ -105,24 +116,24 @@ impl Loops {
     /// The loop directly around this one.
     #[inline]
     pub fn parent(&self, id: LoopId) -> Option<LoopId> {
-        self.loops[id.index()].parent
+        self.0.loops[id.index()].parent
     }
 
     /// Whether the loop holds no other.
     pub fn is_leaf(&self, id: LoopId) -> bool {
-        self.loops[id.index()].subtree_size == 1
+        self.0.loops[id.index()].subtree_size == 1
     }
 
     /// Whether the loop holds `block`, at any depth, in O(1).
     #[inline]
     pub fn contains(&self, id: LoopId, block: BlockId) -> bool {
-        let Loop { preorder, subtree_size, .. } = self.loops[id.index()];
+        let Loop { preorder, subtree_size, .. } = self.0.loops[id.index()];
         self.innermost(block)
-            .is_some_and(|inner| self.loops[inner.index()].preorder.wrapping_sub(preorder) < subtree_size)
+            .is_some_and(|inner| self.0.loops[inner.index()].preorder.wrapping_sub(preorder) < subtree_size)
     }
 
     /// Whether some cycle has several entries.
     pub fn is_irreducible(&self) -> bool {
-        self.irreducible
+        self.0.irreducible
     }
 }

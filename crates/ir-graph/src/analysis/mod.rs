@@ -4,6 +4,8 @@
 
 mod cfg;
 mod dominators;
+mod frequency;
+mod frontiers;
 mod lists;
 mod loops;
 mod order;
@@ -12,6 +14,8 @@ mod writes;
 
 pub use cfg::Cfg;
 pub use dominators::Dominators;
+pub use frequency::Frequencies;
+pub use frontiers::Frontiers;
 pub use loops::Loops;
 pub use order::{earliest_points, inputs_first};
 pub use schedule::Schedule;

@@ -25,7 +25,7 @@ pub fn inputs_first(graph: &Graph, cfg: &Cfg) -> Vec<NodeId> {
         phis[block.index()].iter().for_each(|&phi| walk.emit(phi));
         cfg.chain(block)[1..].iter().for_each(|&control| walk.visit(control));
         if let [next] = cfg.successors(block) {
-            phis[next.index()].iter().for_each(|&phi| walk.visit(graph.input(phi, 1 + cfg.merge_index(block))));
+            phis[next.index()].iter().for_each(|&phi| walk.visit(graph.phi_values(phi)[cfg.merge_index(block)]));
         }
     }
     walk.order
@@ -71,7 +71,7 @@ pub fn earliest_points(graph: &Graph, cfg: &Cfg, order: &[NodeId]) -> NodeMap<No
     let mut points = NodeMap::new(graph, Graph::START);
     for &node in order {
         points[node] = match graph.op(node) {
-            Op::Phi => graph.input(node, 0),
+            Op::Phi => graph.region_of(node),
             op if op.is_control() => node,
             _ => graph.inputs(node).iter().fold(Graph::START, |point, &input| cfg.later(point, points[input])),
         };

@@ -64,8 +64,8 @@ fn place_plainly(graph: &Graph, cfg: &Cfg) -> Vec<(u32, NodeId)> {
         }
     };
     for &phi in order.iter().filter(|&&node| graph.op(node) == Op::Phi) {
-        let predecessors = graph.inputs(graph.input(phi, 0));
-        graph.inputs(phi)[1..].iter().zip(predecessors).for_each(|(&value, &end)| need(&mut latest, value, end));
+        let predecessors = graph.inputs(graph.region_of(phi));
+        graph.phi_values(phi).iter().zip(predecessors).for_each(|(&value, &end)| need(&mut latest, value, end));
     }
     for &node in order.iter().rev() {
         let op = graph.op(node);
@@ -73,7 +73,7 @@ fn place_plainly(graph: &Graph, cfg: &Cfg) -> Vec<(u32, NodeId)> {
             points[node] = latest[node].unwrap_or(points[node]);
         }
         if op.may_reorder() || op.is_effect() || op.ends_block() {
-            let point = if op.is_control() { graph.input(node, 0) } else { points[node] };
+            let point = if op.is_control() { graph.control(node) } else { points[node] };
             graph.inputs(node).iter().for_each(|&input| need(&mut latest, input, point));
         }
     }
@@ -95,6 +95,6 @@ fn last_before_both(graph: &Graph, cfg: &Cfg, a: NodeId, b: NodeId) -> NodeId {
     } else if cfg.dominates(b, a) {
         b
     } else {
-        graph.input(cfg.tail(cfg.dominators().common(cfg.block_of(a), cfg.block_of(b))), 0)
+        graph.control(cfg.tail(cfg.dominators().common(cfg.block_of(a), cfg.block_of(b))))
     }
 }

@@ -2,20 +2,23 @@
 
 use smallvec::SmallVec;
 
-use super::Cfg;
 use super::lists::Lists;
+use super::{Cfg, Frontiers};
 use crate::hash::HashMap;
-use crate::{AliasClass, BlockId, Graph, NodeId, Op, Symbols};
+use crate::{AliasClass, Graph, NodeId, Op, Report, Symbols};
 
 /// The memory SSA form of each class that the graph loads from, without any node for it.
 ///
 /// A class has a new version at each of its writes, and at the merges where those meet: their iterated dominance
-/// frontier. So the cost follows the accesses, not classes times merges. Writes that may touch every class are kept once.
+/// frontier. Writes that may touch every class are kept once. The merges of all classes together have a budget that is
+/// linear in the graph. A class that would break it is *coarse*: it has a version wherever any coarse class has.
 #[derive(Clone, Debug)]
 pub struct Writes {
+    /// The index of each class's list.
     classes: HashMap<AliasClass, u32>,
-    /// For each class: the version in force from each [`Point`] on.
+    /// For each list: the version in force from each [`Point`] on. The last has the merges of the coarse lists.
     versions: Lists<(Point, NodeId)>,
+    is_coarse: Vec<bool>,
 }
 
 /// A control node's place in a preorder walk of the dominator tree: its block's number, then its rank.
@@ -24,57 +27,59 @@ type Point = (u32, u32);
 /// The list of the writes that may touch every class.
 const WILD: u32 = 0;
 
+/// How many merges a list may have for each of its writes, before it draws on the budget that all share.
+const MERGES_PER_WRITE: usize = 8;
+/// That budget: this many for each block, and enough besides that no function of ordinary size is ever short.
+const MERGES_PER_BLOCK: usize = 4;
+const SPARE_MERGES: usize = 4096;
+
 impl Writes {
     /// Analyses `graph`, taking what calls write from `symbols`.
     pub fn new(graph: &Graph, cfg: &Cfg, symbols: &Symbols) -> Self {
-        let mut classes = HashMap::default();
-        for node in graph.nodes() {
-            if let Op::Load(access) = graph.op(node) {
-                let next = classes.len() as u32 + 1;
-                classes.entry(access.class()).or_insert(next);
-            }
+        let classes = loaded_classes(graph);
+        let writes = if classes.is_empty() { Vec::new() } else { list_writes(graph, cfg, symbols, &classes) };
+        let lists = classes.len() + 1;
+        let versions = Lists::with_capacity(lists + 1, 4 * writes.len());
+        let mut found = Self { classes, versions, is_coarse: vec![false; lists] };
+        if writes.is_empty() {
+            (0..=lists).for_each(|_| found.versions.push([]));
+        } else {
+            found.place_versions(cfg, &Lists::grouped(lists, &writes));
         }
-        let mut writes = Vec::new();
-        let loads_any = classes.get(&AliasClass::ANY).copied();
-        for node in cfg.blocks().flat_map(|block| cfg.chain(block)).copied().filter(|_| !classes.is_empty()) {
-            let written: SmallVec<[AliasClass; 8]> = match graph.op(node) {
-                Op::Store(access) => SmallVec::from_slice(&[access.class()]),
-                Op::Copy(class) => SmallVec::from_slice(&[class]),
-                Op::Call(callee) => SmallVec::from_slice(symbols.function(callee).effects().writes().members()),
-                Op::CallIndirect { .. } => SmallVec::from_slice(&[AliasClass::ANY]),
-                _ => continue,
-            };
-            let list =
-                |class: &AliasClass| if *class == AliasClass::ANY { Some(WILD) } else { classes.get(class).copied() };
-            writes.extend(written.iter().filter_map(list).map(|list| (list, node)));
-            writes.extend(loads_any.filter(|_| !written.is_empty()).map(|list| (list, node)));
+        found
+    }
+
+    fn place_versions(&mut self, cfg: &Cfg, writes: &Lists<NodeId>) {
+        let mut frontiers = Frontiers::new(cfg);
+        let mut spare = SPARE_MERGES + MERGES_PER_BLOCK * cfg.block_count();
+        let (mut defs, mut blocks, mut coarse_blocks, mut steps) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for list in 0..writes.len() {
+            let own = MERGES_PER_WRITE * writes[list].len();
+            let written_blocks = || writes[list].iter().map(|&write| cfg.block_of(write));
+            defs.clear();
+            blocks.extend(written_blocks());
+            frontiers.iterate(&mut blocks, |merge| {
+                defs.push(cfg.head(merge));
+                defs.len() <= own + spare
+            });
+            self.is_coarse[list] = defs.len() > own + spare;
+            spare = spare.saturating_sub(defs.len().saturating_sub(own));
+            if self.is_coarse[list] {
+                defs.clear();
+                coarse_blocks.extend(written_blocks());
+            }
+            defs.extend(&writes[list]);
+            flatten(cfg, &mut defs, &mut steps);
+            self.versions.push(steps.drain(..));
         }
 
-        let mut versions = Lists::with_capacity(classes.len() + 1, 4 * writes.len());
-        if writes.is_empty() {
-            (0..=classes.len()).for_each(|_| versions.push([]));
-            return Self { classes, versions };
-        }
-        let writes = Lists::grouped(classes.len() + 1, &writes);
-        let frontiers = dominance_frontiers(cfg);
-        let mut merged_for = vec![usize::MAX; cfg.block_count()];
-        let (mut defs, mut steps) = (Vec::new(), Vec::new());
-        for list in 0..writes.len() {
-            defs.clear();
-            defs.extend(&writes[list]);
-            let mut done = 0;
-            while let Some(&def) = defs.get(done) {
-                done += 1;
-                for &merge in &frontiers[cfg.block_of(def).index()] {
-                    if std::mem::replace(&mut merged_for[merge.index()], list) != list {
-                        defs.push(cfg.head(merge));
-                    }
-                }
-            }
-            flatten(cfg, &mut defs, &mut steps);
-            versions.push(steps.drain(..));
-        }
-        Self { classes, versions }
+        defs.clear();
+        frontiers.iterate(&mut coarse_blocks, |merge| {
+            defs.push(cfg.head(merge));
+            true
+        });
+        flatten(cfg, &mut defs, &mut steps);
+        self.versions.push(steps);
     }
 
     /// The node that gave `class` the version it has just after control node `point`: a write, a region where
@@ -84,12 +89,53 @@ impl Writes {
     pub fn last_write(&self, cfg: &Cfg, class: AliasClass, point: NodeId) -> NodeId {
         let Some(&list) = self.classes.get(&class) else { return point };
         let place = place_of(cfg, point);
-        let find = |list: u32| {
-            let steps = &self.versions[list as usize];
+        let find = |list: usize| {
+            let steps = &self.versions[list];
             steps[..steps.partition_point(|&(from, _)| from <= place)].last().map_or(Graph::START, |&(_, def)| def)
         };
-        cfg.later(find(list), find(WILD))
+        let write = cfg.later(find(list as usize), find(WILD as usize));
+        if self.is_coarse[list as usize] || self.is_coarse[WILD as usize] {
+            return cfg.later(write, find(self.is_coarse.len()));
+        }
+        write
     }
+
+    /// Adds to `report` how many classes are coarse, if any.
+    pub fn report(&self, report: &mut Report) {
+        if let coarse @ 1.. = self.is_coarse.iter().filter(|&&is_coarse| is_coarse).count() {
+            report.count("classes with coarse versions", coarse as u64);
+        }
+    }
+}
+
+fn loaded_classes(graph: &Graph) -> HashMap<AliasClass, u32> {
+    let mut classes = HashMap::default();
+    for node in graph.nodes() {
+        if let Op::Load(access) = graph.op(node) {
+            let next = classes.len() as u32 + 1;
+            classes.entry(access.class()).or_insert(next);
+        }
+    }
+    classes
+}
+
+/// Each write, once with each list that it belongs to.
+fn list_writes(graph: &Graph, cfg: &Cfg, symbols: &Symbols, classes: &HashMap<AliasClass, u32>) -> Vec<(u32, NodeId)> {
+    let list_of = |class: &AliasClass| if *class == AliasClass::ANY { Some(WILD) } else { classes.get(class).copied() };
+    let loads_any = classes.get(&AliasClass::ANY).copied();
+    let mut writes = Vec::new();
+    for &node in cfg.blocks().flat_map(|block| cfg.chain(block)) {
+        let written: &[AliasClass] = match graph.op(node) {
+            Op::Store(access) => &[access.class()],
+            Op::Copy(class) => &[class],
+            Op::Call(callee) => symbols.function(callee).effects().writes().members(),
+            op if op.is_effect() && symbols.may_write(op, AliasClass::ANY) => &[AliasClass::ANY],
+            _ => continue,
+        };
+        writes.extend(written.iter().filter_map(list_of).map(|list| (list, node)));
+        writes.extend(loads_any.filter(|_| !written.is_empty()).map(|list| (list, node)));
+    }
+    writes
 }
 
 fn place_of(cfg: &Cfg, control: NodeId) -> Point {
@@ -111,23 +157,4 @@ fn flatten(cfg: &Cfg, defs: &mut [NodeId], steps: &mut Vec<(Point, NodeId)>) {
             steps.push((place, def));
         }
     }
-}
-
-fn dominance_frontiers(cfg: &Cfg) -> Lists<BlockId> {
-    let dominators = cfg.dominators();
-    let mut last_merge = vec![None; cfg.block_count()];
-    let mut pairs = Vec::new();
-    for merge in cfg.blocks().filter(|&block| cfg.predecessors(block).len() > 1) {
-        for &predecessor in cfg.predecessors(merge) {
-            let mut runner = Some(predecessor);
-            while let Some(block) = runner.filter(|_| runner != dominators.parent(merge)) {
-                if last_merge[block.index()].replace(merge) == Some(merge) {
-                    break;
-                }
-                pairs.push((block.index() as u32, merge));
-                runner = dominators.parent(block);
-            }
-        }
-    }
-    Lists::grouped(cfg.block_count(), &pairs)
 }

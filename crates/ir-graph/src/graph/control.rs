@@ -25,7 +25,7 @@ impl Graph {
         self.users(effect).find(|&user| matches!(self.op(user), Op::Result))
     }
 
-    /// The cause, if `arm` does nothing but trap.
+    /// The cause, if `arm` does nothing but trap. Takes O(uses of `arm`).
     pub fn arm_trap(&self, arm: NodeId) -> Option<TrapCause> {
         match self.op(self.next_control(arm)?.user) {
             Op::Trap(cause) => Some(cause),
@@ -39,7 +39,7 @@ impl Graph {
     /// Fold a chain of tests from the top, so that no use moves twice. In a scheduled graph blocks are not joined: the
     /// taken arm becomes a region with one predecessor.
     pub fn fold_branch(&mut self, branch: NodeId, taken: u32) {
-        let control = self.input(branch, 0);
+        let control = self.control(branch);
         for arm in self.users(branch).collect::<SmallVec<[NodeId; 2]>>() {
             if self.op(arm) != Op::Arm(taken) {
                 self.cut_off(arm);
@@ -47,7 +47,7 @@ impl Graph {
                 self.replace(arm, control);
             } else {
                 self.set_op(arm, Op::Region);
-                self.set_input(arm, 0, control);
+                self.set_control(arm, control);
             }
         }
         self.remove(branch);
@@ -64,7 +64,7 @@ impl Graph {
         if let Some(result) = self.result(effect) {
             self.remove(result);
         }
-        self.replace(effect, self.input(effect, 0));
+        self.replace(effect, self.control(effect));
     }
 
     /// Drops a predecessor of `region`, and the matching input of each phi. The last predecessor takes its place.

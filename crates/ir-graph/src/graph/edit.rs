@@ -46,6 +46,7 @@ impl Graph {
             self.cfg.take();
         }
         self.nodes[node.0].op = op;
+        self.revision += 1;
     }
 
     /// Changes where `node` is said to come from.
@@ -187,6 +188,7 @@ impl Graph {
 
     #[inline]
     fn note_edit(&mut self, edge: u32, def: NodeId) {
+        self.revision += 1;
         if self.ty(def) == Type::Control && self.ty(self.links[edge as usize].user) == Type::Control {
             self.cfg.take();
         }

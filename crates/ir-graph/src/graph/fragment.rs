@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::analysis::Schedule;
 use crate::hash::{HashMap, HashSet};
-use crate::{BlockId, Graph, NodeId, Op, Type, Use};
+use crate::{BlockId, Graph, NodeId, Op, Role, Type, Use};
 
 /// Blocks of a floating graph with one way in, whose values reach the rest only through phis, so that they can be copied.
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ impl Fragment {
             }
             for &outside in cfg.successors(block).iter().filter(|next| blocks.binary_search(next).is_err()) {
                 let arm = cfg.head(outside);
-                let trap = graph.sole_user(arm).filter(|&next| matches!(graph.op(next), Op::Trap(_)));
+                let trap = graph.arm_trap(arm).map(|_| cfg.tail(outside));
                 members.extend([arm].into_iter().chain(trap));
                 defs.extend([arm].into_iter().chain(trap));
                 if trap.is_none() {
@@ -56,8 +56,8 @@ impl Fragment {
 
         // A phi of the head reads its input in a predecessor, which may lie outside though the head dominates it.
         let comes_around = |edge: &Use| {
-            let is_head_phi = graph.op(edge.user) == Op::Phi && graph.input(edge.user, 0) == head && edge.index > 0;
-            is_head_phi && blocks.binary_search(&cfg.predecessors(blocks[0])[edge.index - 1]).is_err()
+            let Role::Merged(way) = graph.role(*edge) else { return false };
+            graph.region_of(edge.user) == head && blocks.binary_search(&cfg.predecessors(blocks[0])[way]).is_err()
         };
         let is_outside = |edge: &Use| !members.contains(&edge.user) || comes_around(edge);
         let outside = |&def: &NodeId| graph.uses(def).filter(is_outside).collect::<Vec<Use>>();
@@ -83,12 +83,12 @@ impl Fragment {
     /// edges back to the head are the caller's to connect. Each arm of `taken` has its test deleted in the copy; the
     /// test's other arms must lead out.
     pub fn copy(&self, graph: &mut Graph, names: &mut HashMap<NodeId, NodeId>, taken: &[NodeId]) {
-        let mut dropped: HashSet<NodeId> = taken.iter().map(|&arm| graph.input(arm, 0)).collect();
+        let mut dropped: HashSet<NodeId> = taken.iter().map(|&arm| graph.test_of(arm)).collect();
         let name = |names: &HashMap<NodeId, NodeId>, node: NodeId| names.get(&node).copied().unwrap_or(node);
         for &node in &self.nodes {
             if taken.contains(&node) {
-                names.insert(node, name(names, graph.input(graph.input(node, 0), 0)));
-            } else if dropped.contains(&node) || dropped.contains(&graph.input(node, 0)) {
+                names.insert(node, name(names, graph.control(graph.test_of(node))));
+            } else if dropped.contains(&node) || graph.op(node).is_control() && dropped.contains(&graph.control(node)) {
                 dropped.insert(node);
             } else {
                 let inputs: SmallVec<[NodeId; 4]> =
@@ -99,7 +99,7 @@ impl Fragment {
         for &(arm, region) in self.exits.iter().filter(|(arm, _)| !dropped.contains(arm)) {
             graph.push_input(region, names[&arm]);
             for phi in graph.phis(region).collect::<SmallVec<[NodeId; 8]>>() {
-                graph.push_input(phi, name(names, graph.input(phi, 1)));
+                graph.push_input(phi, name(names, graph.operand(phi)));
             }
         }
     }

@@ -35,6 +35,7 @@ pub struct Graph {
     leaves: HashMap<(Op, Type), NodeId>,
     tables: Tables,
     removed: usize,
+    revision: u64,
     /// Dropped by any edit to the control flow. Most passes leave that alone, and nearly all need this.
     cfg: OnceLock<Cfg>,
     stage: Stage,
@@ -111,6 +112,7 @@ impl Graph {
             leaves: HashMap::default(),
             tables: Tables::default(),
             removed: 0,
+            revision: 0,
             cfg: OnceLock::new(),
             stage: Stage::Floating,
             order: Vec::new(),
@@ -130,6 +132,11 @@ impl Graph {
     /// How many nodes there are.
     pub fn node_count(&self) -> usize {
         self.nodes.len() - self.removed
+    }
+
+    /// A number that grows with every edit to an edge, an operation or the stage. Compacting leaves it alone.
+    pub fn revision(&self) -> u64 {
+        self.revision
     }
 
     /// Every node, oldest first.
@@ -226,7 +233,7 @@ impl Graph {
     pub fn unrefined(&self, mut node: NodeId) -> NodeId {
         for _ in 0..8 {
             let Op::Refine(_) = self.op(node) else { break };
-            node = self.input(node, 1);
+            node = self.operand(node);
         }
         node
     }
@@ -253,12 +260,14 @@ impl Graph {
             self.block_heads[node.index()] = head;
         }
         self.order = order;
+        self.revision += 1;
         self.stage = self.stage.max(Stage::Scheduled);
     }
 
     /// Declares that a scheduled graph now meets the rules of [`Stage::Fixed`].
     pub fn mark_fixed(&mut self) {
         self.stage = Stage::Fixed;
+        self.revision += 1;
     }
 
     /// Makes a graph of any stage float again. Each guarded node is tied to the control point where it was placed.
@@ -270,13 +279,13 @@ impl Graph {
         for node in std::mem::take(&mut self.order) {
             match self.op(node) {
                 op if op.is_control() => here = node,
-                Op::Load(_) => (0..2).for_each(|index| self.set_input(node, index, here)),
-                op if op.is_guarded() => self.set_input(node, 0, here),
+                op if op.is_guarded() => self.pin(node, here),
                 _ => {}
             }
         }
         self.block_heads.clear();
         self.stage = Stage::Floating;
+        self.revision += 1;
         self.sweep();
     }
 

@@ -74,12 +74,12 @@ impl Graph {
     fn dissolve(&mut self, region: NodeId, changed: &mut Vec<NodeId>) {
         for phi in self.phis(region).collect::<Vec<_>>() {
             changed.extend(self.users(phi));
-            self.move_uses(phi, self.input(phi, 1));
+            self.move_uses(phi, self.operand(phi));
             self.erase(phi);
         }
         if self.stage == Stage::Floating {
             changed.extend(self.users(region));
-            self.replace(region, self.input(region, 0));
+            self.replace(region, self.control(region));
         }
     }
 
@@ -112,7 +112,7 @@ impl Graph {
         if self.stage != Stage::Floating {
             dense.set_schedule(self.placed().map(|node| renamed[node]).collect());
         }
-        dense.stage = self.stage;
+        (dense.stage, dense.revision) = (self.stage, self.revision);
         dense.tables = std::mem::take(&mut self.tables);
         *self = dense;
     }

@@ -9,6 +9,7 @@
 //! assert_eq!(stamp::decide(Cond::Ult, byte, Stamp::constant(Type::I64, 256)), Some(true));
 //! ```
 
+mod evaluate;
 mod floats;
 mod int_ops;
 mod ints;
@@ -17,6 +18,7 @@ mod tests;
 mod text;
 mod transfer;
 
+pub use evaluate::{Stamps, evaluate, evaluate_with};
 pub use floats::{assume_float, decide_float};
 pub use transfer::{assume, binary, decide, divide, transfer, unary};
 

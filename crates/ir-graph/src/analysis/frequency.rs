@@ -1,0 +1,122 @@
+//! The one static guess at how often each block runs.
+
+use super::{Cfg, Loops};
+use crate::{BlockId, Cond, Graph, Hint, Op, Type};
+
+/// How many times a loop is taken to run.
+const TRIPS: f32 = 8.0;
+/// The odds of an arm that is hinted against, or must end in a trap.
+const RARELY: f32 = 1.0 / 1024.0;
+/// The odds of an arm that needs two addresses to be equal. That is mostly a null test, and mostly fails.
+const SELDOM: f32 = 1.0 / 3.0;
+/// These two keep long chains of tests, and deep nests of loops, within the range of a float.
+const LEAST_CHANCE: f32 = 1e-5;
+const GREATEST_FREQUENCY: f32 = 1e25;
+
+/// How often each block is likely to run, judged by loops, hints, traps and tests of addresses.
+#[derive(Clone, Debug)]
+pub struct Frequencies {
+    loops: Loops,
+    estimates: Vec<Estimate>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Estimate {
+    frequency: f32,
+    is_cold: bool,
+}
+
+impl Frequencies {
+    /// Takes O(edges of `cfg`).
+    pub fn new(graph: &Graph, cfg: &Cfg) -> Self {
+        let mut estimates = vec![Estimate { frequency: 0.0, is_cold: true }; cfg.block_count()];
+        estimates[0] = Estimate { frequency: 1.0, is_cold: false };
+        let mut found = Self { loops: cfg.loops(), estimates };
+        for block in cfg.blocks() {
+            found.settle(block);
+            found.spread(graph, cfg, block);
+        }
+        found
+    }
+
+    /// How many times `block` runs in one call of its function.
+    #[inline]
+    pub fn frequency(&self, block: BlockId) -> f32 {
+        self.estimates[block.index()].frequency
+    }
+
+    /// The chance that `block` runs in one trip of its innermost loop, or in one call if it is in none.
+    #[inline]
+    pub fn chance(&self, block: BlockId) -> f32 {
+        let trips = self.loops.innermost(block).map_or(1.0, |id| self.frequency(self.loops.header(id)));
+        self.frequency(block) / trips
+    }
+
+    /// Whether every way to `block` goes against a hint, or into code that must trap.
+    #[inline]
+    pub fn is_cold(&self, block: BlockId) -> bool {
+        self.estimates[block.index()].is_cold
+    }
+
+    /// Turns the sum over the forward edges into `block` into its frequency.
+    fn settle(&mut self, block: BlockId) {
+        let loops = &self.loops;
+        let (around, trips) = match loops.headed_by(block) {
+            Some(id) => (loops.parent(id), TRIPS),
+            None => (loops.innermost(block), 1.0),
+        };
+        // Several exits from a loop would otherwise add up to more than its entries.
+        let ceiling = around.map_or(1.0, |id| self.frequency(loops.header(id)));
+        let entries = self.frequency(block).max(ceiling * LEAST_CHANCE).min(ceiling);
+        self.estimates[block.index()].frequency = (entries * trips).min(GREATEST_FREQUENCY);
+    }
+
+    /// Shares the frequency of `block` among its successors.
+    fn spread(&mut self, graph: &Graph, cfg: &Cfg, block: BlockId) {
+        let (loops, here, successors) = (&self.loops, self.estimates[block.index()], cfg.successors(block));
+        let home = loops.innermost(block);
+        let leaves_loop = |next: BlockId| home.is_some_and(|id| !loops.contains(id, next));
+        let stays_level = || successors.iter().all(|&next| loops.innermost(next) == home);
+        let doubtful = doubtful_arm(graph, cfg, block).filter(|_| stays_level());
+        let odds = |next: BlockId| match () {
+            () if cfg.is_unlikely(graph, block, next) => RARELY,
+            () if leaves_loop(next) => 1.0 / (TRIPS - 1.0),
+            () if Some(next) == doubtful => SELDOM,
+            () => 1.0,
+        };
+        let total: f32 = successors.iter().map(|&next| odds(next)).sum();
+        for &next in successors.iter().filter(|&&next| next > block) {
+            let (estimate, is_unlikely) = (&mut self.estimates[next.index()], cfg.is_unlikely(graph, block, next));
+            // However unlikely a loop's exit is in each trip, it is taken in the end.
+            if is_unlikely && leaves_loop(next) && !cfg.must_trap(next) {
+                estimate.frequency = here.frequency / TRIPS;
+                estimate.is_cold &= here.is_cold;
+            } else {
+                estimate.frequency += here.frequency * odds(next) / total;
+                estimate.is_cold &= here.is_cold || is_unlikely;
+            }
+        }
+    }
+}
+
+impl Cfg {
+    /// Whether the edge from `block` to `next` goes against a hint, or is the step into code that must trap.
+    pub(super) fn is_unlikely(&self, graph: &Graph, block: BlockId, next: BlockId) -> bool {
+        let is_hinted_against = match (graph.op(self.tail(block)), self.successors(block)) {
+            (Op::Branch(Hint::Likely), &[_, arm]) | (Op::Branch(Hint::Unlikely), &[arm, _]) => arm == next,
+            _ => false,
+        };
+        is_hinted_against || self.must_trap(next) && !self.must_trap(block)
+    }
+}
+
+/// The arm in which two addresses are equal, if `block` ends in a branch on that and without a hint.
+fn doubtful_arm(graph: &Graph, cfg: &Cfg, block: BlockId) -> Option<BlockId> {
+    let Op::Branch(Hint::Unknown) = graph.op(cfg.tail(block)) else { return None };
+    let test = graph.as_comparison(graph.tested(cfg.tail(block))).filter(|test| graph.ty(test.left) == Type::Ptr)?;
+    match test.cond {
+        Cond::Eq => Some(cfg.successors(block)[0]),
+        Cond::Ne => Some(cfg.successors(block)[1]),
+        _ => None,
+    }
+}
