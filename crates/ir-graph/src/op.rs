@@ -21,7 +21,7 @@ pub enum Op {
     Arm(u32),
     /// `(control, value?)`: leaves the function.
     Return,
-    /// `(control)`: ends the program with a run-time error, after the module's trap hook. All memory is observable.
+    /// `(control)`: ends the program with a run-time error, after the module's trap hook. See [`crate::TrapReads`].
     Trap(TrapCause),
     /// `(control, value, base, index?)`: writes the value at the address that the [`Access`] gives.
     Store(Access),

@@ -89,3 +89,16 @@ impl Effects {
         self.always_returns
     }
 }
+
+/// What memory may be looked at after a trap, and so which stores must have happened by then.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TrapReads {
+    /// As [`Self::All`], unless whoever runs the program knows that a trap ends it.
+    #[default]
+    Unstated,
+    /// Only what the trap hook reads. All other memory is unspecified afterwards.
+    Hook,
+    /// All that can be reached: the host may go on.
+    All,
+}

@@ -4,7 +4,7 @@ mod data;
 mod effects;
 
 pub use data::Data;
-pub use effects::{Classes, Effects};
+pub use effects::{Classes, Effects, TrapReads};
 
 use crate::{AliasClass, DataId, FileId, FuncId, Graph, Op, Position, Type};
 
@@ -24,6 +24,7 @@ pub struct Symbols {
     data: Vec<Data>,
     files: Vec<String>,
     trap_hook: Option<FuncId>,
+    trap_reads: TrapReads,
 }
 
 /// A function's declaration.
@@ -161,6 +162,16 @@ impl Symbols {
         self.trap_hook
     }
 
+    /// What memory may be looked at after a trap.
+    pub fn trap_reads(&self) -> TrapReads {
+        self.trap_reads
+    }
+
+    fn trap_may_read(&self, class: AliasClass) -> bool {
+        let hook_reads = |hook: FuncId| self.function(hook).effects.reads().may_alias(class);
+        self.trap_reads != TrapReads::Hook || self.trap_hook.is_some_and(hook_reads)
+    }
+
     /// Whether a control node with this operation may change memory of `class`.
     pub fn may_write(&self, op: Op, class: AliasClass) -> bool {
         match op {
@@ -178,9 +189,10 @@ impl Symbols {
             Op::Copy(copied) => copied.may_alias(class),
             Op::Call(callee) => {
                 let effects = &self.function(callee).effects;
-                !effects.always_returns() || effects.reads().may_alias(class)
+                effects.reads().may_alias(class) || !effects.always_returns() && self.trap_may_read(class)
             }
-            Op::CallIndirect { .. } | Op::Return | Op::Trap(_) => true,
+            Op::Trap(_) => self.trap_may_read(class),
+            Op::CallIndirect { .. } | Op::Return => true,
             _ => false,
         }
     }
@@ -261,6 +273,11 @@ impl Module {
     /// Sets [`Symbols::trap_hook`].
     pub fn set_trap_hook(&mut self, hook: FuncId) {
         self.symbols.trap_hook = Some(hook);
+    }
+
+    /// Sets [`Symbols::trap_reads`].
+    pub fn set_trap_reads(&mut self, reads: TrapReads) {
+        self.symbols.trap_reads = reads;
     }
 
     /// The body of `id`, if it has one.

@@ -6,7 +6,8 @@ use super::{Fault, Parsed};
 use crate::hash::HashMap;
 use crate::text::{Names, VERSION};
 use crate::{
-    Classes, Data, DataId, Effects, FuncId, Linkage, Module, NodeMap, Position, Signature, Stage, Symbol, verify,
+    Classes, Data, DataId, Effects, FuncId, Linkage, Module, NodeMap, Position, Signature, Stage, Symbol, TrapReads,
+    verify,
 };
 
 /// Zeros that other bytes follow must be stored, and a short text could otherwise ask for any amount of them.
@@ -117,6 +118,16 @@ impl<'a> Scope<'a> {
                 return Err(Fault::new(at, format!("files are numbered in order, and {next} is next")));
             }
             self.module.add_file(line.string()?);
+            return Ok(());
+        }
+        if line.eat("trap_reads") {
+            let choices = [("hook", TrapReads::Hook), ("all", TrapReads::All)];
+            let (_, reads) =
+                choices.into_iter().find(|(word, _)| line.eat(word)).ok_or_else(|| line.expected("`hook` or `all`"))?;
+            if self.module.trap_reads() != TrapReads::Unstated {
+                return Err(Fault::new(start, "what a trap reads has been stated already"));
+            }
+            self.module.set_trap_reads(reads);
             return Ok(());
         }
         if line.eat("trap_hook") {

@@ -4,7 +4,7 @@ mod body;
 
 use super::{Names, VERSION, spelling};
 use crate::hash::{HashMap, HashSet};
-use crate::{Classes, DataId, Effects, FuncId, Graph, Linkage, Module, NodeId, Symbol, Symbols};
+use crate::{Classes, DataId, Effects, FuncId, Graph, Linkage, Module, NodeId, Symbol, Symbols, TrapReads};
 
 /// The text of `module`, which must pass [`crate::verify()`].
 ///
@@ -96,6 +96,11 @@ impl<'a> Printer<'a> {
         let files = self.symbols.files().iter().enumerate().filter(|_| self.positions);
         head.extend(files.map(|(index, path)| format!("file {index} {}\n", spelling::quoted(path.as_bytes()))));
         head.extend(self.symbols.trap_hook().map(|hook| format!("trap_hook {}\n", self.label(Symbol::Function(hook)))));
+        match self.symbols.trap_reads() {
+            TrapReads::Unstated => {}
+            TrapReads::Hook => head.push("trap_reads hook\n".to_owned()),
+            TrapReads::All => head.push("trap_reads all\n".to_owned()),
+        }
         head.extend(self.symbols.all_data().map(|(id, _)| self.data(id) + "\n"));
 
         let mut text = format!("shoal-ir {VERSION}\n{}{}", if head.is_empty() { "" } else { "\n" }, head.concat());
