@@ -15,7 +15,9 @@ fn allowed(folder: &str) -> Option<&'static [&'static str]> {
         "sema" => &["source", "syntax"],
         "lower" => &["source", "sema", "ir-graph"],
         "heptagon" => &["source", "ir-graph", "dataflow-minimize"],
-        // Passes, the interpreter, the back end and the explorer know the graph, and nothing of each other.
+        "jit" => &["ir-graph", "codegen"],
+        "codegen-x86" => &["ir-graph", "codegen", "jit"],
+        // Passes, `codegen`, `runtime`, the interpreter and the explorer know the graph, and nothing of each other.
         _ => &["ir-graph"],
     })
 }

@@ -1,22 +1,13 @@
-//! Encodes instructions, and gives each jump the shortest form that reaches.
-//!
-//! Jumps and padding are *gaps* in the encoded bytes, whose sizes are settled at the end.
+//! Encodes instructions, jumps and padding.
 
-use gimli::write::CallFrameInstruction;
+use std::ops::{Deref, DerefMut};
+
 use iced_x86::{Encoder, Instruction, OpKind, Register};
+use shoal_codegen::code::{Code, Referent};
+use shoal_codegen::emit::{Buffer, Jumps};
+use shoal_codegen::registers::Reg;
 
-use crate::code::{Code, Origin, Reference, TableEntry, Target};
-use crate::x86::{Condition, Reg, Size};
-
-/// After this many rounds of lengthening, all jumps are made long.
-const MAX_ROUNDS: usize = 12;
-/// The processor fetches code in lines of this many bytes.
-const LINE: u32 = 64;
-/// The least alignment of a function.
-const FUNCTION_ALIGN: u32 = 16;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Label(pub(crate) u32);
+use crate::x86::{self, Condition, Size};
 
 /// An operand with its place settled.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +20,7 @@ pub(crate) enum Place {
         offset: i32,
     },
     /// The memory at an offset from a target, or the target itself for a direct call.
-    Target(Target, i32),
+    Target(Referent, i32),
     Immediate(i64, OpKind),
 }
 
@@ -51,110 +42,42 @@ impl Place {
     }
 }
 
-/// A point in the code: after this many encoded bytes and this many gaps.
-#[derive(Clone, Copy, Default)]
-struct Spot {
-    bytes: u32,
-    gaps: u32,
-}
-
-struct Gap {
-    after_bytes: u32,
-    size: u32,
-    filling: Filling,
-}
-
-#[derive(Clone, Copy)]
-enum Filling {
-    Jump(Option<Condition>, Label),
-    /// Padding before a loop that ends at the label.
-    Padding(Label),
-}
-
+/// A [`Buffer`], with the bytes of its instructions.
 pub(crate) struct Assembler {
     encoder: Encoder,
-    length: u32,
-    gaps: Vec<Gap>,
-    labels: Vec<Spot>,
-    references: Vec<(Spot, i32, Target)>,
-    unwind: Vec<(Spot, CallFrameInstruction)>,
-    origins: Vec<(Spot, Origin)>,
-    tables: Vec<u8>,
-    /// Each with its start in `tables`.
-    jump_tables: Vec<(u32, Vec<Label>)>,
+    buffer: Buffer<Condition>,
+}
+
+impl Deref for Assembler {
+    type Target = Buffer<Condition>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.buffer
+    }
+}
+
+impl DerefMut for Assembler {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.buffer
+    }
 }
 
 impl Assembler {
-    /// An assembler that already has the labels `0..labels`, with room for about this many instructions.
-    pub(crate) fn new(labels: usize, instructions: usize) -> Self {
+    /// An assembler with room for about this many instructions.
+    pub(crate) fn new(buffer: Buffer<Condition>, instructions: usize) -> Self {
         let mut encoder = Encoder::new(64);
         encoder.set_buffer(Vec::with_capacity(6 * instructions));
-        Self {
-            encoder,
-            length: 0,
-            gaps: Vec::with_capacity(2 * labels),
-            labels: vec![Spot::default(); labels],
-            references: Vec::new(),
-            unwind: Vec::new(),
-            origins: Vec::new(),
-            tables: Vec::new(),
-            jump_tables: Vec::new(),
-        }
+        Self { encoder, buffer }
     }
 
-    fn here(&self) -> Spot {
-        Spot { bytes: self.length, gaps: self.gaps.len() as u32 }
-    }
-
-    pub(crate) fn label(&mut self) -> Label {
-        self.labels.push(Spot::default());
-        Label(self.labels.len() as u32 - 1)
-    }
-
-    pub(crate) fn bind(&mut self, label: Label) {
-        self.labels[label.0 as usize] = self.here();
-    }
-
-    pub(crate) fn jump(&mut self, label: Label) {
-        self.gaps.push(Gap { after_bytes: self.length, size: 2, filling: Filling::Jump(None, label) });
-    }
-
-    pub(crate) fn jump_if(&mut self, condition: Condition, label: Label) {
-        self.gaps.push(Gap { after_bytes: self.length, size: 2, filling: Filling::Jump(Some(condition), label) });
-    }
-
-    /// Pads so that the loop from here to `end` lies in as few lines as it can.
-    pub(crate) fn align_loop(&mut self, end: Label) {
-        self.gaps.push(Gap { after_bytes: self.length, size: 0, filling: Filling::Padding(end) });
-    }
-
-    pub(crate) fn unwind(&mut self, rule: CallFrameInstruction) {
-        self.unwind.push((self.here(), rule));
-    }
-
-    pub(crate) fn origin(&mut self, origin: Origin) {
-        if self.origins.last().is_none_or(|&(_, last)| last != origin) {
-            self.origins.push((self.here(), origin));
-        }
+    /// An assembler for a short routine.
+    pub(crate) fn small() -> Self {
+        Self::new(Buffer::default(), 16)
     }
 
     /// Adds read-only bytes, and returns their place.
     pub(crate) fn table(&mut self, bytes: &[u8]) -> Place {
-        let start = self.tables.len().next_multiple_of(4);
-        self.tables.resize(start, 0);
-        self.tables.extend_from_slice(bytes);
-        Place::Target(Target::Table, start as i32)
-    }
-
-    /// Adds a table of 32-bit distances from its own start to the labels, and returns its place.
-    pub(crate) fn jump_table(&mut self, labels: Vec<Label>) -> Place {
-        // Copies of one switch come together.
-        if let Some(&(start, _)) = self.jump_tables.iter().rev().take(4).find(|(_, known)| *known == labels) {
-            return Place::Target(Target::Table, start as i32);
-        }
-        let place = self.table(&vec![0; 4 * labels.len()]);
-        self.jump_tables.push(((self.tables.len() - 4 * labels.len()) as u32, labels));
-        place
+        Place::Target(Referent::Table, self.buffer.table(bytes) as i32)
     }
 
     /// Encodes one instruction.
@@ -167,9 +90,9 @@ impl Assembler {
         let mut reference = None;
         for (position, &operand) in (0..).zip(operands) {
             match operand {
-                Place::Reg(reg, size) => instruction.set_op_register(position, reg.sized(size)),
+                Place::Reg(reg, size) => instruction.set_op_register(position, x86::sized(reg, size)),
                 Place::Memory { base, index, scale, offset } => {
-                    let register = |reg: Option<Reg>| reg.map_or(Register::None, |reg| reg.sized(Size::Qword));
+                    let register = |reg: Option<Reg>| reg.map_or(Register::None, |reg| x86::sized(reg, Size::Qword));
                     instruction.set_op_kind(position, OpKind::Memory);
                     instruction.set_memory_base(register(base));
                     instruction.set_memory_index(register(index));
@@ -197,106 +120,43 @@ impl Assembler {
         if let Some((target, offset)) = reference {
             let found = self.encoder.get_constant_offsets();
             let field = if found.has_displacement() { found.displacement_offset() as u32 } else { length - 4 };
-            let spot = Spot { bytes: self.length + field, ..self.here() };
-            self.references.push((spot, offset - (length - field) as i32, target));
+            self.buffer.refer(field, target, offset - (length - field) as i32);
         }
-        self.length += length;
+        self.buffer.advance(length);
     }
 
     pub(crate) fn finish(mut self) -> Code {
-        let shifts = self.size_gaps();
-        let offset = |spot: Spot| spot.bytes + shifts[spot.gaps as usize];
-        let address = |label: Label| offset(self.labels[label.0 as usize]);
-        let encoded = self.encoder.take_buffer();
-        let mut bytes = Vec::with_capacity(offset(self.here()) as usize);
-        let (mut copied, mut align) = (0, FUNCTION_ALIGN);
-        for gap in &self.gaps {
-            bytes.extend_from_slice(&encoded[copied..gap.after_bytes as usize]);
-            copied = gap.after_bytes as usize;
-            match gap.filling {
-                Filling::Jump(condition, label) => {
-                    let distance = address(label).wrapping_sub(bytes.len() as u32 + gap.size);
-                    write_jump(&mut bytes, condition, distance, gap.size == 2);
-                }
-                Filling::Padding(_) => {
-                    align = LINE;
-                    write_nops(&mut bytes, gap.size as usize);
-                }
-            }
-        }
-        bytes.extend_from_slice(&encoded[copied..]);
-        let reference = |&(spot, addend, target)| Reference { offset: offset(spot), addend, target };
-        let mut table_entries = Vec::new();
-        for &(table, ref labels) in &self.jump_tables {
-            let entry = |(&label, index)| TableEntry { table, index, destination: address(label) };
-            table_entries.extend(labels.iter().zip(0..).map(entry));
-        }
-        Code {
-            bytes,
-            align,
-            references: self.references.iter().map(reference).collect(),
-            table_entries,
-            tables: self.tables,
-            unwind: self.unwind.into_iter().map(|(spot, rule)| (offset(spot), rule)).collect(),
-            origins: self.origins.into_iter().map(|(spot, origin)| (offset(spot), origin)).collect(),
-        }
-    }
-
-    /// Settles the size of each gap, and returns their running totals. Jumps start short and only grow.
-    fn size_gaps(&mut self) -> Vec<u32> {
-        let mut shifts = vec![0; self.gaps.len() + 1];
-        for round in 0.. {
-            for index in 0..self.gaps.len() {
-                let Gap { after_bytes, filling, .. } = self.gaps[index];
-                if let Filling::Padding(end) = filling {
-                    let end = self.labels[end.0 as usize];
-                    let jumps = self.gaps[index + 1..end.gaps as usize].iter().map(|gap| gap.size).sum::<u32>();
-                    self.gaps[index].size = padding(after_bytes + shifts[index], end.bytes - after_bytes + jumps);
-                }
-                shifts[index + 1] = shifts[index] + self.gaps[index].size;
-            }
-            let mut grew = false;
-            for (index, gap) in self.gaps.iter_mut().enumerate() {
-                let (2, Filling::Jump(condition, label)) = (gap.size, gap.filling) else { continue };
-                let target = self.labels[label.0 as usize];
-                let to = target.bytes + shifts[target.gaps as usize];
-                let distance = i64::from(to) - i64::from(gap.after_bytes + shifts[index + 1]);
-                if i8::try_from(distance).is_err() || round == MAX_ROUNDS {
-                    gap.size = if condition.is_some() { 6 } else { 5 };
-                    grew = true;
-                }
-            }
-            if !grew {
-                break;
-            }
-        }
-        shifts
+        self.buffer.finish(&self.encoder.take_buffer())
     }
 }
 
-/// How far to move a loop of `size` bytes from `start`: to the next line, if it then spans fewer.
-fn padding(start: u32, size: u32) -> u32 {
-    let into_line = start % LINE;
-    let spans_more = (into_line + size).div_ceil(LINE) > size.div_ceil(LINE);
-    // The padding runs each time that the loop is entered, and a longer loop gains less.
-    let most = if size <= LINE {
-        LINE
-    } else if size <= 4 * LINE {
-        LINE / 2
-    } else {
-        0
-    };
-    if spans_more && LINE - into_line <= most { LINE - into_line } else { 0 }
-}
+impl Jumps for Condition {
+    const LINE: u32 = 64;
+    const FUNCTION_ALIGN: u32 = 16;
 
-fn write_jump(bytes: &mut Vec<u8>, condition: Option<Condition>, distance: u32, is_short: bool) {
-    match (condition, is_short) {
-        (None, true) => bytes.push(0xeb),
-        (None, false) => bytes.push(0xe9),
-        (Some(condition), true) => bytes.push(0x70 + condition.0),
-        (Some(condition), false) => bytes.extend([0x0f, 0x80 + condition.0]),
+    #[inline]
+    fn size(condition: Option<Self>, is_long: bool) -> u32 {
+        if is_long { 5 + u32::from(condition.is_some()) } else { 2 }
     }
-    bytes.extend_from_slice(&distance.to_le_bytes()[..if is_short { 1 } else { 4 }]);
+
+    #[inline]
+    fn is_near(_: Option<Self>, distance: i64) -> bool {
+        i8::try_from(distance).is_ok()
+    }
+
+    fn write(bytes: &mut Vec<u8>, condition: Option<Self>, is_long: bool, distance: i32) {
+        match (condition, is_long) {
+            (None, false) => bytes.push(0xeb),
+            (None, true) => bytes.push(0xe9),
+            (Some(condition), false) => bytes.push(0x70 + condition.0),
+            (Some(condition), true) => bytes.extend([0x0f, 0x80 + condition.0]),
+        }
+        bytes.extend_from_slice(&distance.to_le_bytes()[..if is_long { 4 } else { 1 }]);
+    }
+
+    fn pad(bytes: &mut Vec<u8>, count: usize) {
+        write_nops(bytes, count);
+    }
 }
 
 fn write_nops(bytes: &mut Vec<u8>, mut count: usize) {
@@ -339,7 +199,7 @@ impl Assembler {
     }
 
     /// Applies `alu` to eight bytes and an immediate.
-    pub(crate) fn alu(&mut self, alu: &crate::x86::Alu, place: Place, value: i32) {
+    pub(crate) fn alu(&mut self, alu: &x86::Alu, place: Place, value: i32) {
         let (code, kind) = alu.with_immediate(Size::Qword, value);
         self.op(code, &[place, Place::Immediate(value.into(), kind)]);
     }

@@ -1,10 +1,10 @@
 //! An x86-64 back end: scheduled graphs to ELF objects, to code in memory, or to a listing.
 //!
-//! [`compile`] each function, on any thread, then [`Program::link`] them. A function passes through three phases:
-//! selection of instructions, allocation of registers, and emission.
+//! [`compile`] each function, on any thread, then [`Program::link`] them. This crate selects and encodes the
+//! instructions. `shoal-codegen` does all that is the same for every processor, and `shoal-jit` loads the result.
 //!
 //! # Invariants
-//! - The input is at [`Stage::Fixed`], and is never changed.
+//! - The input is at [`Stage::Fixed`](shoal_ir_graph::Stage::Fixed), and is never changed.
 //! - Every result is the one that [`shoal_ir_graph::fold`] defines. No arithmetic faults.
 //! - Code needs x86-64-v2, follows the System V convention and is position-independent.
 //! - Equal inputs give equal bytes, and no page is ever both writable and executable.
@@ -34,32 +34,28 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod alloc;
 mod assembler;
-mod code;
 mod emit;
-mod error;
-mod link;
 mod listing;
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-mod load;
 mod machine;
+mod platform;
+mod program;
+mod routines;
 mod select;
 mod x86;
 
-use shoal_ir_graph::{FuncId, Graph, Module, Report, Stage, Symbols};
+use shoal_codegen::{InstructionSet, Task};
+use shoal_ir_graph::{FuncId, Graph, Module, Report, Symbols};
 
-pub use code::CompiledFunction;
-pub use error::Error;
-pub use link::{ObjectOptions, Program};
-pub use listing::{Line, LineKind};
+pub use program::Program;
+pub use shoal_codegen::{CompiledFunction, Error, Line, LineKind, ObjectOptions, Options};
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-pub use load::{LoadOptions, Loaded, Trap};
+pub use shoal_jit::{LoadOptions, Loaded, Trap};
 
 /// Compiles the function `id`, whose body is `graph`.
 ///
 /// # Errors
-/// If the graph is not at [`Stage::Fixed`], still allocates, or needs too large a frame.
+/// If the graph is not fixed, still allocates, has an operation that the selector does not know, or needs too large a frame.
 pub fn compile(
     symbols: &Symbols,
     id: FuncId,
@@ -68,19 +64,7 @@ pub fn compile(
     context: &mut Context,
     report: &mut Report,
 ) -> Result<CompiledFunction, Error> {
-    let name = || symbols.function(id).name().to_owned();
-    if graph.stage() != Stage::Fixed {
-        return Err(Error::Unsupported { function: name(), reason: "its reads are not fixed" });
-    }
-    let Context { function, allocator } = context;
-    select::select(symbols, id, graph, options, function)
-        .map_err(|reason| Error::Unsupported { function: name(), reason })?;
-    let allocation = alloc::allocate(function, options, allocator, report)
-        .map_err(|message| Error::Internal { function: name(), message })?;
-    let code = emit::emit(graph, function, allocation, options);
-    report.count("machine instructions", function.insts.len() as u64);
-    report.count("code bytes", code.bytes.len() as u64);
-    Ok(CompiledFunction { id, code })
+    shoal_codegen::compile(symbols, id, graph, options, &mut context.0, report)
 }
 
 /// Compiles every function of `module`, on this thread.
@@ -94,39 +78,16 @@ pub fn compile_module(module: &Module, options: &Options) -> Result<Vec<Compiled
 
 /// Buffers that one thread reuses from function to function. They never affect the result.
 #[derive(Default)]
-pub struct Context {
-    function: machine::Function,
-    allocator: alloc::Context,
-}
+pub struct Context(shoal_codegen::Context<machine::Instructions>);
 
-/// How to compile a function. By default: the best code, unchecked, without positions.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    fast: bool,
-    checked: bool,
-    positions: bool,
-    ion: bool,
-}
+impl InstructionSet for machine::Instructions {
+    const REGISTERS: shoal_codegen::registers::Registers = x86::REGISTERS;
 
-impl Options {
-    /// Whether to compile sooner, to slower code.
-    pub fn fast(self, fast: bool) -> Self {
-        Self { fast, ..self }
+    fn select(&mut self, task: &Task<'_>, function: &mut shoal_codegen::machine::Function) -> Result<(), &'static str> {
+        select::select(task, function, self)
     }
 
-    /// Whether regalloc2's checker proves each register allocation right. This is slow, so it skips huge functions, and
-    /// counts them in the report.
-    pub fn checked(self, checked: bool) -> Self {
-        Self { checked, ..self }
-    }
-
-    /// Whether to record each instruction's node and position, which line tables and listings show.
-    pub fn positions(self, positions: bool) -> Self {
-        Self { positions, ..self }
-    }
-
-    /// Whether regalloc2's Ion allocates the registers, for comparison. It is super-linear on huge functions.
-    pub fn ion(self, ion: bool) -> Self {
-        Self { ion, ..self }
+    fn encode(&self, plan: &shoal_codegen::emit::Plan<'_>) -> shoal_codegen::code::Code {
+        emit::emit(plan, self)
     }
 }

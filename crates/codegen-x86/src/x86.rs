@@ -2,93 +2,50 @@
 
 use iced_x86::Code::{self, *};
 use iced_x86::{OpKind, Register};
-use regalloc2::{PReg, RegClass};
+use shoal_codegen::registers::{Reg, RegSet, Registers};
 use shoal_ir_graph::Type;
 
-/// A register: the sixteen general ones in the processor's order, then the sixteen vector ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Reg(pub(crate) u8);
+pub(crate) const RAX: Reg = Reg::general(0);
+pub(crate) const RCX: Reg = Reg::general(1);
+pub(crate) const RDX: Reg = Reg::general(2);
+pub(crate) const RBX: Reg = Reg::general(3);
+pub(crate) const RSP: Reg = Reg::general(4);
+pub(crate) const RBP: Reg = Reg::general(5);
+pub(crate) const RSI: Reg = Reg::general(6);
+pub(crate) const RDI: Reg = Reg::general(7);
+pub(crate) const R8: Reg = Reg::general(8);
+pub(crate) const R9: Reg = Reg::general(9);
+pub(crate) const R10: Reg = Reg::general(10);
+pub(crate) const R11: Reg = Reg::general(11);
+pub(crate) const R12: Reg = Reg::general(12);
+pub(crate) const R13: Reg = Reg::general(13);
+pub(crate) const XMM0: Reg = Reg::float(0);
+const SCRATCH: Reg = Reg::float(15);
 
-/// A set of registers, a bit for each.
-pub(crate) type RegSet = u32;
+const GENERAL: RegSet = 0xffff & !RSP.bit();
+const VECTOR: RegSet = SCRATCH.bit() - XMM0.bit();
+/// `rbx`, `rbp`, and `r12` to `r15`.
+const CALLEE_SAVED: RegSet = RBX.bit() | RBP.bit() | 0xf000;
 
-pub(crate) const RAX: Reg = Reg(0);
-pub(crate) const RCX: Reg = Reg(1);
-pub(crate) const RDX: Reg = Reg(2);
-pub(crate) const RBX: Reg = Reg(3);
-pub(crate) const RSP: Reg = Reg(4);
-pub(crate) const RBP: Reg = Reg(5);
-pub(crate) const RSI: Reg = Reg(6);
-pub(crate) const RDI: Reg = Reg(7);
-pub(crate) const R8: Reg = Reg(8);
-pub(crate) const R9: Reg = Reg(9);
-pub(crate) const R10: Reg = Reg(10);
-pub(crate) const R11: Reg = Reg(11);
-pub(crate) const R12: Reg = Reg(12);
-pub(crate) const R13: Reg = Reg(13);
-pub(crate) const XMM0: Reg = Reg(16);
-/// Never allocated: it carries values from memory to memory when no other register is free. Ion also breaks cycles of
-/// moves with it.
-pub(crate) const SCRATCH: Reg = Reg(31);
+pub(crate) const REGISTERS: Registers = Registers::new(GENERAL | VECTOR, CALLEE_SAVED, SCRATCH, 8);
 
-pub(crate) const GENERAL: RegSet = 0xffff & !RSP.bit();
-pub(crate) const VECTOR: RegSet = 0xffff_0000 & !SCRATCH.bit();
-pub(crate) const CALLEE_SAVED: RegSet = RBX.bit() | RBP.bit() | 0xf000;
-pub(crate) const CALLER_SAVED: RegSet = (GENERAL | VECTOR) & !CALLEE_SAVED;
-
-impl Reg {
-    pub(crate) const fn bit(self) -> RegSet {
-        1 << self.0
-    }
-
-    pub(crate) const fn index(self) -> usize {
-        self.0 as usize
-    }
-
-    pub(crate) const fn is_vector(self) -> bool {
-        self.0 >= 16
-    }
-
-    pub(crate) const fn preg(self) -> PReg {
-        PReg::new(self.index() % 16, if self.is_vector() { RegClass::Float } else { RegClass::Int })
-    }
-
-    pub(crate) fn of(preg: PReg) -> Self {
-        Self(preg.hw_enc() as u8 + if preg.class() == RegClass::Int { 0 } else { 16 })
-    }
-
-    /// The low `size` of a general register, or all of a vector one.
-    #[inline]
-    pub(crate) fn sized(self, size: Size) -> Register {
-        let number = u32::from(self.0);
-        match size {
-            _ if self.is_vector() => Register::XMM0 + (number - 16),
-            Size::Byte if number < 4 => Register::AL + number,
-            Size::Byte => Register::SPL + (number - 4),
-            Size::Word => Register::AX + number,
-            Size::Dword => Register::EAX + number,
-            Size::Qword => Register::RAX + number,
-        }
-    }
-
-    /// The number that DWARF gives a general register.
-    pub(crate) fn dwarf(self) -> gimli::Register {
-        gimli::Register([0, 2, 1, 3, 7, 6, 4, 5].get(self.index()).copied().unwrap_or(self.0).into())
-    }
-}
-
-/// The members of `set`, lowest first.
+/// The low `size` of a general register, or all of a vector one.
 #[inline]
-pub(crate) fn members(mut set: RegSet) -> impl Iterator<Item = Reg> {
-    std::iter::from_fn(move || {
-        let reg = (set != 0).then(|| Reg(set.trailing_zeros() as u8))?;
-        set &= set - 1;
-        Some(reg)
-    })
+pub(crate) fn sized(reg: Reg, size: Size) -> Register {
+    let number = u32::from(reg.number());
+    match size {
+        _ if reg.is_float() => Register::XMM0 + number,
+        Size::Byte if number < 4 => Register::AL + number,
+        Size::Byte => Register::SPL + (number - 4),
+        Size::Word => Register::AX + number,
+        Size::Dword => Register::EAX + number,
+        Size::Qword => Register::RAX + number,
+    }
 }
 
-pub(crate) fn class_of(ty: Type) -> RegClass {
-    if ty.is_float() { RegClass::Float } else { RegClass::Int }
+/// The number that DWARF gives a general register.
+pub(crate) fn dwarf(reg: Reg) -> gimli::Register {
+    gimli::Register([0, 2, 1, 3, 7, 6, 4, 5].get(usize::from(reg.number())).copied().unwrap_or(reg.number()).into())
 }
 
 /// Where the convention puts an argument.
@@ -111,7 +68,7 @@ impl Arguments {
     pub(crate) fn place(&mut self, ty: Type) -> ArgumentPlace {
         if ty.is_float() && self.vectors < 8 {
             self.vectors += 1;
-            ArgumentPlace::Reg(Reg(XMM0.0 + self.vectors - 1))
+            ArgumentPlace::Reg(Reg::float(self.vectors - 1))
         } else if !ty.is_float() && self.general < 6 {
             self.general += 1;
             ArgumentPlace::Reg([RDI, RSI, RDX, RCX, R8, R9][self.general - 1])

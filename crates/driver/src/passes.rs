@@ -51,7 +51,9 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
         on_graph("selects", branch::form_selects).after("switches"),
         on_graph("reduce", loops::reduce_loops).at(O2).after("version"),
         on_graph("strength", rewriting::reduce_strength).after("cond-elim"),
-        Pass::module("expand-alloc", alloc::expand_module).at(O0).after("scalar-replace"),
+        Pass::module("expand-alloc", |module, report| alloc::expand_with_heap(module, shoal_runtime::add_heap, report))
+            .at(O0)
+            .after("scalar-replace"),
         schedule
             .at(O0)
             .after("expand-alloc")

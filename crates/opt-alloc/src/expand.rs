@@ -1,11 +1,11 @@
 //! Turns each allocation into a pointer bump.
 
 use shoal_ir_graph::{
-    Access, AliasClass, BinaryOp, Cond, Graph, Hint, Layout, Module, NodeId, Op, Position, Report, Stamp, TrapCause,
-    Type, UnaryOp,
+    Access, AliasClass, BinaryOp, Cond, Graph, Heap, Hint, Layout, Module, NodeId, Op, Position, Report, Stamp,
+    TrapCause, Type, UnaryOp,
 };
 
-use crate::runtime::{Allocator, CURSOR, LIMIT, prepare_allocator};
+use crate::allocator::{Allocator, add_plain_heap, prepare_allocator};
 
 /// No machine has this much memory, and adding it to an address does not wrap.
 const IMPOSSIBLE_SIZE: i64 = 1 << 60;
@@ -14,9 +14,14 @@ const LARGE_FUNCTION: usize = 128;
 /// Running out of memory on a larger object must be reported with its position, which a shared function lacks.
 const SMALL_OBJECT: i64 = 1024;
 
-/// Adds the allocator if it is needed, and expands every allocation of a floating module.
+/// As [`expand_with_heap`], with the plainest of heaps, which needs only `mmap` from Linux's libc.
 pub fn expand_module(module: &mut Module, report: &mut Report) {
-    if let Some(allocator) = prepare_allocator(module) {
+    expand_with_heap(module, add_plain_heap, report);
+}
+
+/// Expands every allocation of a floating module. If there is any, `add_heap` adds the heap that they come from.
+pub fn expand_with_heap(module: &mut Module, add_heap: impl FnOnce(&mut Module) -> Heap, report: &mut Report) {
+    if let Some(allocator) = prepare_allocator(module, add_heap) {
         for (func, graph) in module.graphs_mut().0 {
             report.enter(func);
             expand_alloc(graph, allocator, report);
@@ -81,14 +86,15 @@ fn expand(e: &mut Emitter<'_>, allocator: Allocator, allocation: NodeId, layout:
 
 /// Returns the point after the bump, and the address.
 fn bump(e: &mut Emitter<'_>, allocator: Allocator, before: NodeId, size: NodeId) -> (NodeId, NodeId) {
-    let state = e.graph.leaf(Op::DataAddr(allocator.state), Type::Ptr);
+    let state = e.graph.leaf(Op::DataAddr(allocator.heap.state()), Type::Ptr);
     let field = |offset| Access::new(AliasClass::ALLOCATOR).at(offset);
-    let [cursor, limit] = [CURSOR, LIMIT].map(|at| e.value(Op::Load(field(at)), Type::Ptr, &[before, before, state]));
+    let [cursor, limit] =
+        [Heap::CURSOR, Heap::LIMIT].map(|at| e.value(Op::Load(field(at)), Type::Ptr, &[before, before, state]));
     let next = e.value(Op::Binary(BinaryOp::PtrAdd), Type::Ptr, &[cursor, size]);
 
     let [full, roomy] = e.unlikely(before, Cond::Ult, limit, next);
-    let bumped = e.control(Op::Store(field(CURSOR)), &[roomy, next, state]);
-    let call = e.control(Op::Call(allocator.refill), &[full, size]);
+    let bumped = e.control(Op::Store(field(Heap::CURSOR)), &[roomy, next, state]);
+    let call = e.control(Op::Call(allocator.heap.refill()), &[full, size]);
     let (fresh, null) = (e.value(Op::Result, Type::Ptr, &[call]), e.graph.constant(Type::Ptr, 0));
     let [failed, refilled] = e.unlikely(call, Cond::Eq, fresh, null);
     e.control(Op::Trap(TrapCause::OutOfMemory), &[failed]);

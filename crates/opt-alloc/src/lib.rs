@@ -1,12 +1,11 @@
 //! Allocation: removing it where an object does not escape, and turning the rest into a pointer bump.
 //!
-//! [`scalar_replace`] is optional. [`expand_module`] must run before scheduling.
+//! [`scalar_replace`] is optional. [`expand_with_heap`] or [`expand_module`] must run before scheduling.
 //!
 //! # Invariants
 //! - Every load sees the value that it saw before, and effect summaries stay true.
-//! - The allocator is IR in the module, added only if something allocates. It needs `mmap` and `madvise` from Linux's
-//!   libc, never frees, and serves one thread at a time.
-//! - It writes only memory of [`shoal_ir_graph::AliasClass::ALLOCATOR`].
+//! - The heap is the caller's choice, and is added only if something allocates. shoal's own is in `shoal-runtime`.
+//! - Allocating writes only memory of [`shoal_ir_graph::AliasClass::ALLOCATOR`].
 //! - Nothing here knows a source language, and nothing recurses on the input.
 //!
 //! # Cost
@@ -33,9 +32,9 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod allocator;
 mod expand;
-mod runtime;
 mod scalar;
 
-pub use expand::expand_module;
+pub use expand::{expand_module, expand_with_heap};
 pub use scalar::scalar_replace;

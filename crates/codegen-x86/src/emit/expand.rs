@@ -2,13 +2,15 @@
 
 use iced_x86::Code::{self, *};
 use regalloc2::Allocation;
+use shoal_codegen::code::{self, Referent, Routine};
+use shoal_codegen::emit::{Encoder, Label};
+use shoal_codegen::registers::Reg;
 use shoal_ir_graph::{NodeId, TrapCause};
 
 use super::{Emitter, register};
-use crate::assembler::{Label, Place};
-use crate::code::{self, Routine, Target};
-use crate::machine::{Form, Inst};
-use crate::x86::{self, Condition, RAX, RDI, RDX, Reg, Size};
+use crate::assembler::Place;
+use crate::machine::{Detail, Form};
+use crate::x86::{self, Condition, RAX, RDI, RDX, Size};
 
 pub(super) struct Stub {
     label: Label,
@@ -36,14 +38,14 @@ enum Work {
 impl Emitter<'_> {
     /// Emits an instruction that has no successor to name.
     #[inline]
-    pub(super) fn instruction(&mut self, inst: &Inst, places: &[Allocation]) {
+    pub(super) fn expand(&mut self, inst: &Detail, node: NodeId, places: &[Allocation]) {
         let (fields, count) = self.fields(inst, places);
         let fields = &fields[..count];
         match inst.form {
             Form::Entry => {}
             Form::Commutative | Form::Add => self.three_address(inst, fields),
             Form::Constant => {
-                self.build(self.function.built_constants[inst.immediate as usize], register(places[0]), false)
+                self.build(self.instructions.built_constants[inst.immediate as usize], register(places[0]), false)
             }
             Form::IntToFloat => {
                 self.asm.op(Xorps_xmm_xmmm128, &[fields[0]; 2]);
@@ -54,7 +56,7 @@ impl Emitter<'_> {
                 self.asm.op(inst.code, fields);
                 self.asm.alu(&x86::CMP, fields[0], 1);
                 let work = Work::Saturate { result: register(places[0]), double: fields[1], resume };
-                self.defer(Condition::OVERFLOW, inst.node, work);
+                self.defer(Condition::OVERFLOW, node, work);
                 self.asm.bind(resume);
             }
             Form::FloatMoveIf(condition) => {
@@ -63,7 +65,7 @@ impl Emitter<'_> {
                 self.asm.op(inst.code, fields);
                 self.asm.bind(done);
             }
-            Form::Divide { signed, safe } => self.divide(inst, fields[0], signed, safe),
+            Form::Divide { signed, safe } => self.divide(inst, node, fields[0], signed, safe),
             Form::Call { vectors, .. } | Form::TailCall { vectors } => {
                 if let Some(vectors) = vectors {
                     self.asm.set(RAX, vectors.into());
@@ -73,17 +75,18 @@ impl Emitter<'_> {
                 }
                 self.asm.op(inst.code, fields);
             }
-            Form::TrapIf(condition, cause) => self.defer(condition, inst.node, Work::Trap(cause)),
-            Form::Trap(cause) => self.trap(inst.node, cause),
+            Form::TrapIf(condition, cause) => self.defer(condition, node, Work::Trap(cause)),
+            Form::Trap(cause) => self.trap(node, cause),
             Form::Return => {
                 self.close_frame();
                 self.asm.op(Retnq, &[]);
             }
-            _ => self.asm.op(inst.code, fields),
+            Form::Plain | Form::ReadsFlags => self.asm.op(inst.code, fields),
+            Form::Jump | Form::Branch(_) | Form::Switch(_) => unreachable!("it names a successor"),
         }
     }
 
-    fn three_address(&mut self, inst: &Inst, fields: &[Place]) {
+    fn three_address(&mut self, inst: &Detail, fields: &[Place]) {
         let &[result @ Place::Reg(reg, size), left, right] = fields else { unreachable!("not three-address") };
         let sum = |base, index, offset| Place::Memory { base: Some(base), index, scale: 1, offset };
         match (inst.form, left, right) {
@@ -97,7 +100,7 @@ impl Emitter<'_> {
             }
             _ => {
                 let copy: Code = match left {
-                    _ if !reg.is_vector() => x86::MOVE.at(size),
+                    _ if !reg.is_float() => x86::MOVE.at(size),
                     Place::Reg(..) => Movaps_xmm_xmmm128,
                     _ => Movsd_xmm_xmmm64,
                 };
@@ -107,7 +110,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn divide(&mut self, inst: &Inst, divisor: Place, signed: bool, safe: bool) {
+    fn divide(&mut self, inst: &Detail, node: NodeId, divisor: Place, signed: bool, safe: bool) {
         let Place::Reg(reg, size) = divisor else { unreachable!("the divisor is in a register") };
         let resume = self.asm.label();
         let work = Work::Divide { divisor, size, resume };
@@ -115,10 +118,10 @@ impl Emitter<'_> {
             let (compare, kind) = x86::CMP.with_immediate(size, 1);
             self.asm.op(x86::LEA.at(size), &[Place::Reg(RDX, size), Place::at(reg, 1)]);
             self.asm.op(compare, &[Place::Reg(RDX, size), Place::Immediate(1, kind)]);
-            self.defer(Condition::BELOW_OR_EQUAL, inst.node, work);
+            self.defer(Condition::BELOW_OR_EQUAL, node, work);
         } else if !safe {
             self.asm.op(x86::TEST.at(size), &[divisor; 2]);
-            self.defer(Condition::EQUAL, inst.node, work);
+            self.defer(Condition::EQUAL, node, work);
         }
         match (signed, size) {
             (true, Size::Qword) => self.asm.op(Cqo, &[]),
@@ -130,8 +133,8 @@ impl Emitter<'_> {
     }
 
     fn trap(&mut self, node: NodeId, cause: TrapCause) {
-        self.asm.set(RDI, code::pack(self.graph.position(node)));
-        self.asm.op(Call_rel32_64, &[Place::Target(Target::Routine(Routine::Trap(cause)), 0)]);
+        self.asm.set(RDI, code::pack(self.plan.graph().position(node)));
+        self.asm.op(Call_rel32_64, &[Place::Target(Referent::Routine(Routine::Trap(cause)), 0)]);
     }
 
     /// Does `work` out of line if `condition` holds.
@@ -145,7 +148,7 @@ impl Emitter<'_> {
         for Stub { label, node, is_open, work } in std::mem::take(&mut self.stubs) {
             self.asm.bind(label);
             self.assume_frame(is_open);
-            self.mark(node);
+            self.plan.mark(&mut self.asm, node);
             match work {
                 Work::Trap(cause) => self.trap(node, cause),
                 Work::Divide { divisor, size, resume } => {

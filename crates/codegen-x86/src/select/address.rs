@@ -2,11 +2,12 @@
 
 use iced_x86::Code;
 use regalloc2::VReg;
+use shoal_codegen::machine::Constant;
 use shoal_ir_graph::{BinaryOp, NodeId, Op, Type};
 
 use super::Selector;
 use super::operands::Arg;
-use crate::machine::{Address, Base, Constant};
+use crate::machine::{Address, Base};
 use crate::x86::{self, Size};
 
 /// Offsets stay this small, so that adding a place in the frame cannot overflow them.

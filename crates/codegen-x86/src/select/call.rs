@@ -2,13 +2,14 @@
 
 use iced_x86::Code;
 use regalloc2::{Operand, OperandKind, VReg};
-use shoal_ir_graph::{Graph, Linkage, NodeId, Op, Type};
+use shoal_codegen::code::{Libc, Referent};
+use shoal_codegen::machine::{Inst, Kind};
+use shoal_ir_graph::{FuncId, Linkage, NodeId, Op, Type};
 use smallvec::SmallVec;
 
 use super::Selector;
 use super::operands::{Arg, fixed_def, fixed_use};
-use crate::code::{Libc, Target};
-use crate::machine::{Address, Base, Form, Inst};
+use crate::machine::{Address, Base, Form};
 use crate::x86::{self, ArgumentPlace, Arguments, Size};
 
 /// The longest copy that is done in registers.
@@ -41,26 +42,21 @@ impl Selector<'_> {
         self.pseudo(Form::Return, operand.as_slice());
     }
 
-    pub(super) fn call(&mut self) {
-        let graph: &Graph = self.graph;
-        let inputs = graph.inputs(self.node);
-        let result = graph.result(self.node).filter(|result| self.vregs[result.index()] != VReg::invalid());
-        match graph.op(self.node) {
-            Op::Call(id) => {
-                let callee = self.symbols.function(id);
-                let code = if callee.linkage() == Linkage::Import { Code::Call_rm64 } else { Code::Call_rel32_64 };
-                let target = Arg::Memory(Address::new(Base::Target(Target::Function(id)), 0));
-                self.call_to(code, target, &inputs[1..], callee.signature().is_variadic(), result);
-            }
-            op => {
-                let variadic = op == Op::CallIndirect { variadic: true };
-                let operand = fixed_use(self.value(inputs[1]), x86::R11);
-                self.call_to(Code::Call_rm64, Arg::Constrained(operand, Size::Qword), &inputs[2..], variadic, result);
-            }
-        }
+    pub(super) fn call(&mut self, id: FuncId) {
+        let callee = self.symbols.function(id);
+        let code = if callee.linkage() == Linkage::Import { Code::Call_rm64 } else { Code::Call_rel32_64 };
+        let target = Arg::Memory(Address::new(Base::Target(Referent::Function(id)), 0));
+        self.call_to(code, target, &self.graph.inputs(self.node)[1..], callee.signature().is_variadic());
     }
 
-    fn call_to(&mut self, code: Code, callee: Arg, values: &[NodeId], variadic: bool, result: Option<NodeId>) {
+    pub(super) fn call_indirect(&mut self, variadic: bool) {
+        let inputs = self.graph.inputs(self.node);
+        let callee = Arg::Constrained(fixed_use(self.value(inputs[1]), x86::R11), Size::Qword);
+        self.call_to(Code::Call_rm64, callee, &inputs[2..], variadic);
+    }
+
+    fn call_to(&mut self, code: Code, callee: Arg, values: &[NodeId], variadic: bool) {
+        let result = self.graph.result(self.node).filter(|result| self.vregs[result.index()] != VReg::invalid());
         let mut arguments = Arguments::default();
         let mut operands: SmallVec<[Operand; 8]> = SmallVec::new();
         for &value in values {
@@ -80,16 +76,17 @@ impl Selector<'_> {
 
     /// Makes a jump of a call whose result is just returned. `last` is the place of a block's last instruction.
     pub(super) fn join_call_and_return(&mut self, last: usize) {
-        let &[Inst { form: Form::Return, .. }, mut call, ..] = &self.out.insts[last..] else { return };
-        let Form::Call { vectors, has_stack_arguments: false } = call.form else { return };
+        let &[Inst { kind: Kind::Return, .. }, mut call, ..] = &self.out.insts[last..] else { return };
+        let detail = &mut self.instructions.details[call.detail as usize];
+        let Form::Call { vectors, has_stack_arguments: false } = detail.form else { return };
         let result = self.out.operands_of(last + 1).last().filter(|operand| operand.kind() == OperandKind::Def);
         // The callee may be using one of our stack slots.
         if self.out.local_bytes == 0
             && result.map(|def| def.vreg()) == self.out.operands_of(last).first().map(|read| read.vreg())
         {
             call.operands.end -= u32::from(result.is_some());
-            call.form = Form::TailCall { vectors };
-            call.code = if call.code == Code::Call_rm64 { Code::Jmp_rm64 } else { Code::Jmp_rel32_64 };
+            (call.kind, detail.form) = (Kind::TailCall, Form::TailCall { vectors });
+            detail.code = if detail.code == Code::Call_rm64 { Code::Jmp_rm64 } else { Code::Jmp_rel32_64 };
             self.out.insts[last + 1] = call;
             self.out.insts.remove(last);
             self.calls -= 1;
@@ -99,8 +96,8 @@ impl Selector<'_> {
     pub(super) fn copy(&mut self) {
         let [_, destination, source, length] = self.inputs();
         let Some(length @ 0..=MAX_INLINE_COPY) = self.graph.as_const(length) else {
-            let memmove = Arg::Memory(Address::new(Base::Target(Target::Libc(Libc::Memmove)), 0));
-            return self.call_to(Code::Call_rm64, memmove, &[destination, source, length], false, None);
+            let memmove = Arg::Memory(Address::new(Base::Target(Referent::Libc(Libc::Memmove)), 0));
+            return self.call_to(Code::Call_rm64, memmove, &[destination, source, length], false);
         };
         let widest_first = [Type::I64, Type::I32, Type::I16, Type::I8];
         let Some(ty) = widest_first.into_iter().find(|ty| i64::from(ty.bytes()) <= length) else { return };

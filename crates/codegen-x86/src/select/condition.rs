@@ -2,11 +2,12 @@
 
 use iced_x86::Code;
 use regalloc2::{RegClass, VReg};
+use shoal_codegen::machine::Constant;
 use shoal_ir_graph::{BinaryOp, Cond, FloatCond, NodeId, Op, UnaryOp};
 
 use super::Selector;
 use super::operands::Arg;
-use crate::machine::{Constant, Form};
+use crate::machine::Form;
 use crate::x86::{self, Condition, Size};
 
 impl Selector<'_> {

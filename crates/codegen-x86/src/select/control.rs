@@ -1,11 +1,12 @@
 //! The ends of blocks.
 
 use regalloc2::{Operand, VReg};
+use shoal_codegen::flow::Role;
+use shoal_codegen::machine::{Constant, Span};
 use shoal_ir_graph::{BlockId, NodeId, Op, TableId, TrapCause};
 
 use super::Selector;
-use super::flow::Role;
-use crate::machine::{Constant, Form, Span};
+use crate::machine::Form;
 
 impl Selector<'_> {
     /// Ends the machine block `index`, whose last part `block` falls into a region.

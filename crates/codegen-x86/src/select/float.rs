@@ -3,11 +3,12 @@
 use iced_x86::Code::{self, *};
 use iced_x86::OpKind;
 use regalloc2::{RegClass, VReg};
+use shoal_codegen::machine::Constant;
 use shoal_ir_graph::{BinaryOp, FloatCond, NodeId, Op, Type, UnaryOp};
 
-use super::Selector;
 use super::operands::Arg;
-use crate::machine::{Constant, Form};
+use super::{Covered, Selector, UNKNOWN};
+use crate::machine::Form;
 use crate::x86::{self, Condition, Size};
 
 /// Vector registers are named whole, so their operands' size means nothing.
@@ -18,13 +19,14 @@ fn by_type(ty: Type, single: Code, double: Code) -> Code {
 }
 
 impl Selector<'_> {
-    pub(super) fn float_binary(&mut self, op: BinaryOp) {
+    pub(super) fn float_binary(&mut self, op: BinaryOp) -> Covered {
         let ([mut a, mut b], ty) = (self.inputs(), self.graph.ty(self.node));
         let code = match op {
             BinaryOp::FAdd => by_type(ty, Addss_xmm_xmmm32, Addsd_xmm_xmmm64),
             BinaryOp::FSub => by_type(ty, Subss_xmm_xmmm32, Subsd_xmm_xmmm64),
             BinaryOp::FMul => by_type(ty, Mulss_xmm_xmmm32, Mulsd_xmm_xmmm64),
-            _ => by_type(ty, Divss_xmm_xmmm32, Divsd_xmm_xmmm64),
+            BinaryOp::FDiv => by_type(ty, Divss_xmm_xmmm32, Divsd_xmm_xmmm64),
+            _ => return UNKNOWN,
         };
         if op.is_commutative() && self.can_fold(a, Size::of(ty)) {
             (a, b) = (b, a);
@@ -34,9 +36,10 @@ impl Selector<'_> {
             true => self.commutative(Form::Commutative, code, self.result(), left, right, WHOLE),
             false => self.plain(code, &[Arg::Tied(self.result(), left, WHOLE), right]),
         }
+        Ok(())
     }
 
-    pub(super) fn float_unary(&mut self, op: UnaryOp, a: NodeId) {
+    pub(super) fn float_unary(&mut self, op: UnaryOp, a: NodeId) -> Covered {
         let (result, ty) = (self.result(), self.graph.ty(self.node));
         match op {
             UnaryOp::FNeg => self.mask(Xorps_xmm_xmmm128, a, ty.min_signed()),
@@ -55,17 +58,20 @@ impl Selector<'_> {
                 self.int_to_float(result, value);
             }
             UnaryOp::FloatToSigned | UnaryOp::FloatToUnsigned => self.float_to_int(a, op == UnaryOp::FloatToSigned),
-            _ => {
+            UnaryOp::Bitcast => {
                 let (value, size) = (self.value(a), Size::of(ty));
                 let code = match ty {
                     Type::F32 => Movd_xmm_rm32,
                     Type::F64 => Movq_xmm_rm64,
                     Type::I32 => Movd_rm32_xmm,
-                    _ => Movq_rm64_xmm,
+                    Type::I64 => Movq_rm64_xmm,
+                    _ => return UNKNOWN,
                 };
                 self.plain(code, &[Arg::Def(result, size), Arg::Use(value, size)]);
             }
+            _ => return UNKNOWN,
         }
+        Ok(())
     }
 
     fn mask(&mut self, code: Code, node: NodeId, bits: i64) {

@@ -4,13 +4,13 @@ use iced_x86::{Code, OpKind};
 use regalloc2::VReg;
 use shoal_ir_graph::{BinaryOp, NodeId, Op, UnaryOp};
 
-use super::Selector;
 use super::operands::{Arg, fixed_def, fixed_use};
+use super::{Covered, Selector, UNKNOWN};
 use crate::machine::{Address, Base, Form};
 use crate::x86::{self, Alu, Condition, Shift, Size};
 
 impl Selector<'_> {
-    pub(super) fn unary(&mut self, op: UnaryOp) {
+    pub(super) fn unary(&mut self, op: UnaryOp) -> Covered {
         let ([a], result) = (self.inputs(), self.result());
         match op {
             UnaryOp::Zext | UnaryOp::Sext => self.extend(result, a, op == UnaryOp::Sext),
@@ -22,8 +22,9 @@ impl Selector<'_> {
                 );
             }
             UnaryOp::Clz | UnaryOp::Ctz => self.count_zeros(op == UnaryOp::Clz, a),
-            _ => self.float_unary(op, a),
+            _ => return self.float_unary(op, a),
         }
+        Ok(())
     }
 
     /// x86-64-v2 has only the bit scans, which give no count for zero.
@@ -41,7 +42,7 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn binary(&mut self, op: BinaryOp) {
+    pub(super) fn binary(&mut self, op: BinaryOp) -> Covered {
         let ([mut a, mut b], size) = (self.inputs(), self.working_size(self.node));
         let commutes = op.is_commutative() || op == BinaryOp::PtrAdd;
         if commutes && self.graph.as_const(b).is_none() && (self.graph.as_const(a).is_some() || self.can_fold(a, size))
@@ -66,8 +67,14 @@ impl Selector<'_> {
             BinaryOp::Or => self.alu(&x86::OR, Form::Commutative, a, b, size),
             BinaryOp::Xor if self.graph.as_const(b) == Some(-1) => self.in_place(x86::NOT.at(size), a, size),
             BinaryOp::Xor => self.alu(&x86::XOR, Form::Commutative, a, b, size),
-            _ => self.shift(op, a, b),
+            BinaryOp::Shl => self.shift(&x86::SHL, a, b, size),
+            BinaryOp::Shr => self.shift(&x86::SHR, a, b, self.size_of(a)),
+            BinaryOp::Sar => self.shift(&x86::SAR, a, b, self.size_of(a)),
+            BinaryOp::Rotl => self.shift(&x86::ROL, a, b, self.size_of(a)),
+            BinaryOp::Rotr => self.shift(&x86::ROR, a, b, self.size_of(a)),
+            _ => return UNKNOWN,
         }
+        Ok(())
     }
 
     fn keep_low(&mut self, node: NodeId, size: Size) {
@@ -184,15 +191,8 @@ impl Selector<'_> {
         self.push(Form::Plain, code, &[Arg::Any(right, size)], &implicit);
     }
 
-    fn shift(&mut self, op: BinaryOp, a: NodeId, mut count: NodeId) {
+    fn shift(&mut self, shift: &Shift, a: NodeId, mut count: NodeId, size: Size) {
         let (graph, result, exact) = (self.graph, self.result(), self.size_of(a));
-        let (shift, size) = match op {
-            BinaryOp::Shl => (&x86::SHL, self.working_size(self.node)),
-            BinaryOp::Shr => (&x86::SHR, exact),
-            BinaryOp::Sar => (&x86::SAR, exact),
-            BinaryOp::Rotl => (&x86::ROL, exact),
-            _ => (&x86::ROR, exact),
-        };
         let (value, mask) = (self.value(a), exact.bits() - 1);
         if let Some(count) = graph.as_const(count) {
             return self.shift_by(shift, result, value, count as u32 & mask, size);

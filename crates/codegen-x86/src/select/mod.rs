@@ -9,21 +9,26 @@ mod condition;
 mod control;
 mod division;
 mod float;
-mod flow;
 mod integer;
 mod operands;
 mod widths;
 
 use regalloc2::VReg;
+use shoal_codegen::Task;
+use shoal_codegen::flow::Flow;
+use shoal_codegen::machine::{Function, Span};
 use shoal_ir_graph::analysis::Schedule;
 use shoal_ir_graph::hash::HashMap;
-use shoal_ir_graph::{FuncId, Graph, NodeId, Op, Symbols};
+use shoal_ir_graph::{BlockId, FuncId, Graph, NodeId, Op, Symbols};
 
-use crate::Options;
-use crate::machine::{Function, Span};
+use crate::machine::Instructions;
 use crate::x86::Size;
-use flow::Flow;
 use widths::Facts;
+
+/// Whether a node was covered, or else why the function cannot be compiled.
+type Covered = Result<(), &'static str>;
+
+const UNKNOWN: Covered = Err("it has an operation that the selector does not know");
 
 /// The most that a function's stack slots may hold, so that every offset in a frame fits an instruction.
 const MAX_LOCAL_BYTES: u64 = 1 << 30;
@@ -54,40 +59,36 @@ struct Selector<'a> {
     /// The condition and epoch of the last select or branch, and how many instructions there were after it.
     last_test: Option<(NodeId, u32, usize)>,
     out: &'a mut Function,
+    instructions: &'a mut Instructions,
 }
 
-/// Fills `out` with the instructions of `graph`, or says why it cannot.
-pub(crate) fn select(
-    symbols: &Symbols,
-    id: FuncId,
-    graph: &Graph,
-    options: &Options,
-    out: &mut Function,
-) -> Result<(), &'static str> {
-    out.clear();
-    let schedule = &Schedule::of(graph);
-    let flow = &Flow::new(graph, schedule, out);
+/// Fills `out` with instructions, whose details go to `instructions`.
+pub(crate) fn select(task: &Task<'_>, out: &mut Function, instructions: &mut Instructions) -> Covered {
+    let &Task { symbols, id, graph, schedule, flow, fast, allocator_is_ours, .. } = task;
+    instructions.details.clear();
+    instructions.built_constants.clear();
     let mut selector = Selector {
         symbols,
         id,
         graph,
         schedule,
         flow,
-        facts: widths::analyze(graph, schedule, flow, options.fast),
+        facts: widths::analyze(graph, schedule, flow, fast),
         slot_offsets: place_slots(graph, out)?,
         vregs: vec![VReg::invalid(); graph.id_bound()],
         params: Vec::new(),
         other_halves: HashMap::default(),
-        allocator_is_ours: !options.ion,
+        allocator_is_ours,
         node: Graph::START,
         block_epoch: 0,
         calls: 0,
-        fast: options.fast,
+        fast,
         last_test: None,
         out,
+        instructions,
     };
-    for index in (0..flow.runs.len()).rev() {
-        selector.block(index)?;
+    for (index, run) in flow.runs().enumerate().rev() {
+        selector.block(index, run)?;
     }
     out.insts.reverse();
     let count = out.insts.len();
@@ -120,9 +121,8 @@ fn place_slots(graph: &Graph, out: &mut Function) -> Result<Vec<i32>, &'static s
 
 impl Selector<'_> {
     /// Appends the instructions of a machine block, in reverse.
-    fn block(&mut self, index: usize) -> Result<(), &'static str> {
+    fn block(&mut self, index: usize, run: &[BlockId]) -> Covered {
         let (graph, schedule) = (self.graph, self.schedule);
-        let run = &self.flow.order[self.flow.runs[index].range()];
         let start = self.out.insts.len();
         self.last_test = None;
         self.block_epoch = self.facts[schedule.cfg().head(run[0]).index()].epoch;
@@ -152,16 +152,18 @@ impl Selector<'_> {
                     Op::Trap(cause) => self.trap(cause),
                     Op::Store(_) => self.store(),
                     Op::Copy(_) => self.copy(),
-                    Op::Call(_) | Op::CallIndirect { .. } => self.call(),
+                    Op::Call(callee) => self.call(callee),
+                    Op::CallIndirect { variadic } => self.call_indirect(variadic),
                     Op::Load(_) => self.load(),
-                    Op::Unary(op) => self.unary(op),
-                    Op::Binary(op) if graph.ty(node).is_float() => self.float_binary(op),
-                    Op::Binary(op) => self.binary(op),
+                    Op::Unary(op) => self.unary(op)?,
+                    Op::Binary(op) if graph.ty(node).is_float() => self.float_binary(op)?,
+                    Op::Binary(op) => self.binary(op)?,
                     Op::Divide(op) => self.divide(op),
                     Op::Compare(_) | Op::FloatCompare(_) => self.boolean(),
                     Op::Select => self.choose(),
                     Op::Alloc(_) => return Err("its allocations are not expanded"),
-                    _ => return Err("it has an operation that a fixed graph may not have"),
+                    Op::Refine(_) => return Err("it has an operation that a fixed graph may not have"),
+                    _ => return UNKNOWN,
                 }
                 self.out.insts[first..].reverse();
             }

@@ -2,12 +2,14 @@
 
 use iced_x86::{Code, OpKind};
 use regalloc2::{Operand, RegClass, VReg};
+use shoal_codegen::code::Referent;
+use shoal_codegen::machine::{Constant, Inst, Span};
+use shoal_codegen::registers::{Reg, class_of};
 use shoal_ir_graph::{Linkage, NodeId, Op};
 
 use super::Selector;
-use crate::code::Target;
-use crate::machine::{Address, Base, Constant, Field, Form, Inst, Span};
-use crate::x86::{self, Reg, Size};
+use crate::machine::{Address, Base, Detail, Field, Form};
+use crate::x86::{self, Size};
 
 /// An operand of an instruction that is being built.
 #[derive(Clone, Copy)]
@@ -77,7 +79,9 @@ impl Selector<'_> {
         }
         operands.extend_from_slice(implicit);
         let operands = Span::new(start, operands.len());
-        self.out.insts.push(Inst { form, code, fields, address, immediate, operands, node: self.node });
+        let detail = self.instructions.details.len() as u32;
+        self.instructions.details.push(Detail { form, code, fields, address, immediate });
+        self.out.insts.push(Inst { kind: form.kind(), detail, operands, node: self.node });
     }
 
     /// Appends `result = left op right` for a commutative operation, in one of the two forms that take it.
@@ -91,8 +95,7 @@ impl Selector<'_> {
 
     #[inline]
     pub(super) fn fresh(&mut self, class: RegClass) -> VReg {
-        self.out.vreg_count += 1;
-        VReg::new(self.out.vreg_count as usize - 1, class)
+        self.out.fresh(class)
     }
 
     pub(super) fn fresh_int(&mut self) -> VReg {
@@ -110,7 +113,7 @@ impl Selector<'_> {
     }
 
     fn first_request(&mut self, node: NodeId) -> VReg {
-        let class = x86::class_of(self.graph.ty(node));
+        let class = class_of(self.graph.ty(node));
         let vreg = match self.as_constant(node) {
             Some(constant) if !self.allocator_is_ours => return self.build_here(constant, class),
             Some(constant) => self.constant(constant, class),
@@ -129,8 +132,8 @@ impl Selector<'_> {
         };
         Some(match self.graph.op(node) {
             Op::Const(bits) => Constant::Bits(self.graph.ty(node).unsigned(bits) as i64),
-            Op::FuncAddr(id) => address(self.symbols.function(id).linkage(), Target::Function(id)),
-            Op::DataAddr(id) => address(self.symbols.data(id).linkage(), Target::Data(id)),
+            Op::FuncAddr(id) => address(self.symbols.function(id).linkage(), Referent::Function(id)),
+            Op::DataAddr(id) => address(self.symbols.data(id).linkage(), Referent::Data(id)),
             Op::SlotAddr(id) => Constant::Local(self.slot_offsets[id.index()]),
             _ => return None,
         })
@@ -153,8 +156,8 @@ impl Selector<'_> {
     /// Builds a constant with an instruction of its own, which the allocator takes for any other value.
     pub(super) fn build_here(&mut self, constant: Constant, class: RegClass) -> VReg {
         let vreg = self.fresh(class);
-        let index = Arg::Immediate(self.out.built_constants.len() as i32, OpKind::Immediate32);
-        self.out.built_constants.push(constant);
+        let index = Arg::Immediate(self.instructions.built_constants.len() as i32, OpKind::Immediate32);
+        self.instructions.built_constants.push(constant);
         self.push(Form::Constant, Code::INVALID, &[Arg::Def(vreg, Size::Qword), index], &[]);
         vreg
     }

@@ -3,10 +3,10 @@
 //! A register holds garbage above a narrow value, unless the instruction that wrote it is known to clear those bits.
 //! A conversion that would change no wanted bit needs no code: it shares its operand's register.
 
+use shoal_codegen::flow::Flow;
 use shoal_ir_graph::analysis::Schedule;
 use shoal_ir_graph::{BinaryOp, Graph, NodeId, Op, Type, UnaryOp};
 
-use super::flow::Flow;
 use crate::x86::Size;
 
 /// What selection knows of a node before it starts.
@@ -31,9 +31,9 @@ pub(super) fn analyze(graph: &Graph, schedule: &Schedule, flow: &Flow, fast: boo
         find_wide(graph, schedule, &mut facts);
     }
     let (mut epoch, mut rank) = (0, 0);
-    for run in &flow.runs {
+    for run in flow.runs() {
         epoch += 1;
-        for &node in flow.order[run.range()].iter().flat_map(|&block| schedule.nodes(block)) {
+        for &node in run.iter().flat_map(|&block| schedule.nodes(block)) {
             let op = graph.op(node);
             rank += 1;
             (facts[node.index()].epoch, facts[node.index()].rank) = (epoch, rank);

@@ -2,9 +2,11 @@
 
 mod data;
 mod effects;
+mod heap;
 
 pub use data::Data;
 pub use effects::{Classes, Effects, TrapReads};
+pub use heap::Heap;
 
 use crate::{AliasClass, DataId, FileId, FuncId, Graph, Op, Position, Type};
 

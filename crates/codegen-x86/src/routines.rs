@@ -1,0 +1,228 @@
+//! The run-time support of an object file: reporting traps, and an executable's start.
+
+use gimli::write::CallFrameInstruction::{Cfa, CfaOffset, CfaRegister, Offset, Undefined};
+use iced_x86::Code::*;
+use shoal_codegen::code::{COLUMN_BITS, Code, LINE_BITS, Libc, Referent, Routine};
+use shoal_codegen::link::{GUARD_BYTES, Program, STACK_BYTES};
+use shoal_codegen::registers::Reg;
+use shoal_ir_graph::{FuncId, TrapCause};
+
+use crate::assembler::{Assembler, Place};
+use crate::x86::{self, Condition, R8, R9, R10, R12, R13, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
+
+/// The stack on which an overflow is reported.
+const SIGNAL_STACK_BYTES: usize = 1 << 20;
+const TRAP_STATUS: i64 = 70;
+
+pub(crate) const RETURN_ADDRESS: gimli::Register = gimli::X86_64::RA;
+
+/// The routines that `program` needs. `main` is the function that an executable starts in.
+pub(crate) fn routines(program: &Program<'_>, main: Option<FuncId>) -> Vec<(Routine, Code)> {
+    let mut causes = program.traps().to_vec();
+    let mut routines = Vec::new();
+    if let Some(main) = main {
+        routines.extend([(Routine::Main, start(main)), (Routine::Fault, fault())]);
+        causes.retain(|&cause| cause != TrapCause::StackOverflow);
+        causes.push(TrapCause::StackOverflow);
+    }
+    if !causes.is_empty() {
+        routines.push((Routine::Report, report(program)));
+    }
+    routines.extend(causes.into_iter().map(|cause| (Routine::Trap(cause), trap(cause))));
+    routines
+}
+
+fn routine(routine: Routine) -> Place {
+    Place::Target(Referent::Routine(routine), 0)
+}
+
+fn c_string(asm: &mut Assembler, text: &str) -> Place {
+    asm.table(&[text.as_bytes(), b"\0"].concat())
+}
+
+fn call_libc(asm: &mut Assembler, function: Libc) {
+    asm.op(Call_rm64, &[Place::Target(Referent::Libc(function), 0)]);
+}
+
+/// Saves `rbp` and has the unwinder follow it, so that the stack pointer is free to move.
+fn pin_frame(asm: &mut Assembler) {
+    asm.op(Push_r64, &[Place::qword(RBP)]);
+    asm.unwind(CfaOffset(16));
+    asm.unwind(Offset(x86::dwarf(RBP), -16));
+    asm.copy(RBP, RSP);
+    asm.unwind(CfaRegister(x86::dwarf(RBP)));
+}
+
+fn trap(cause: TrapCause) -> Code {
+    let mut asm = Assembler::small();
+    let message = c_string(&mut asm, cause.message());
+    asm.lea(RSI, message);
+    asm.op(Jmp_rel32_64, &[routine(Routine::Report)]);
+    asm.finish()
+}
+
+/// Takes a packed position and a message. Runs the hook, prints both and exits.
+fn report(program: &Program<'_>) -> Code {
+    let mut asm = Assembler::small();
+    let (position, message) = (R12, R13);
+    pin_frame(&mut asm);
+    asm.alu(&x86::AND, Place::qword(RSP), -16);
+    asm.copy(position, RDI);
+    asm.copy(message, RSI);
+    if let Some(hook) = program.symbols().trap_hook() {
+        // The hook runs only once, in case it traps too.
+        let done = asm.label();
+        asm.op(Bts_rm64_imm8, &[Place::Target(Referent::State, 0), Place::byte(0)]);
+        asm.jump_if(Condition::BELOW, done);
+        let is_import = Referent::Function(hook).import_name(program.symbols()).is_some();
+        asm.op(if is_import { Call_rm64 } else { Call_rel32_64 }, &[Place::Target(Referent::Function(hook), 0)]);
+        asm.bind(done);
+    }
+    asm.set(RDI, 0);
+    call_libc(&mut asm, Libc::Fflush);
+
+    let print = asm.label();
+    let bare = c_string(&mut asm, "error: %s\n");
+    asm.lea(RSI, bare);
+    asm.op(Test_rm64_r64, &[Place::qword(position); 2]);
+    asm.jump_if(Condition::EQUAL, print);
+    let located = c_string(&mut asm, "error: %s\n --> %s:%u:%u\n");
+    asm.lea(RSI, located);
+    for (reg, shift, bits) in [(RAX, COLUMN_BITS + LINE_BITS, 14), (R8, COLUMN_BITS, LINE_BITS), (R9, 0, COLUMN_BITS)] {
+        asm.copy(reg, position);
+        asm.op(Shr_rm64_imm8, &[Place::qword(reg), Place::byte(shift.into())]);
+        asm.alu(&x86::AND, Place::qword(reg), (1 << bits) - 1);
+    }
+    let paths = asm.table(&path_table(program.symbols().files()));
+    asm.lea(RCX, paths);
+    asm.op(
+        Mov_r32_rm32,
+        &[Place::dword(RAX), Place::Memory { base: Some(RCX), index: Some(RAX), scale: 4, offset: 0 }],
+    );
+    asm.op(Add_r64_rm64, &[Place::qword(RCX), Place::qword(RAX)]);
+    asm.bind(print);
+    asm.set(RDI, 2);
+    asm.copy(RDX, message);
+    asm.set(RAX, 0);
+    call_libc(&mut asm, Libc::Dprintf);
+    asm.set(RDI, TRAP_STATUS);
+    call_libc(&mut asm, Libc::Exit);
+    asm.op(Ud2, &[]);
+    asm.finish()
+}
+
+/// The 32-bit offset of each path, then the paths as C strings.
+fn path_table(paths: &[String]) -> Vec<u8> {
+    let mut table = vec![0; 4 * paths.len()];
+    for (index, path) in paths.iter().enumerate() {
+        let offset = table.len() as u32;
+        table[4 * index..][..4].copy_from_slice(&offset.to_le_bytes());
+        table.extend(path.bytes().chain([0]));
+    }
+    table
+}
+
+/// Linux's numbers, which hold whatever the host is.
+mod linux {
+    pub(super) const MMAP: i64 = 9;
+    pub(super) const MPROTECT: i64 = 10;
+    pub(super) const RT_SIGACTION: i64 = 13;
+    pub(super) const RT_SIGRETURN: i64 = 15;
+    pub(super) const SIGALTSTACK: i64 = 131;
+    pub(super) const READ_WRITE: i64 = 3;
+    /// Private, anonymous, unreserved, a stack.
+    pub(super) const STACK_FLAGS: i64 = 0x2_4022;
+    pub(super) const SIGSEGV: i64 = 11;
+    /// With information, on the signal stack, with a restorer, and only once.
+    pub(super) const HANDLER_FLAGS: i64 = 0x8c00_0004;
+    pub(super) const FAULT_ADDRESS_IN_INFO: i32 = 16;
+    pub(super) const RSP_IN_CONTEXT: i32 = 160;
+}
+
+fn system_call(asm: &mut Assembler, number: i64, arguments: &[(Reg, i64)]) {
+    arguments.iter().for_each(|&(reg, value)| asm.set(reg, value));
+    asm.set(RAX, number);
+    asm.op(Syscall, &[]);
+}
+
+/// Maps `size` bytes at `rax`, setting the flags to "less" on failure.
+fn map(asm: &mut Assembler, size: usize) {
+    let arguments =
+        [(RDI, 0), (RSI, size as i64), (RDX, linux::READ_WRITE), (R10, linux::STACK_FLAGS), (R8, -1), (R9, 0)];
+    system_call(asm, linux::MMAP, &arguments);
+    asm.op(Test_rm64_r64, &[Place::qword(RAX); 2]);
+}
+
+/// C's `main`: catches stack overflow, then calls `main` on a large stack, or on this one if there is no room.
+fn start(main: FuncId) -> Code {
+    let mut asm = Assembler::small();
+    let push = |asm: &mut Assembler, reg| asm.op(Push_r64, &[Place::qword(reg)]);
+    let push_value = |asm: &mut Assembler, value| {
+        asm.set(RCX, value);
+        push(asm, RCX);
+    };
+    let saved = [RBX, RDI, RSI, RDX];
+    let (run, restorer) = (asm.label(), Place::Target(Referent::Routine(Routine::Fault), RESTORER_OFFSET));
+    pin_frame(&mut asm);
+    saved.into_iter().for_each(|reg| push(&mut asm, reg));
+    asm.unwind(Offset(x86::dwarf(RBX), -24));
+    asm.copy(RBX, RSP);
+
+    map(&mut asm, SIGNAL_STACK_BYTES);
+    asm.jump_if(Condition::LESS, run);
+    push_value(&mut asm, SIGNAL_STACK_BYTES as i64);
+    push_value(&mut asm, 0);
+    push(&mut asm, RAX);
+    asm.copy(RDI, RSP);
+    system_call(&mut asm, linux::SIGALTSTACK, &[(RSI, 0)]);
+    push_value(&mut asm, 0);
+    asm.lea(RAX, restorer);
+    push(&mut asm, RAX);
+    push_value(&mut asm, linux::HANDLER_FLAGS);
+    asm.lea(RAX, routine(Routine::Fault));
+    push(&mut asm, RAX);
+    asm.copy(RSI, RSP);
+    system_call(&mut asm, linux::RT_SIGACTION, &[(RDI, linux::SIGSEGV), (RDX, 0), (R10, 8)]);
+
+    map(&mut asm, GUARD_BYTES + STACK_BYTES);
+    asm.jump_if(Condition::LESS, run);
+    asm.lea(RBX, Place::at(RAX, (GUARD_BYTES + STACK_BYTES) as i32));
+    asm.copy(RDI, RAX);
+    system_call(&mut asm, linux::MPROTECT, &[(RSI, GUARD_BYTES as i64), (RDX, 0)]);
+
+    asm.bind(run);
+    asm.copy(RSP, RBX);
+    for (reg, offset) in saved.into_iter().zip((1..).map(|slot| -8 * slot)).skip(1) {
+        asm.op(Mov_r64_rm64, &[Place::qword(reg), Place::at(RBP, offset)]);
+    }
+    asm.op(Call_rel32_64, &[Place::Target(Referent::Function(main), 0)]);
+    asm.op(Mov_r64_rm64, &[Place::qword(RBX), Place::at(RBP, -8)]);
+    asm.op(Leaveq, &[]);
+    asm.unwind(Cfa(x86::dwarf(RSP), 8));
+    asm.op(Retnq, &[]);
+    asm.finish()
+}
+
+/// Where in [`fault`] the code that returns from a signal is: just past a short jump.
+const RESTORER_OFFSET: i32 = 2;
+
+/// Handles a memory fault. One near the stack pointer is an overflow; any other happens again, and is then fatal.
+fn fault() -> Code {
+    let mut asm = Assembler::small();
+    let handle = asm.label();
+    asm.unwind(Undefined(RETURN_ADDRESS));
+    asm.jump(handle);
+    system_call(&mut asm, linux::RT_SIGRETURN, &[]);
+    asm.bind(handle);
+    let other = asm.label();
+    asm.op(Mov_r64_rm64, &[Place::qword(RAX), Place::at(RSI, linux::FAULT_ADDRESS_IN_INFO)]);
+    asm.op(Sub_r64_rm64, &[Place::qword(RAX), Place::at(RDX, linux::RSP_IN_CONTEXT)]);
+    asm.alu(&x86::ADD, Place::qword(RAX), 4096);
+    asm.alu(&x86::CMP, Place::qword(RAX), GUARD_BYTES as i32);
+    asm.jump_if(Condition::ABOVE, other);
+    asm.set(RDI, 0);
+    asm.op(Call_rel32_64, &[routine(Routine::Trap(TrapCause::StackOverflow))]);
+    asm.bind(other);
+    asm.op(Retnq, &[]);
+    asm.finish()
+}

@@ -1,0 +1,179 @@
+//! The machine code of one function, as plain data.
+
+use gimli::write::CallFrameInstruction;
+use shoal_ir_graph::{DataId, FileId, FuncId, Linkage, NodeId, Position, Symbols, TrapCause};
+
+/// A function's machine code, ready to be linked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CompiledFunction {
+    pub(crate) id: FuncId,
+    pub(crate) code: Code,
+}
+
+impl CompiledFunction {
+    /// The function that this is the code of.
+    pub fn id(&self) -> FuncId {
+        self.id
+    }
+
+    /// The length of the code in bytes.
+    pub fn size(&self) -> usize {
+        self.code.bytes.len()
+    }
+}
+
+/// The code of a function or routine, as a [`Buffer`](crate::emit::Buffer) gives it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Code {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) align: u32,
+    pub(crate) references: Vec<Reference>,
+    /// Read-only bytes of its own, which [`Referent::Table`] names.
+    pub(crate) tables: Vec<u8>,
+    pub(crate) table_entries: Vec<TableEntry>,
+    /// How the frame changes, by offset.
+    pub(crate) unwind: Vec<(u32, CallFrameInstruction)>,
+    /// Where the instructions from each offset on came from.
+    pub(crate) origins: Vec<(u32, Origin)>,
+}
+
+impl Code {
+    /// The instructions, with their references yet to be filled in.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// What they refer to, in order.
+    pub fn references(&self) -> &[Reference] {
+        &self.references
+    }
+
+    /// The entries of each jump table in turn.
+    pub fn table_entries(&self) -> &[TableEntry] {
+        &self.table_entries
+    }
+}
+
+/// A field of an instruction that is to reach `target + addend`, wherever the code is put.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reference {
+    /// Where in the code the field starts.
+    pub offset: u32,
+    /// How far past the target it aims.
+    pub addend: i32,
+    /// What it refers to.
+    pub target: Referent,
+}
+
+/// Four bytes of a jump table that hold a place in the code, relative to the table's start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TableEntry {
+    /// Where among the code's tables this one starts.
+    pub table: u32,
+    /// The entry's number.
+    pub index: u32,
+    /// The offset in the code that it leads to.
+    pub destination: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Origin {
+    pub(crate) node: NodeId,
+    pub(crate) position: Position,
+}
+
+/// What code can refer to. For an import, that is the word which holds its address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Referent {
+    /// A function of the module.
+    Function(FuncId),
+    /// A data object of the module.
+    Data(DataId),
+    /// Eight read-only bytes with this value.
+    Constant(i64),
+    /// The code's own tables.
+    Table,
+    /// Run-time support.
+    Routine(Routine),
+    /// A C function.
+    Libc(Libc),
+    /// A word, at first zero, for the routines' own use.
+    State,
+}
+
+impl Referent {
+    /// Its name, if it is defined outside the program.
+    pub fn import_name(self, symbols: &Symbols) -> Option<&str> {
+        let (name, linkage) = match self {
+            Referent::Function(id) => (symbols.function(id).name(), symbols.function(id).linkage()),
+            Referent::Data(id) => (symbols.data(id).name(), symbols.data(id).linkage()),
+            Referent::Libc(function) => (function.name(), Linkage::Import),
+            _ => return None,
+        };
+        (linkage == Linkage::Import).then_some(name)
+    }
+}
+
+/// The run-time support that linking adds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Routine {
+    /// Takes a position, as [`pack`] gives it, and does not return. The stack may have any alignment.
+    Trap(TrapCause),
+    /// Prints a trap and ends the process.
+    Report,
+    /// An executable's start.
+    Main,
+    /// An executable's handler of memory faults.
+    Fault,
+}
+
+impl Routine {
+    /// Its symbol.
+    pub fn name(self) -> String {
+        match self {
+            Routine::Trap(cause) => format!("shoal.trap.{}", cause.name()),
+            Routine::Report => "shoal.report".into(),
+            Routine::Main => "main".into(),
+            Routine::Fault => "shoal.fault".into(),
+        }
+    }
+}
+
+/// The C functions that the back end itself calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)] // C's manual has them.
+pub enum Libc {
+    Memmove,
+    Fflush,
+    Dprintf,
+    Exit,
+}
+
+impl Libc {
+    fn name(self) -> &'static str {
+        match self {
+            Libc::Memmove => "memmove",
+            Libc::Fflush => "fflush",
+            Libc::Dprintf => "dprintf",
+            Libc::Exit => "exit",
+        }
+    }
+}
+
+/// The lowest bits of a packed position, which hold the column.
+pub const COLUMN_BITS: u32 = 23;
+/// The next bits, which hold the line. The rest hold the file.
+pub const LINE_BITS: u32 = 27;
+
+/// A position as a trap routine takes it: file, line and column in one word, or zero if it is unknown.
+pub fn pack(position: Position) -> i64 {
+    let file = position.file().map_or(0, |file| file.index() as i64);
+    (file << LINE_BITS | i64::from(position.line())) << COLUMN_BITS | i64::from(position.column())
+}
+
+/// The opposite of [`pack`].
+pub fn unpack(packed: u64) -> Position {
+    let field = |shift: u32, bits: u32| (packed >> shift) as u32 & ((1 << bits) - 1);
+    let file = FileId::new((packed >> (LINE_BITS + COLUMN_BITS)) as usize);
+    if packed == 0 { Position::NONE } else { Position::new(file, field(COLUMN_BITS, LINE_BITS), field(0, COLUMN_BITS)) }
+}

@@ -1,0 +1,211 @@
+//! Emission: lays out the blocks, and walks them for a processor's [`Encoder`].
+
+mod buffer;
+mod frame;
+mod layout;
+mod switch;
+
+use regalloc2::{Allocation, Edit, Output, ProgPoint};
+use shoal_ir_graph::{Graph, NodeId};
+
+use crate::Options;
+use crate::code::Origin;
+use crate::machine::{Constant, Function, Inst, Kind};
+use crate::registers::Reg;
+pub use buffer::{Buffer, Jumps, Label};
+pub use frame::Frame;
+use layout::Layout;
+pub use switch::SwitchStep;
+
+/// What a processor must be able to write. The `places` of an instruction are those of its operands.
+pub trait Encoder {
+    /// What a jump can depend on.
+    type Condition: Jumps;
+
+    /// The buffer that [`Plan::buffer`] gave.
+    fn buffer(&mut self) -> &mut Buffer<Self::Condition>;
+    /// Writes an instruction that names no successor. One that leaves the function drops the frame, if it is open.
+    fn instruction(&mut self, inst: &Inst, places: &[Allocation]);
+    /// Writes one of the allocator's moves, which comes before `inst`. At least one side is a register.
+    fn transfer(&mut self, from: Allocation, to: Allocation, inst: &Inst);
+    /// The condition under which a [`Kind::Branch`] takes its first successor, or if not `holds`, its second.
+    fn condition(&self, inst: &Inst, places: &[Allocation], holds: bool) -> Self::Condition;
+    /// Writes a part of a [`Kind::Switch`].
+    fn switch_step(&mut self, step: SwitchStep, places: &[Allocation]);
+    /// Writes the prologue.
+    fn open_frame(&mut self);
+    /// Notes that the code from here on is reached with the frame open, or not.
+    fn assume_frame(&mut self, is_open: bool);
+}
+
+/// Where the allocator has put an operand.
+#[derive(Clone, Copy, Debug)]
+pub enum Home {
+    /// In a register.
+    Reg(Reg),
+    /// In the frame, at this offset.
+    Spilled(i32),
+    /// Nowhere, as it can be built. One that is an address is only ever moved to a register.
+    Constant(Constant),
+}
+
+/// A function with its registers, its frame and the order of its blocks settled.
+pub struct Plan<'a> {
+    graph: &'a Graph,
+    function: &'a Function,
+    allocation: &'a Output,
+    keeps_positions: bool,
+    frame: Frame,
+    layout: Layout<'a>,
+}
+
+impl<'a> Plan<'a> {
+    pub(crate) fn new(graph: &'a Graph, function: &'a Function, allocation: &'a Output, options: &Options) -> Self {
+        let edits = first_edits(function, allocation);
+        let frame = Frame::new(function, allocation, &edits, !options.fast);
+        let layout = Layout::new(graph, function, &frame, edits, options.fast);
+        Self { graph, function, allocation, keeps_positions: options.positions, frame, layout }
+    }
+
+    /// The graph that the function was selected from.
+    #[inline]
+    pub fn graph(&self) -> &'a Graph {
+        self.graph
+    }
+
+    /// The function's frame.
+    #[inline]
+    pub fn frame(&self) -> &Frame {
+        &self.frame
+    }
+
+    /// The buffer to write this function to.
+    pub fn buffer<J: Jumps>(&self) -> Buffer<J> {
+        Buffer::with_labels(self.function.blocks.len())
+    }
+
+    /// What one of the allocator's places stands for.
+    #[inline]
+    pub fn home(&self, place: Allocation) -> Home {
+        if let Some(preg) = place.as_reg() {
+            return Home::Reg(Reg::of(preg));
+        }
+        let constants = &self.function.constants;
+        match constants.get(place.index()) {
+            Some(&(_, constant)) => Home::Constant(constant),
+            None => Home::Spilled(self.frame.spills + 8 * (place.index() - constants.len()) as i32),
+        }
+    }
+
+    /// Notes that the code from here on is there for `node`.
+    pub fn mark<J: Jumps>(&self, buffer: &mut Buffer<J>, node: NodeId) {
+        if self.keeps_positions {
+            buffer.origin(Origin { node, position: self.graph.position(node) });
+        }
+    }
+
+    /// Has `encoder` write all the blocks.
+    pub fn emit(&self, encoder: &mut impl Encoder) {
+        let order = &self.layout.order;
+        let mut loops = self.layout.loops.iter().peekable();
+        let mut loop_end = None;
+        for (place, &block) in order.iter().enumerate() {
+            if let Some(&(_, last)) = loops.next_if(|&&(first, _)| first == place) {
+                let end = encoder.buffer().label();
+                encoder.buffer().align_loop(end);
+                loop_end = Some((last, end));
+            }
+            encoder.buffer().bind(Label(block));
+            encoder.assume_frame(self.frame.is_open_at(block as usize));
+            self.block_and_copies(encoder, block as usize, order.get(place + 1).map(|&next| Label(next)));
+            if let Some((_, end)) = loop_end.take_if(|&mut (last, _)| last == place) {
+                encoder.buffer().bind(end);
+            }
+        }
+    }
+
+    /// Emits `block`, and any copies that stand in for its jump.
+    fn block_and_copies(&self, encoder: &mut impl Encoder, mut block: usize, next: Option<Label>) {
+        let jumps = self.function.successors(block).len() == 1 && Some(self.successor(block, 0)) != next;
+        for copy in if jumps { self.layout.copies(block) } else { Default::default() } {
+            self.block(encoder, block, Some(Label(copy)));
+            block = copy as usize;
+        }
+        self.block(encoder, block, next);
+    }
+
+    /// Emits `block`, which the code of `next` follows.
+    fn block(&self, encoder: &mut impl Encoder, block: usize, next: Option<Label>) {
+        let function = self.function;
+        let insts = function.blocks[block].insts.range();
+        if self.frame.opens_before(block) {
+            self.mark(encoder.buffer(), function.insts[insts.start].node);
+            encoder.open_frame();
+        }
+        let firsts = &self.layout.edits;
+        let mut edits = &self.allocation.edits[firsts[block] as usize..firsts[block + 1] as usize];
+        for index in insts {
+            let inst = &function.insts[index];
+            self.mark(encoder.buffer(), inst.node);
+            let before = ProgPoint::before(regalloc2::Inst::new(index));
+            while let [(point, Edit::Move { from, to }), rest @ ..] = edits
+                && *point <= before
+            {
+                encoder.transfer(*from, *to, inst);
+                edits = rest;
+            }
+            let places = self.allocation.inst_allocs(regalloc2::Inst::new(index));
+            let goes_to = match inst.kind {
+                Kind::Jump => {
+                    if self.frame.opens_after(block) {
+                        encoder.open_frame();
+                    }
+                    self.successor(block, 0)
+                }
+                Kind::Branch => {
+                    let taken = self.arm_to_jump_to(block, next);
+                    let condition = encoder.condition(inst, places, taken == 0);
+                    encoder.buffer().jump_if(condition, self.successor(block, taken));
+                    self.successor(block, 1 - taken)
+                }
+                Kind::Switch(table) => {
+                    return switch::emit(encoder, self.graph.switch_table(table), places, |arm| {
+                        self.successor(block, arm)
+                    });
+                }
+                _ => {
+                    encoder.instruction(inst, places);
+                    continue;
+                }
+            };
+            if Some(goes_to) != next {
+                encoder.buffer().jump(goes_to);
+            }
+        }
+    }
+
+    #[inline]
+    fn successor(&self, block: usize, index: usize) -> Label {
+        Label(self.layout.successor(block, index))
+    }
+
+    /// The arm of a branch that gets the conditional jump: the one that does not follow, or else the likelier.
+    #[inline]
+    fn arm_to_jump_to(&self, block: usize, next: Option<Label>) -> usize {
+        let follows = |arm: usize| Some(self.successor(block, arm)) == next;
+        let frequency = |arm: usize| self.function.blocks[self.function.successors(block)[arm].index()].frequency;
+        usize::from(follows(0) || !follows(1) && frequency(1) > frequency(0))
+    }
+}
+
+/// For each block, where its moves start among the allocator's.
+fn first_edits(function: &Function, allocation: &Output) -> Vec<u32> {
+    let mut firsts = Vec::with_capacity(function.blocks.len() + 1);
+    let mut next = 0;
+    firsts.push(0);
+    for block in &function.blocks {
+        next += allocation.edits[next..].iter().take_while(|(point, _)| point.inst().0 < block.insts.end).count();
+        firsts.push(next as u32);
+    }
+    firsts
+}

@@ -1,0 +1,6 @@
+//! The map through which perf names code that no file holds.
+
+/// The line of `/tmp/perf-PID.map` for one function.
+pub(crate) fn line(name: &str, address: usize, size: usize) -> String {
+    format!("{address:x} {size:x} {}\n", name.replace(char::is_control, "?"))
+}

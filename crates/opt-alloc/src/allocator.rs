@@ -1,0 +1,95 @@
+//! Readies a module for expansion: its heap, the bump as a function, and the effects of those that allocate.
+
+use shoal_ir_graph::{
+    Address, AliasClass, BinaryOp, Builder, Classes, Cond, Data, Effects, FuncId, Graph, Heap, Hint, Linkage, Module,
+    Op, Signature, TrapCause, Type, UnaryOp,
+};
+
+use crate::expand::is_better_as_call;
+
+/// The allocator of one module.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Allocator {
+    pub(crate) heap: Heap,
+    /// Takes any size, and gives the object or traps. It is there only if some allocation is better off as a call.
+    pub(crate) allocate: Option<FuncId>,
+}
+
+/// Adds a heap to `module`, unless nothing allocates, and adds its state to the effects of all that will use it.
+pub(crate) fn prepare_allocator(module: &mut Module, add_heap: impl FnOnce(&mut Module) -> Heap) -> Option<Allocator> {
+    let allocates = |graph: &Graph| graph.nodes().any(|node| matches!(graph.op(node), Op::Alloc(_)));
+    if !module.graphs().any(|(_, graph)| allocates(graph)) {
+        return None;
+    }
+    // No load but the allocator's own is of this class, so there is nothing to gain by following the calls.
+    for id in module.graphs().map(|(id, _)| id).collect::<Vec<_>>() {
+        module.set_effects(id, with_allocator(module.function(id).effects()));
+    }
+    let heap = add_heap(module);
+    let wants_call = module.graphs().any(|(_, graph)| graph.nodes().any(|node| is_better_as_call(graph, node)));
+    Some(Allocator { heap, allocate: wants_call.then(|| add_allocate(module, heap)) })
+}
+
+fn with_allocator(effects: &Effects) -> Effects {
+    let extended = |classes: &Classes| {
+        let mut classes = classes.clone();
+        classes.insert(AliasClass::ALLOCATOR);
+        classes
+    };
+    Effects::new(extended(effects.reads()), extended(effects.writes()), effects.always_returns())
+}
+
+fn add_allocate(module: &mut Module, heap: Heap) -> FuncId {
+    let id = module.declare("shoal.allocate", Signature::new([Type::I64], Some(Type::Ptr)), Linkage::Local);
+    module.set_effects(id, with_allocator(&Effects::new(Classes::default(), Classes::default(), false)));
+    let mut b = Builder::new(module, id);
+    let (state, size) = (Address::new(b.data_address(heap.state()), AliasClass::ALLOCATOR), b.param(0));
+    let [cursor, limit] = [Heap::CURSOR, Heap::LIMIT].map(|at| b.load(Type::Ptr, state.offset(at)));
+    let next = b.binary(BinaryOp::PtrAdd, cursor, size);
+    let (is_full, [full, roomy]) = (b.compare(Cond::Ult, limit, next), [b.block(), b.block()]);
+    b.branch_expecting(Hint::Unlikely, is_full, full, roomy);
+    b.switch_to(roomy);
+    b.store(state.offset(Heap::CURSOR), next);
+    b.ret(Some(cursor));
+    b.switch_to(full);
+    let fresh = b.call(heap.refill(), &[size]).expect("it has a result");
+    b.trap_unless(fresh, TrapCause::OutOfMemory);
+    b.ret(Some(fresh));
+    b.finish().expect("the bump is well formed");
+    id
+}
+
+/// The least that can be a heap, for those who use this crate alone: each refill maps the object and a megabyte more.
+pub(crate) fn add_plain_heap(module: &mut Module) -> Heap {
+    use Type::{I32, I64, Ptr};
+    const ROOM: i64 = 1 << 20;
+    const READ_WRITE: i64 = 3;
+    const PRIVATE_ANONYMOUS: i64 = 0x22;
+
+    let state = module.add_data(Data::zeroed("shoal.heap", 16));
+    let heap = Heap::declare(module, state);
+    // The program may have imported it too, with another signature.
+    let signature = Signature::new([Ptr, I64, I32, I32, I32, I64], Some(Ptr));
+    let known = module.find_function("mmap").filter(|&id| module.function(id).linkage() != Linkage::Local);
+    let mmap = known.unwrap_or_else(|| module.declare("mmap", signature.clone(), Linkage::Import));
+
+    let mut b = Builder::new(module, heap.refill());
+    let (size, room, null, mmap) = (b.param(0), b.int(I64, ROOM), b.zero(Ptr), b.function_address(mmap));
+    let (bytes, offset) = (b.binary(BinaryOp::Add, size, room), b.zero(I64));
+    let [rights, flags, no_file] = [READ_WRITE, PRIVATE_ANONYMOUS, -1].map(|bits| b.int(I32, bits));
+    let start = b.call_indirect(mmap, &signature, &[null, bytes, rights, flags, no_file, offset]).expect("a result");
+    let minus_one = b.int(I64, -1);
+    let map_failed = b.convert(UnaryOp::IntToPtr, Ptr, minus_one);
+    let has_failed = b.compare(Cond::Eq, start, map_failed);
+    b.begin_if(has_failed);
+    b.ret(Some(null));
+    b.end_if();
+    let state = Address::new(b.data_address(state), AliasClass::ALLOCATOR);
+    for (field, distance) in [(Heap::CURSOR, size), (Heap::LIMIT, bytes)] {
+        let address = b.binary(BinaryOp::PtrAdd, start, distance);
+        b.store(state.offset(field), address);
+    }
+    b.ret(Some(start));
+    b.finish().expect("the heap is well formed");
+    heap
+}
