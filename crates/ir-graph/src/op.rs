@@ -411,6 +411,8 @@ named_enum! {
         StackOverflow = "stack_overflow",
         /// A point that the front end held to be unreachable.
         Unreachable = "unreachable",
+        /// A condition that the program asserted, and that is false.
+        Assertion = "assertion",
     }
 }
 
@@ -424,6 +426,7 @@ impl TrapCause {
             TrapCause::OutOfMemory => "out of memory",
             TrapCause::StackOverflow => "stack overflow",
             TrapCause::Unreachable => "unreachable code was reached",
+            TrapCause::Assertion => "assertion failed",
         }
     }
 }
