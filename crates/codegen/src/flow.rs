@@ -7,6 +7,7 @@ use regalloc2::Block;
 use shoal_ir_graph::analysis::{Loops, Schedule};
 use shoal_ir_graph::{BlockId, Cond, Graph, Hint, NodeId, Op, Type};
 
+use crate::Task;
 use crate::machine::{BlockData, Function, Loop, Span};
 
 /// How many times a loop is taken to run.
@@ -200,6 +201,23 @@ impl Flow {
             }
         }
         function.is_irreducible = loops.is_irreducible();
+    }
+}
+
+impl Task<'_> {
+    /// For a block that falls into a merge of [`Role::Return`]: the return that it comes to, and the value returned.
+    pub fn returned_from(&self, block: BlockId) -> (NodeId, Option<NodeId>) {
+        let (graph, cfg) = (self.graph, self.schedule.cfg());
+        let path: Vec<BlockId> =
+            std::iter::successors(Some(block), |&at| cfg.successors(at).first().copied()).collect();
+        let exit = cfg.tail(path[path.len() - 1]);
+        let Some(&(mut value)) = graph.inputs(exit).get(1) else { return (exit, None) };
+        for step in path.windows(2).rev() {
+            if graph.op(value) == Op::Phi && graph.input(value, 0) == cfg.head(step[1]) {
+                value = graph.input(value, 1 + cfg.merge_index(step[0]));
+            }
+        }
+        (exit, Some(value))
     }
 }
 

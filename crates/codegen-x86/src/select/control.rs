@@ -13,8 +13,9 @@ impl Selector<'_> {
     pub(super) fn fall_into_merge(&mut self, index: usize, block: BlockId) {
         let cfg = self.schedule.cfg();
         let merge = cfg.successors(block)[0];
-        if let Role::Return(_) = self.flow.role(merge) {
-            let value = self.returned_from(block);
+        if let Role::Return(_) = self.task.flow.role(merge) {
+            let (exit, value) = self.task.returned_from(block);
+            self.node = exit;
             return self.leave(value);
         }
         self.out.blocks[index].arguments = self.pool_phis(merge, |selector, phi| {
@@ -26,21 +27,6 @@ impl Selector<'_> {
             }
         });
         self.pseudo(Form::Jump, &[]);
-    }
-
-    /// What the merges after `block`, which only return, give when entered from it.
-    fn returned_from(&mut self, block: BlockId) -> Option<NodeId> {
-        let (graph, cfg) = (self.graph, self.schedule.cfg());
-        let path: Vec<BlockId> =
-            std::iter::successors(Some(block), |&at| cfg.successors(at).first().copied()).collect();
-        self.node = cfg.tail(path[path.len() - 1]);
-        let mut value = *graph.inputs(self.node).get(1)?;
-        for step in path.windows(2).rev() {
-            if graph.op(value) == Op::Phi && graph.input(value, 0) == cfg.head(step[1]) {
-                value = graph.input(value, 1 + cfg.merge_index(step[0]));
-            }
-        }
-        Some(value)
     }
 
     /// Lists a register for each phi of `block`.
@@ -58,7 +44,7 @@ impl Selector<'_> {
         let [_, condition] = self.inputs();
         let holds = self.test_for_one(condition);
         for (&arm, condition) in cfg.successors(block).iter().zip([holds, holds.negated()]) {
-            if let (Role::Trap, Op::Trap(cause)) = (self.flow.role(arm), self.graph.op(cfg.tail(arm))) {
+            if let (Role::Trap, Op::Trap(cause)) = (self.task.flow.role(arm), self.graph.op(cfg.tail(arm))) {
                 self.node = cfg.tail(arm);
                 return self.pseudo(Form::TrapIf(condition, cause), &[]);
             }

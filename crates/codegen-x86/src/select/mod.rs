@@ -15,7 +15,6 @@ mod widths;
 
 use regalloc2::VReg;
 use shoal_codegen::Task;
-use shoal_codegen::flow::Flow;
 use shoal_codegen::machine::{Function, Span};
 use shoal_ir_graph::analysis::Schedule;
 use shoal_ir_graph::hash::HashMap;
@@ -38,7 +37,7 @@ struct Selector<'a> {
     id: FuncId,
     graph: &'a Graph,
     schedule: &'a Schedule,
-    flow: &'a Flow,
+    task: &'a Task<'a>,
     facts: Vec<Facts>,
     slot_offsets: Vec<i32>,
     /// The register of each node that has been asked for.
@@ -72,7 +71,7 @@ pub(crate) fn select(task: &Task<'_>, out: &mut Function, instructions: &mut Ins
         id,
         graph,
         schedule,
-        flow,
+        task,
         facts: widths::analyze(graph, schedule, flow, fast),
         slot_offsets: place_slots(graph, out)?,
         vregs: vec![VReg::invalid(); graph.id_bound()],

@@ -1,7 +1,7 @@
 //! Programs loaded into memory: imports, data, traps and stacks.
 
 use shoal_codegen_x86::{Error, LoadOptions, Options, compile_module};
-use shoal_ir_graph::{DataId, TrapCause, text};
+use shoal_ir_graph::{BinaryOp, DataId, FuncId, Op, TrapCause, text};
 
 use crate::{Native, all_options, checked, fixed, link};
 
@@ -146,6 +146,19 @@ fn a_floating_graph_is_refused() {
     let module = text::parse(RECURSION).unwrap();
     let error = compile_module(&module, &Options::default()).unwrap_err();
     assert_eq!(error.to_string(), "cannot generate code for `depth`: its reads are not fixed");
+}
+
+#[test]
+fn an_operation_that_the_selector_does_not_know_is_refused() {
+    // No verified graph has these. They stand for operations that are yet to be added.
+    for (ty, known, unknown) in [("i64", "isub", BinaryOp::FDiv), ("f64", "fsub", BinaryOp::Rotr)] {
+        let mut module = fixed(&format!("export fn f(x: {ty}) -> {ty} {{\ny = {known} x, x\nreturn y\n}}"));
+        let (graph, _) = module.graph_mut(FuncId::new(0)).unwrap();
+        let node = graph.nodes().find(|&node| graph.op(node).name() == known).unwrap();
+        graph.set_op(node, Op::Binary(unknown));
+        let error = compile_module(&module, &Options::default()).unwrap_err();
+        assert!(error.to_string().ends_with("an operation that the selector does not know"), "{error}");
+    }
 }
 
 #[test]
