@@ -116,3 +116,46 @@ fn threads_and_observers_do_not_change_the_output() {
     assert!(alone == object(Compiler::default().observe(|after| seen.push(after.pass))));
     assert_eq!(seen, names(&Pipeline::default()));
 }
+
+#[test]
+fn volatile_accesses_are_all_made_and_plain_ones_are_not() {
+    let source = "export data flag writable = zeros 8
+        fn peek() {
+            unused = loadV.i16 [&flag] class 1
+            return
+        }
+        export fn f(x: i32) -> i32 {
+            s = slot 4
+        entry:
+            storeV [&flag], x class 1
+            storeV [&flag], x class 1
+            storeV [s], x class 2
+            call peek()
+            jump head
+        head:
+            i = phi.i32 entry: 0, head: j
+            a = loadV.i32 [&flag] class 1
+            b = loadV.i32 [&flag] class 1
+            own = loadV.i32 [s] class 2
+            ab = iadd a, b
+            abc = iadd ab, own
+            j = iadd i, abc
+            more = slt j, 100
+            branch more, head, done
+        done:
+            return j
+        }";
+    let accesses = |suffix: &str, pipeline: Pipeline| {
+        let mut module = shoal::ir::text::parse(&source.replace('V', suffix)).unwrap();
+        let printed = shoal::ir::text::print(&module);
+        assert_eq!(shoal::ir::text::print(&shoal::ir::text::parse(&printed).unwrap()), printed);
+        let f = module.find_function("f").unwrap();
+        let program = Compiler::new(pipeline).verify(true).compile(&mut module).unwrap();
+        assert_eq!(unsafe { program.load(&Default::default()).unwrap().call(f, &[7]) }, Ok(Some(105)));
+        program.assembly(|_| None).matches("[flag]").count()
+    };
+    // Without inlining, the call that only reads must stay.
+    assert_eq!(accesses("_volatile", Pipeline::new(Level::O1)), 5);
+    assert_eq!(accesses("_volatile", Pipeline::new(Level::O2)), 5);
+    assert_eq!(accesses("", Pipeline::new(Level::O2)), 1);
+}

@@ -2,6 +2,7 @@
 
 use iced_x86::Code::{self, *};
 use iced_x86::{OpKind, Register};
+use regalloc2::RegClass;
 use shoal_codegen::registers::{Reg, RegSet, Registers};
 use shoal_ir_graph::Type;
 
@@ -79,8 +80,8 @@ impl Arguments {
     }
 }
 
-pub(crate) fn result_register(ty: Type) -> Reg {
-    if ty.is_float() { XMM0 } else { RAX }
+pub(crate) fn result_register(class: RegClass) -> Reg {
+    if class == RegClass::Float { XMM0 } else { RAX }
 }
 
 /// The width of an operand.

@@ -150,7 +150,10 @@ impl Flattener<'_> {
             Op::Select => Action::Select(input(0), input(1), input(2)),
             Op::Refine(stamp) => Action::Refine(stamp, input(1)),
             Op::Load(access) => Action::Load(ty, address(access)),
-            Op::Store(access) => Action::Store(graph.ty(inputs[1]), address(access), input(1)),
+            Op::VolatileLoad(access, ty) => Action::Load(ty, Address { access, base: input(1), index: input(2) }),
+            Op::Store(access) | Op::VolatileStore(access) => {
+                Action::Store(graph.ty(inputs[1]), address(access), input(1))
+            }
             Op::Copy(_) => Action::Copy(input(1), input(2), input(3)),
             Op::Alloc(layout) => Action::Alloc(layout, input(1)),
             Op::Call(id) => {

@@ -41,7 +41,7 @@ pub enum Op {
 
     /// `(region, values...)`: the value that belongs to the predecessor by which the region was entered.
     Phi,
-    /// `(call or allocation)`: the value that it gives. Each has at most one.
+    /// `(call, allocation or volatile load)`: the value that it gives. Each has at most one.
     Result,
 
     /// `()`: as a guard, no condition; as a state, memory that never changes.
@@ -80,6 +80,12 @@ pub enum Op {
 
     /// What is left in the place of a removed node.
     Removed,
+
+    /// `(control, base, index?)`: reads a value of this type, which is its [`Op::Result`], once each time that control
+    /// comes here. Something outside the program may see it or change it, so it counts as a write of its class too.
+    VolatileLoad(Access, Type),
+    /// `(control, value, base, index?)`: writes the value, likewise. It counts as a read of its class too.
+    VolatileStore(Access),
 }
 
 impl Op {
@@ -104,7 +110,17 @@ impl Op {
     /// Whether the node is a step in the middle of a block's control chain.
     #[inline]
     pub fn is_effect(self) -> bool {
-        matches!(self, Op::Store(_) | Op::Copy(_) | Op::Alloc(_)) || self.is_call()
+        matches!(self, Op::Store(_) | Op::Alloc(_)) || self.is_call() || self.touched_class().is_some()
+    }
+
+    /// For an effect that passes do not look into: the one class that it may both read and write.
+    #[inline]
+    pub fn touched_class(self) -> Option<AliasClass> {
+        match self {
+            Op::Copy(class) => Some(class),
+            Op::VolatileLoad(access, _) | Op::VolatileStore(access) => Some(access.class()),
+            _ => None,
+        }
     }
 
     /// Whether the node is a direct or indirect call.

@@ -32,7 +32,7 @@ fn summarize(module: &Module, group: &[FuncId], is_recursive: bool) -> Effects {
             match graph.op(node) {
                 Op::Load(access) if is_fixed || graph.input(node, 1) != Graph::ANYWHERE => reads.insert(access.class()),
                 Op::Store(access) => writes.insert(access.class()),
-                Op::Copy(class) => {
+                op if let Some(class) = op.touched_class() => {
                     reads.insert(class);
                     writes.insert(class);
                 }

@@ -3,7 +3,8 @@
 use iced_x86::Code;
 use regalloc2::VReg;
 use shoal_codegen::machine::Constant;
-use shoal_ir_graph::{BinaryOp, NodeId, Op, Type};
+use shoal_codegen::registers::class_of;
+use shoal_ir_graph::{Access, BinaryOp, NodeId, Op, Type};
 
 use super::Selector;
 use super::operands::Arg;
@@ -18,9 +19,12 @@ const MAX_SYMBOL_OFFSET: i64 = 1 << 20;
 impl Selector<'_> {
     /// Asks for the address of a load or store.
     pub(super) fn address(&mut self, node: NodeId) -> Address<VReg> {
-        let graph = self.graph;
-        let (Op::Load(access) | Op::Store(access)) = graph.op(node) else { unreachable!("not an access") };
-        let (mut base, mut index) = (graph.input(node, 2), graph.inputs(node).get(3).copied());
+        let (Op::Load(access) | Op::Store(access)) = self.graph.op(node) else { unreachable!("not an access") };
+        self.address_from(access, &self.graph.inputs(node)[2..])
+    }
+
+    fn address_from(&mut self, access: Access, parts: &[NodeId]) -> Address<VReg> {
+        let (graph, mut base, mut index) = (self.graph, parts[0], parts.get(1).copied());
         let (mut scale, mut offset) = (access.scale(), i64::from(access.offset()));
         let moved = |offset: i64, by: NodeId, scale: u8| {
             let sum = offset.wrapping_add(graph.as_const(by)?.wrapping_mul(scale.into()));
@@ -94,6 +98,18 @@ impl Selector<'_> {
     pub(super) fn load(&mut self) {
         let address = self.address(self.node);
         self.load_from(self.result(), self.graph.ty(self.node), address);
+    }
+
+    /// One instruction of the full width, even if nothing wants the value.
+    pub(super) fn volatile_load(&mut self, access: Access, ty: Type) {
+        let address = self.address_from(access, &self.graph.inputs(self.node)[1..]);
+        let result = self.wanted_result().unwrap_or_else(|| self.fresh(class_of(ty)));
+        self.load_from(result, ty, address);
+    }
+
+    pub(super) fn volatile_store(&mut self, access: Access) {
+        let ([_, value], address) = (self.inputs(), self.address_from(access, &self.graph.inputs(self.node)[2..]));
+        self.store_to(address, value);
     }
 
     pub(super) fn load_from(&mut self, result: VReg, ty: Type, address: Address<VReg>) {

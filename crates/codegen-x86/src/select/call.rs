@@ -1,9 +1,10 @@
 //! The calling convention: parameters, calls, returns, and block copies.
 
 use iced_x86::Code;
-use regalloc2::{Operand, OperandKind, VReg};
+use regalloc2::{Operand, OperandKind};
 use shoal_codegen::code::{Libc, Referent};
 use shoal_codegen::machine::{Inst, Kind};
+use shoal_codegen::registers::class_of;
 use shoal_ir_graph::{FuncId, Linkage, NodeId, Op, Type};
 use smallvec::SmallVec;
 
@@ -38,7 +39,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn leave(&mut self, value: Option<NodeId>) {
-        let operand = value.map(|value| fixed_use(self.value(value), x86::result_register(self.graph.ty(value))));
+        let operand =
+            value.map(|value| fixed_use(self.value(value), x86::result_register(class_of(self.graph.ty(value)))));
         self.pseudo(Form::Return, operand.as_slice());
     }
 
@@ -56,7 +58,6 @@ impl Selector<'_> {
     }
 
     fn call_to(&mut self, code: Code, callee: Arg, values: &[NodeId], variadic: bool) {
-        let result = self.graph.result(self.node).filter(|result| self.vregs[result.index()] != VReg::invalid());
         let mut arguments = Arguments::default();
         let mut operands: SmallVec<[Operand; 8]> = SmallVec::new();
         for &value in values {
@@ -65,8 +66,8 @@ impl Selector<'_> {
                 ArgumentPlace::Stack(offset) => self.store_to(Address::new(Base::Outgoing, offset as i32), value),
             }
         }
-        if let Some(result) = result {
-            operands.push(fixed_def(self.vregs[result.index()], x86::result_register(self.graph.ty(result))));
+        if let Some(result) = self.wanted_result() {
+            operands.push(fixed_def(result, x86::result_register(result.class())));
         }
         self.calls += 1;
         self.out.outgoing_bytes = self.out.outgoing_bytes.max(arguments.stack_bytes);

@@ -150,6 +150,8 @@ impl Selector<'_> {
                     Op::Return => self.leave(graph.inputs(node).get(1).copied()),
                     Op::Trap(cause) => self.trap(cause),
                     Op::Store(_) => self.store(),
+                    Op::VolatileLoad(access, ty) => self.volatile_load(access, ty),
+                    Op::VolatileStore(access) => self.volatile_store(access),
                     Op::Copy(_) => self.copy(),
                     Op::Call(callee) => self.call(callee),
                     Op::CallIndirect { variadic } => self.call_indirect(variadic),
@@ -187,6 +189,11 @@ impl Selector<'_> {
     #[inline]
     fn result(&self) -> VReg {
         self.vregs[self.node.index()]
+    }
+
+    /// The register for the result of the effect being covered, if it has been asked for.
+    fn wanted_result(&self) -> Option<VReg> {
+        Some(self.vregs[self.graph.result(self.node)?.index()]).filter(|&vreg| vreg != VReg::invalid())
     }
 
     #[inline]

@@ -127,7 +127,7 @@ fn list_writes(graph: &Graph, cfg: &Cfg, symbols: &Symbols, classes: &HashMap<Al
     for &node in cfg.blocks().flat_map(|block| cfg.chain(block)) {
         let written: &[AliasClass] = match graph.op(node) {
             Op::Store(access) => &[access.class()],
-            Op::Copy(class) => &[class],
+            op if let Some(class) = op.touched_class() => &[class],
             Op::Call(callee) => symbols.function(callee).effects().writes().members(),
             op if op.is_effect() && symbols.may_write(op, AliasClass::ANY) => &[AliasClass::ANY],
             _ => continue,

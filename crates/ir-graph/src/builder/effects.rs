@@ -13,12 +13,13 @@ pub struct Address {
     access: Access,
     always_valid: bool,
     immutable: bool,
+    volatile: bool,
 }
 
 impl Address {
     /// The bytes at `base`, of this alias class.
     pub fn new(base: Value, class: AliasClass) -> Self {
-        Self { base, index: None, access: Access::new(class), always_valid: false, immutable: false }
+        Self { base, index: None, access: Access::new(class), always_valid: false, immutable: false, volatile: false }
     }
 
     /// Adds a constant number of bytes.
@@ -41,6 +42,12 @@ impl Address {
     pub fn immutable(self) -> Self {
         Self { immutable: true, ..self }
     }
+
+    /// Says that a device, a signal handler or a debugger may see or change the bytes, as C's `volatile` does. Each
+    /// access is then made as written, in order with the others. This overrides the two promises above.
+    pub fn volatile(self) -> Self {
+        Self { volatile: true, ..self }
+    }
 }
 
 type Inputs = SmallVec<[NodeId; 8]>;
@@ -51,16 +58,22 @@ impl Builder<'_> {
         if ty == Type::Control {
             return self.poison("a load cannot give control".into());
         }
+        if address.volatile {
+            let inputs = self.with_address(&[self.here.control], address);
+            self.here.memory = self.effect(Op::VolatileLoad(address.access, ty), &inputs);
+            return self.result(self.here.memory, ty);
+        }
         let guard = if address.always_valid { Graph::ANYWHERE } else { self.here.control };
         let state = if address.immutable { Graph::ANYWHERE } else { self.here.memory };
-        let inputs = self.with_address([guard, state], address);
+        let inputs = self.with_address(&[guard, state], address);
         Value(self.share(Op::Load(address.access), ty, &inputs))
     }
 
     /// Writes `value`.
     pub fn store(&mut self, address: Address, value: Value) {
-        let inputs = self.with_address([self.here.control, self.resolve(value)], address);
-        self.here.memory = self.effect(Op::Store(address.access), &inputs);
+        let inputs = self.with_address(&[self.here.control, self.resolve(value)], address);
+        let op = if address.volatile { Op::VolatileStore(address.access) } else { Op::Store(address.access) };
+        self.here.memory = self.effect(op, &inputs);
     }
 
     /// Copies an `i64` count of bytes of one class. The ranges may overlap.
@@ -130,8 +143,8 @@ impl Builder<'_> {
         result.map(|ty| self.result(self.here.memory, ty))
     }
 
-    fn with_address(&mut self, first: [NodeId; 2], address: Address) -> Inputs {
-        let mut inputs = Inputs::from_slice(&first);
+    fn with_address(&mut self, first: &[NodeId], address: Address) -> Inputs {
+        let mut inputs = Inputs::from_slice(first);
         inputs.push(self.typed(address.base, Type::Ptr, "the base of an address"));
         inputs.extend(address.index.map(|index| self.typed(index, Type::I64, "the index of an address")));
         if !matches!(address.access.scale(), 1 | 2 | 4 | 8) {

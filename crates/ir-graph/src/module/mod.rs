@@ -178,24 +178,22 @@ impl Symbols {
     pub fn may_write(&self, op: Op, class: AliasClass) -> bool {
         match op {
             Op::Store(access) => access.class().may_alias(class),
-            Op::Copy(copied) => copied.may_alias(class),
             Op::Call(callee) => self.function(callee).effects.writes().may_alias(class),
             Op::CallIndirect { .. } => true,
-            _ => false,
+            _ => op.touched_class().is_some_and(|touched| touched.may_alias(class)),
         }
     }
 
     /// Whether a control node with this operation may observe memory of `class`.
     pub fn may_read(&self, op: Op, class: AliasClass) -> bool {
         match op {
-            Op::Copy(copied) => copied.may_alias(class),
             Op::Call(callee) => {
                 let effects = &self.function(callee).effects;
                 effects.reads().may_alias(class) || !effects.always_returns() && self.trap_may_read(class)
             }
             Op::Trap(_) => self.trap_may_read(class),
             Op::CallIndirect { .. } | Op::Return => true,
-            _ => false,
+            _ => op.touched_class().is_some_and(|touched| touched.may_alias(class)),
         }
     }
 

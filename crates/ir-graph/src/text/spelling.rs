@@ -34,6 +34,8 @@ impl Op {
             Op::Select => "select",
             Op::Divide(op) => op.name(),
             Op::Load(_) => "load",
+            Op::VolatileLoad(..) => "load_volatile",
+            Op::VolatileStore(_) => "store_volatile",
             Op::Refine(_) => "refine",
             Op::Removed => "removed",
         }

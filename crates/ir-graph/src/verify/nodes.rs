@@ -45,7 +45,10 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
         let (fits, wanted) = match op {
             Op::Arm(_) => (matches!(found, Op::Branch(_) | Op::Switch(_)), "a branch or switch"),
             Op::Phi => (found == Op::Region, "a merge"),
-            Op::Result => (found.is_call() || matches!(found, Op::Alloc(_)), "a call or allocation"),
+            Op::Result => (
+                found.is_call() || matches!(found, Op::Alloc(_) | Op::VolatileLoad(..)),
+                "a call or allocation, or a volatile load",
+            ),
             _ if op.is_guarded() && found == Op::Anywhere => continue,
             _ if op.is_guarded() && graph.stage() == Stage::Fixed => (false, "nothing, once reads are fixed"),
             _ => (found.is_control() && !found.ends_block(), "a block's head or an effect"),
@@ -72,7 +75,9 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
             );
             true
         }
-        (Op::Store(access), [_, address @ ..]) | (Op::Load(access), address) => {
+        (Op::VolatileLoad(_, Type::Control), _) => false,
+        (Op::Store(access) | Op::VolatileStore(access), [_, address @ ..])
+        | (Op::Load(access) | Op::VolatileLoad(access, _), address) => {
             return check_address(node, access, address);
         }
         (Op::Copy(_), [Type::Ptr, Type::Ptr, Type::I64]) => true,
@@ -99,6 +104,7 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
             let given = match graph.op(inputs[0]) {
                 Op::Call(callee) => symbols.function(callee).signature().result(),
                 Op::Alloc(_) => Some(Type::Ptr),
+                Op::VolatileLoad(_, read) => Some(read),
                 _ => Some(ty),
             };
             require!(given == Some(ty), node, "the result is {}, not {ty}", list(given.as_slice()));

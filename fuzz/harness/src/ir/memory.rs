@@ -260,6 +260,11 @@ impl Body<'_> {
         self.b.store(link(global), record);
     }
 
+    /// Plain accesses of the same bytes must see through a volatile one, and stay on their side of it.
+    fn perhaps_volatile(&mut self, address: Address) -> Address {
+        if self.choices.chance(4) { address.volatile() } else { address }
+    }
+
     pub(super) fn load(&mut self, wanted: Type, depth: usize) -> Value {
         let (ty, address) = if self.choices.chance(5) {
             let table = self.b.data_address(self.globals.table);
@@ -267,6 +272,7 @@ impl Body<'_> {
         } else {
             self.place(wanted, depth)
         };
+        let address = self.perhaps_volatile(address);
         let value = self.b.load(ty, address);
         self.resize(value, wanted)
     }
@@ -280,6 +286,7 @@ impl Body<'_> {
             let op = self.operator(ty);
             value = self.b.binary(op, old, value);
         }
+        let address = self.perhaps_volatile(address);
         self.b.store(address, value);
         if self.choices.chance(25) {
             // The load must stay above the store, though it is used later.

@@ -45,7 +45,9 @@ impl<'a> Body<'a, '_> {
 
         let value = match opcode {
             "jump" | "branch" | "switch" | "return" | "trap" => self.exit(opcode, here, line).map(|()| None)?,
-            "store" | "copy" | "alloc" | "call" | "call_indirect" => self.effect(start, here, line)?,
+            "store" | "store_volatile" | "load_volatile" | "copy" | "alloc" | "call" | "call_indirect" => {
+                self.effect(start, here, line)?
+            }
             _ => Some(self.value(start, here, line)?),
         };
         if let Some(ty) =
@@ -56,7 +58,7 @@ impl<'a> Body<'a, '_> {
         match (name, value) {
             (Some(name), Some(value)) => self.define(name, value),
             (None, Some(_)) => Err(start.fault(&format!("gives a value, which needs a name: `x = {word} ...`"))),
-            (None, None) if start.suffix.is_none() || opcode == "call_indirect" => Ok(()),
+            (None, None) if start.suffix.is_none() || matches!(opcode, "call_indirect" | "load_volatile") => Ok(()),
             _ => Err(start.fault("gives no value here")),
         }
     }
@@ -113,11 +115,16 @@ impl<'a> Body<'a, '_> {
     fn effect(&mut self, start: Start<'a>, here: NodeId, line: &mut Cursor<'a>) -> Parsed<'a, Option<NodeId>> {
         let mut inputs = vec![Input::Node(here)];
         let (op, result) = match start.opcode {
-            "store" => {
+            "store" | "store_volatile" => {
                 let (offset, scale) = self.address(line, &mut inputs)?;
                 line.expect(",")?;
                 inputs.insert(1, self.input(line, None)?);
-                (Op::Store(Access::new(class(line)?).at(offset).scaled(scale)), None)
+                let access = Access::new(class(line)?).at(offset).scaled(scale);
+                (if start.opcode == "store" { Op::Store(access) } else { Op::VolatileStore(access) }, None)
+            }
+            "load_volatile" => {
+                let (ty, (offset, scale)) = (start.required_type()?, self.address(line, &mut inputs)?);
+                (Op::VolatileLoad(Access::new(class(line)?).at(offset).scaled(scale), ty), Some(ty))
             }
             "copy" => {
                 inputs.push(self.input(line, Some(Type::Ptr))?);

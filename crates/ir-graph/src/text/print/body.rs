@@ -175,10 +175,13 @@ impl Body<'_> {
             Op::Return if inputs.len() == 1 => name.to_owned(),
             Op::Return => format!("{name} {}", self.typed(inputs[1])),
             Op::Trap(cause) => format!("{name} {}", cause.name()),
-            Op::Store(access) => {
+            Op::Store(access) | Op::VolatileStore(access) => {
                 format!("{name} {}, {}{}", self.address(access, &inputs[2..]), alone(inputs[1]), class(access.class()))
             }
             Op::Load(access) => format!("{name}.{ty} {}{}", self.address(access, &inputs[2..]), class(access.class())),
+            Op::VolatileLoad(access, ty) => {
+                format!("{name}.{ty} {}{}", self.address(access, &inputs[1..]), class(access.class()))
+            }
             Op::Copy(copied) => {
                 format!("{name} {}{}", join(inputs[1..].iter().map(|&value| self.typed(value))), class(copied))
             }
