@@ -71,8 +71,9 @@ impl Bench<'_> {
     fn passes(&mut self, mut module: Module) -> Module {
         let mut seen = Vec::new();
         for name in Pipeline::default().passes().iter().map(|pass| pass.name()) {
-            let run =
-                |module: &mut Module| Compiler::new(Pipeline::of([name]).unwrap()).threads(1).run(module).unwrap();
+            let run = |module: &mut Module| {
+                Compiler::new(Pipeline::of([name]).unwrap()).threads(1).trust_input(true).run(module).unwrap()
+            };
             if !seen.contains(&name) {
                 seen.push(name);
                 self.phase(name, || module.clone(), run);

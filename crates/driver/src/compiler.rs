@@ -16,6 +16,7 @@ pub struct Compiler<'a> {
     pipeline: Pipeline,
     runner: Runner,
     workers: Workers,
+    trusts_input: bool,
     positions: bool,
     observer: Option<Observer<'a>>,
     statistics: Vec<PassStatistics>,
@@ -46,7 +47,14 @@ impl<'a> Compiler<'a> {
         Self { workers: Workers::new(count), ..self }
     }
 
-    /// Whether to verify the input and the result of each pass, and to check schedules and register allocations.
+    /// Whether to skip verifying the input, which saves a little time once a front end is well tested. Malformed IR
+    /// may then give wrong code.
+    pub fn trust_input(self, trusts_input: bool) -> Self {
+        Self { trusts_input, ..self }
+    }
+
+    /// Whether to verify the result of each pass, and the input even if it is trusted, and to check schedules and
+    /// register allocations.
     pub fn verify(self, verifies: bool) -> Self {
         Self { runner: Runner { verifies, ..self.runner }, ..self }
     }
@@ -122,7 +130,7 @@ impl<'a> Compiler<'a> {
     /// Returns the passes to run, and brings the graphs to the stage that the first of them takes.
     fn prepare(&mut self, module: &mut Module, goes_to_the_end: bool) -> Result<Vec<Pass>, Error> {
         self.statistics.clear();
-        if self.runner.verifies {
+        if self.runner.verifies || !self.trusts_input {
             verify(module)?;
         }
         let mut passes = self.pipeline.passes().to_vec();

@@ -50,7 +50,6 @@ pub use statistics::PassStatistics;
 
 /// Verifies and optimizes `module`, and gives an ELF object file that defines its exports.
 pub fn object(mut module: ir::Module) -> Result<Vec<u8>, Error> {
-    ir::verify(&module)?;
     Ok(Compiler::default().compile(&mut module)?.object(&codegen::ObjectOptions::default())?)
 }
 
@@ -61,7 +60,6 @@ pub fn object(mut module: ir::Module) -> Result<Vec<u8>, Error> {
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 #[allow(unsafe_code)]
 pub fn jit(mut module: ir::Module, host: &[(&str, *const ())]) -> Result<codegen::Loaded, Error> {
-    ir::verify(&module)?;
     let options = host.iter().fold(codegen::LoadOptions::default(), |options, &(name, at)| options.symbol(name, at));
     let program = Compiler::default().compile(&mut module)?;
     // SAFETY: no library is named, so no initializer runs.

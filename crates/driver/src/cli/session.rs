@@ -101,7 +101,7 @@ impl<'a> Session<'a> {
 
     fn plain_compiler<'o>(&self) -> Compiler<'o> {
         let threads = self.options.threads.map_or(0, usize::from);
-        Compiler::new(self.pipeline.clone()).threads(threads).verify(self.options.verify)
+        Compiler::new(self.pipeline.clone()).threads(threads).trust_input(true).verify(self.options.verify)
     }
 
     /// Lowers the program, and has `work` run passes on it.

@@ -5,82 +5,91 @@ use crate::{BinaryOp, Cond, DataId, DivideOp, FloatCond, FuncId, NodeId, Op, Slo
 
 impl Builder<'_> {
     /// The parameter with this index.
+    #[track_caller]
     pub fn param(&mut self, index: usize) -> Value {
-        let declared = self.module.functions().len() > self.function.index();
-        match declared.then(|| self.module.function(self.function).signature().params().get(index)).flatten() {
-            Some(&ty) => Value(self.graph.leaf(Op::Param(index as u32), ty)),
+        match self.declaration().and_then(|function| function.signature().params().get(index)) {
+            Some(&ty) => Value(self.graph.leaf(Op::Param(index as u32), ty), self.owner),
             None => self.poison(format!("there is no parameter {index}")),
         }
     }
 
     /// An integer or address with the low bits of `value`.
+    #[track_caller]
     pub fn int(&mut self, ty: Type, value: i64) -> Value {
         if !ty.is_int() && ty != Type::Ptr {
             return self.poison(format!("an integer constant cannot be {ty}"));
         }
-        Value(self.graph.constant(ty, value))
+        Value(self.graph.constant(ty, value), self.owner)
     }
 
     /// The float nearest to `value`.
+    #[track_caller]
     pub fn float(&mut self, ty: Type, value: f64) -> Value {
         if !ty.is_float() {
             return self.poison(format!("a float constant cannot be {ty}"));
         }
-        Value(self.graph.constant(ty, fold::from_float(ty, value)))
+        Value(self.graph.constant(ty, fold::from_float(ty, value)), self.owner)
     }
 
     /// The value of any type whose bits are all zero: 0, 0.0 or null.
+    #[track_caller]
     pub fn zero(&mut self, ty: Type) -> Value {
         if ty.is_float() { self.float(ty, 0.0) } else { self.int(ty, 0) }
     }
 
     /// The address of a function.
+    #[track_caller]
     pub fn function_address(&mut self, function: FuncId) -> Value {
-        if function.index() >= self.module.functions().len() {
+        if function.index() >= self.symbols().functions().len() {
             return self.poison("the function is not of this module".into());
         }
-        Value(self.graph.leaf(Op::FuncAddr(function), Type::Ptr))
+        Value(self.graph.leaf(Op::FuncAddr(function), Type::Ptr), self.owner)
     }
 
     /// The address of a data object.
+    #[track_caller]
     pub fn data_address(&mut self, data: DataId) -> Value {
-        if data.index() >= self.module.all_data().len() {
+        if data.index() >= self.symbols().all_data().len() {
             return self.poison("the data object is not of this module".into());
         }
-        Value(self.graph.leaf(Op::DataAddr(data), Type::Ptr))
+        Value(self.graph.leaf(Op::DataAddr(data), Type::Ptr), self.owner)
     }
 
     /// The address of `size` new bytes in the frame, aligned to a power of two up to 16.
+    #[track_caller]
     pub fn stack_slot(&mut self, size: u32, align: u32) -> Value {
         if !align.is_power_of_two() || align > 16 {
             return self.poison(format!("a stack slot cannot be aligned to {align}"));
         }
         let slot = self.graph.add_slot(Slot::new(size, align));
-        Value(self.graph.leaf(Op::SlotAddr(slot), Type::Ptr))
+        Value(self.graph.leaf(Op::SlotAddr(slot), Type::Ptr), self.owner)
     }
 
     /// An operation that keeps its operand's type.
+    #[track_caller]
     pub fn unary(&mut self, op: UnaryOp, operand: Value) -> Value {
         self.convert(op, self.type_of(operand), operand)
     }
 
     /// A conversion to `ty`. Extending or truncating an integer to its own type does nothing.
+    #[track_caller]
     pub fn convert(&mut self, op: UnaryOp, ty: Type, operand: Value) -> Value {
         let operand = self.resolve(operand);
         let from = self.graph.ty(operand);
         if from == ty && ty.is_int() && matches!(op, UnaryOp::Zext | UnaryOp::Sext | UnaryOp::Trunc) {
-            return Value(operand);
+            return Value(operand, self.owner);
         }
         if !op.accepts(from, ty) {
             return self.poison(format!("`{}` cannot take {from} to {ty}", op.name()));
         }
         match self.unextended(operand) {
-            narrow if op == UnaryOp::Trunc && self.graph.ty(narrow) == ty => Value(narrow),
+            narrow if op == UnaryOp::Trunc && self.graph.ty(narrow) == ty => Value(narrow, self.owner),
             _ => self.compute(Op::Unary(op), ty, &[operand]),
         }
     }
 
     /// An operation on two values.
+    #[track_caller]
     pub fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
         let (mut left, mut right) = (self.resolve(left), self.resolve(right));
         let ty = self.graph.ty(left);
@@ -91,12 +100,15 @@ impl Builder<'_> {
             (left, right) = (right, left);
         }
         match (op, self.graph.as_const(right)) {
-            (BinaryOp::Add | BinaryOp::Sub | BinaryOp::PtrAdd, Some(0)) | (BinaryOp::Mul, Some(1)) => Value(left),
+            (BinaryOp::Add | BinaryOp::Sub | BinaryOp::PtrAdd, Some(0)) | (BinaryOp::Mul, Some(1)) => {
+                Value(left, self.owner)
+            }
             _ => self.compute(Op::Binary(op), ty, &[left, right]),
         }
     }
 
     /// Divides two integers, no earlier than here. To trap on a zero divisor, use [`Self::trap_unless`] first.
+    #[track_caller]
     pub fn divide(&mut self, op: DivideOp, dividend: Value, divisor: Value) -> Value {
         let ty = self.type_of(dividend);
         if !ty.is_int() {
@@ -107,6 +119,7 @@ impl Builder<'_> {
     }
 
     /// Compares two integers or addresses, giving an `i8` 1 or 0.
+    #[track_caller]
     pub fn compare(&mut self, cond: Cond, left: Value, right: Value) -> Value {
         let ty = self.type_of(left);
         if !ty.is_int() && ty != Type::Ptr {
@@ -118,7 +131,7 @@ impl Builder<'_> {
         }
         let tested = self.unextended(left);
         match (cond, self.graph.as_const(right), self.graph.op(tested), self.graph.inputs(tested)) {
-            (Cond::Ne, Some(0), Op::Compare(_) | Op::FloatCompare(_), _) => Value(tested),
+            (Cond::Ne, Some(0), Op::Compare(_) | Op::FloatCompare(_), _) => Value(tested, self.owner),
             (Cond::Eq, Some(0), Op::Compare(inner), &[a, b]) => {
                 let operands = if matches!(inner, Cond::Eq | Cond::Ne) { [a, b] } else { [b, a] };
                 self.compute(Op::Compare(inner.negate_swapped()), Type::I8, &operands)
@@ -128,6 +141,7 @@ impl Builder<'_> {
     }
 
     /// Compares two floats, giving an `i8` 1 or 0.
+    #[track_caller]
     pub fn float_compare(&mut self, cond: FloatCond, left: Value, right: Value) -> Value {
         let ty = self.type_of(left);
         if !ty.is_float() {
@@ -138,6 +152,7 @@ impl Builder<'_> {
     }
 
     /// An `i8` 1 if `value` is not 0, 0.0 or null, else 0. Conditions of every type are read this way.
+    #[track_caller]
     pub fn truth(&mut self, value: Value) -> Value {
         let ty = self.type_of(value);
         if let Op::Compare(_) | Op::FloatCompare(_) = self.graph.op(self.resolve(value)) {
@@ -148,16 +163,18 @@ impl Builder<'_> {
     }
 
     /// One of two values, both already computed.
+    #[track_caller]
     pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
         let (condition, ty) = (self.truth(condition), self.type_of(if_true));
         let (a, b) = (self.resolve(if_true), self.typed(if_false, ty, "the second arm of a select"));
         match self.as_const(condition) {
-            Some(bits) => Value(if bits != 0 { a } else { b }),
+            Some(bits) => Value(if bits != 0 { a } else { b }, self.owner),
             None => self.compute(Op::Select, ty, &[self.resolve(condition), a, b]),
         }
     }
 
     /// The same value, with the front end's promise that here it lies in `stamp`.
+    #[track_caller]
     pub fn assume(&mut self, value: Value, stamp: Stamp) -> Value {
         let node = self.typed(value, stamp.ty(), "a refined value");
         if matches!(self.graph.op(node), Op::Refine(known) if self.graph.stamp(known).is_subset_of(stamp)) {
@@ -166,13 +183,14 @@ impl Builder<'_> {
         let op = Op::Refine(self.graph.intern_stamp(stamp));
         let refined = self.share(op, stamp.ty(), &[self.here.control, node]);
         self.here.bindings = self.ssa.refine(&mut self.graph, self.here.bindings, node, refined);
-        Value(refined)
+        Value(refined, self.owner)
     }
 
     /// The same address, with the promise that here it is not null.
     ///
     /// Use it wherever a value that may be null becomes one that may not: it is what keeps a load with
     /// [`super::Address::always_valid`] below the test.
+    #[track_caller]
     pub fn assume_non_null(&mut self, address: Value) -> Value {
         let node = self.resolve(address);
         match self.graph.op(node) {
@@ -189,10 +207,14 @@ impl Builder<'_> {
         }
     }
 
+    #[track_caller]
     fn compute(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> Value {
-        Value(match fold::node(&self.graph, op, ty, inputs, |input| self.graph.as_const(input)) {
-            Some(bits) => self.graph.constant(ty, bits),
-            None => self.share(op, ty, inputs),
-        })
+        Value(
+            match fold::node(&self.graph, op, ty, inputs, |input| self.graph.as_const(input)) {
+                Some(bits) => self.graph.constant(ty, bits),
+                None => self.share(op, ty, inputs),
+            },
+            self.owner,
+        )
     }
 }

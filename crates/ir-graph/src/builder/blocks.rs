@@ -42,14 +42,16 @@ impl Builder<'_> {
 
     fn new_block(&mut self, kind: Kind) -> Block {
         self.blocks.push(BlockState::Waiting(kind, SmallVec::new()));
-        Block(self.blocks.len() as u32 - 1)
+        Block(self.blocks.len() as u32 - 1, self.owner)
     }
 
     /// Goes on building in `block`. The current block must have ended, and no block is entered twice.
+    #[track_caller]
     pub fn switch_to(&mut self, block: Block) {
         if self.is_reachable() {
             self.fail("a block is unfinished: end it with a return, a trap or a jump before `switch_to`");
         }
+        self.owns(block.1, "block");
         let state = self.blocks.get_mut(block.0 as usize).map(|state| std::mem::replace(state, BlockState::Sealed));
         let Some(BlockState::Waiting(kind, jumps)) = state else {
             return self.fail(format!("block {} is entered twice", block.0));
@@ -75,7 +77,9 @@ impl Builder<'_> {
 
     /// Says that no more jumps to an entered loop header or label will come. [`Self::finish`] does this for all, but
     /// sealing a loop as soon as it ends keeps the cost of reading variables low.
+    #[track_caller]
     pub fn seal(&mut self, block: Block) {
+        self.owns(block.1, "block");
         match self.blocks.get(block.0 as usize) {
             Some(&BlockState::Open(base)) => {
                 self.blocks[block.0 as usize] = BlockState::Sealed;
@@ -86,17 +90,19 @@ impl Builder<'_> {
         }
     }
 
+    #[track_caller]
     pub(super) fn close_blocks(&mut self) {
         for index in (0..self.blocks.len()).rev() {
             match &self.blocks[index] {
                 BlockState::Waiting(_, jumps) if jumps.is_empty() => {}
                 BlockState::Waiting(..) => self.fail(format!("block {index} is jumped to, but never entered")),
-                _ => self.seal(Block(index as u32)),
+                _ => self.seal(Block(index as u32, self.owner)),
             }
         }
     }
 
     /// Ends the current block with a jump.
+    #[track_caller]
     pub fn jump(&mut self, target: Block) {
         if let Some(from) = self.leave() {
             self.connect(from, target);
@@ -107,11 +113,13 @@ impl Builder<'_> {
     ///
     /// A variable that was just compared with a constant is refined on each side. Lower `!`, `&&` and `||` to further
     /// branches, and the refinements follow them.
+    #[track_caller]
     pub fn branch(&mut self, condition: Value, if_true: Block, if_false: Block) {
         self.branch_expecting(Hint::Unknown, condition, if_true, if_false);
     }
 
     /// As [`Self::branch`], saying which way it nearly always goes.
+    #[track_caller]
     pub fn branch_expecting(&mut self, hint: Hint, condition: Value, if_true: Block, if_false: Block) {
         for (side, target) in self.fork(hint, condition).into_iter().zip([if_true, if_false]) {
             if let Some(from) = side {
@@ -121,6 +129,7 @@ impl Builder<'_> {
     }
 
     /// Ends the current block with a jump to the block of the integer `key`, or else to `default`.
+    #[track_caller]
     pub fn switch(&mut self, key: Value, cases: &[(i64, Block)], default: Block) {
         let (key, ty) = (self.resolve(key), self.type_of(key));
         let mut targets: Vec<Block> = cases.iter().map(|&(_, target)| target).filter(|&to| to != default).collect();
@@ -149,22 +158,23 @@ impl Builder<'_> {
     }
 
     /// Ends the current block by returning.
+    #[track_caller]
     pub fn ret(&mut self, value: Option<Value>) {
-        let declared = self.module.functions().len() > self.function.index();
-        let wanted = declared.then(|| self.module.function(self.function).signature().result()).flatten();
-        let given = value.map(|value| self.type_of(value));
+        let wanted = self.declaration().and_then(|function| function.signature().result());
+        let value = self.resolve_all(value.as_slice()).pop();
+        let given = value.map(|value| self.graph.ty(value));
         if given != wanted {
             let [wanted, given] = [wanted, given].map(|ty| ty.map_or("nothing", Type::name));
             self.fail(format!("the function returns {wanted}, but `ret` is given {given}"));
         }
         if let Some(from) = self.leave() {
-            let inputs: SmallVec<[NodeId; 2]> =
-                [from.control].into_iter().chain(value.map(|v| self.resolve(v))).collect();
+            let inputs: SmallVec<[NodeId; 2]> = [from.control].into_iter().chain(value).collect();
             self.control(Op::Return, &inputs);
         }
     }
 
     /// Ends the current block with a run-time error.
+    #[track_caller]
     pub fn trap(&mut self, cause: TrapCause) {
         if let Some(from) = self.leave() {
             self.control(Op::Trap(cause), &[from.control]);
@@ -172,6 +182,7 @@ impl Builder<'_> {
     }
 
     /// Traps if `condition` is false, and otherwise goes on. This is an ordinary branch.
+    #[track_caller]
     pub fn trap_unless(&mut self, condition: Value, cause: TrapCause) {
         let [passed, failed] = self.fork(Hint::Unknown, condition);
         if let Some(failed) = failed {
@@ -188,8 +199,10 @@ impl Builder<'_> {
         from
     }
 
+    #[track_caller]
     pub(super) fn connect(&mut self, from: Point, target: Block) {
         self.ssa.freeze();
+        self.owns(target.1, "block");
         match self.blocks.get_mut(target.0 as usize) {
             Some(BlockState::Waiting(_, jumps)) => jumps.push(from),
             Some(&mut BlockState::Open(base)) => {
@@ -200,6 +213,7 @@ impl Builder<'_> {
     }
 
     /// Ends the current block with a test, and gives the first points of the sides that can be reached.
+    #[track_caller]
     pub(super) fn fork(&mut self, hint: Hint, condition: Value) -> [Option<Point>; 2] {
         let condition = self.truth(condition);
         let condition = self.resolve(condition);
@@ -223,6 +237,7 @@ impl Builder<'_> {
     ///
     /// Other facts about integers are left to conditional elimination, which needs no nodes for them. An address never
     /// becomes null: a load that its type made safe would then be free to float, and fault.
+    #[track_caller]
     fn refinement(&mut self, condition: NodeId, holds: bool, arm: NodeId) -> Option<(NodeId, NodeId)> {
         let Op::Compare(cond @ (Cond::Eq | Cond::Ne)) = self.graph.op(condition) else { return None };
         let (value, constant) = (self.graph.input(condition, 0), self.graph.input(condition, 1));
@@ -236,11 +251,13 @@ impl Builder<'_> {
         }
     }
 
+    #[track_caller]
     fn region(&mut self, predecessors: &[NodeId]) -> NodeId {
         self.control(Op::Region, predecessors)
     }
 
+    #[track_caller]
     fn control(&mut self, op: Op, inputs: &[NodeId]) -> NodeId {
-        self.graph.add(op, Type::Control, inputs, self.position)
+        self.add(op, Type::Control, inputs)
     }
 }

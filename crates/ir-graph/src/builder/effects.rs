@@ -54,6 +54,7 @@ type Inputs = SmallVec<[NodeId; 8]>;
 
 impl Builder<'_> {
     /// Reads a value of type `ty`.
+    #[track_caller]
     pub fn load(&mut self, ty: Type, address: Address) -> Value {
         if ty == Type::Control {
             return self.poison("a load cannot give control".into());
@@ -66,10 +67,11 @@ impl Builder<'_> {
         let guard = if address.always_valid { Graph::ANYWHERE } else { self.here.control };
         let state = if address.immutable { Graph::ANYWHERE } else { self.here.memory };
         let inputs = self.with_address(&[guard, state], address);
-        Value(self.share(Op::Load(address.access), ty, &inputs))
+        Value(self.share(Op::Load(address.access), ty, &inputs), self.owner)
     }
 
     /// Writes `value`.
+    #[track_caller]
     pub fn store(&mut self, address: Address, value: Value) {
         let inputs = self.with_address(&[self.here.control, self.resolve(value)], address);
         let op = if address.volatile { Op::VolatileStore(address.access) } else { Op::Store(address.access) };
@@ -77,6 +79,7 @@ impl Builder<'_> {
     }
 
     /// Copies an `i64` count of bytes of one class. The ranges may overlap.
+    #[track_caller]
     pub fn copy(&mut self, class: AliasClass, destination: Value, source: Value, bytes: Value) {
         let inputs = [
             self.here.control,
@@ -88,12 +91,14 @@ impl Builder<'_> {
     }
 
     /// The address of `bytes` fresh zeroed bytes.
+    #[track_caller]
     pub fn allocate(&mut self, bytes: u32) -> Value {
         let allocation = self.effect(Op::Alloc(Layout::object(bytes)), &[self.here.control]);
         self.result(allocation, Type::Ptr)
     }
 
     /// The address of a fresh zeroed array, as [`Layout::array`] describes. The `i64` length must be below 2^32.
+    #[track_caller]
     pub fn allocate_array(&mut self, header_bytes: u32, element_bytes: u32, length: Value) -> Value {
         if header_bytes < 4 || element_bytes == 0 {
             self.fail("an array needs a header of at least 4 bytes, and elements of at least 1");
@@ -104,11 +109,13 @@ impl Builder<'_> {
     }
 
     /// Calls a function of the module, giving its result if it has one.
+    #[track_caller]
     pub fn call(&mut self, callee: FuncId, arguments: &[Value]) -> Option<Value> {
-        if callee.index() >= self.module.functions().len() {
+        if callee.index() >= self.symbols().functions().len() {
             return Some(self.poison("the callee is not of this module".into()));
         }
-        let function = self.module.function(callee);
+        let arguments = &self.resolve_all(arguments);
+        let function = self.symbols().function(callee);
         let result = function.signature().result();
         if let Some(mismatch) = self.mismatch(function.signature(), arguments) {
             self.fail(format!("`{}` {mismatch}", function.name()));
@@ -117,7 +124,9 @@ impl Builder<'_> {
     }
 
     /// Calls the function at an address, giving its result if it has one.
+    #[track_caller]
     pub fn call_indirect(&mut self, callee: Value, signature: &Signature, arguments: &[Value]) -> Option<Value> {
+        let arguments = &self.resolve_all(arguments);
         if let Some(mismatch) = self.mismatch(signature, arguments) {
             self.fail(format!("the callee {mismatch}"));
         }
@@ -125,43 +134,49 @@ impl Builder<'_> {
         self.emit_call(Op::CallIndirect { variadic: signature.is_variadic() }, &[callee], arguments, signature.result())
     }
 
-    fn mismatch(&self, signature: &Signature, arguments: &[Value]) -> Option<String> {
+    fn mismatch(&self, signature: &Signature, arguments: &[NodeId]) -> Option<String> {
         let params = signature.params();
         if arguments.len() < params.len() || arguments.len() > params.len() && !signature.is_variadic() {
             return Some(format!("takes {} arguments, but is given {}", params.len(), arguments.len()));
         }
-        let types = params.iter().zip(arguments.iter().map(|&argument| self.type_of(argument)));
+        let types = params.iter().zip(arguments.iter().map(|&argument| self.graph.ty(argument)));
         let (index, (wanted, given)) = types.enumerate().find(|(_, (wanted, given))| *wanted != given)?;
         Some(format!("takes {wanted} as argument {index}, but is given {given}"))
     }
 
-    fn emit_call(&mut self, op: Op, callee: &[NodeId], arguments: &[Value], result: Option<Type>) -> Option<Value> {
+    #[track_caller]
+    fn emit_call(&mut self, op: Op, callee: &[NodeId], arguments: &[NodeId], result: Option<Type>) -> Option<Value> {
         let mut inputs = Inputs::from_slice(&[self.here.control]);
         inputs.extend_from_slice(callee);
-        inputs.extend(arguments.iter().map(|&argument| self.resolve(argument)));
+        inputs.extend_from_slice(arguments);
         self.here.memory = self.effect(op, &inputs);
         result.map(|ty| self.result(self.here.memory, ty))
     }
 
+    #[track_caller]
     fn with_address(&mut self, first: &[NodeId], address: Address) -> Inputs {
         let mut inputs = Inputs::from_slice(first);
         inputs.push(self.typed(address.base, Type::Ptr, "the base of an address"));
-        inputs.extend(address.index.map(|index| self.typed(index, Type::I64, "the index of an address")));
+        if let Some(index) = address.index {
+            inputs.push(self.typed(index, Type::I64, "the index of an address"));
+        }
         if !matches!(address.access.scale(), 1 | 2 | 4 | 8) {
             self.fail(format!("an index cannot be scaled by {}", address.access.scale()));
         }
         inputs
     }
 
+    #[track_caller]
     fn effect(&mut self, op: Op, inputs: &[NodeId]) -> NodeId {
-        let effect = self.graph.add(op, Type::Control, inputs, self.position);
+        let effect = self.add(op, Type::Control, inputs);
         if self.is_reachable() {
             self.here.control = effect;
         }
         effect
     }
 
+    #[track_caller]
     fn result(&mut self, effect: NodeId, ty: Type) -> Value {
-        Value(self.graph.add(Op::Result, ty, &[effect], self.position))
+        Value(self.add(Op::Result, ty, &[effect]), self.owner)
     }
 }

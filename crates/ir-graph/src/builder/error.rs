@@ -1,6 +1,7 @@
 //! Misuse of the builder.
 
 use std::fmt;
+use std::panic::Location;
 
 /// The first mistake made with a [`crate::Builder`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -8,16 +9,27 @@ pub struct BuildError {
     function: String,
     place: Option<String>,
     message: String,
+    caller: &'static Location<'static>,
 }
 
 impl BuildError {
-    pub(super) fn new(function: &str, place: Option<String>, message: String) -> Self {
-        Self { function: function.to_owned(), place, message }
+    pub(super) fn new(
+        function: &str,
+        place: Option<String>,
+        message: String,
+        caller: &'static Location<'static>,
+    ) -> Self {
+        Self { function: function.to_owned(), place, message, caller }
     }
 
     /// What was wrong, without the function and position.
     pub fn message(&self) -> &str {
         &self.message
+    }
+
+    /// The front end's call of the builder that showed the mistake.
+    pub fn caller(&self) -> &'static Location<'static> {
+        self.caller
     }
 }
 
@@ -27,7 +39,7 @@ impl fmt::Display for BuildError {
         if let Some(place) = &self.place {
             write!(f, " at {place}")?;
         }
-        write!(f, ": {}", self.message)
+        write!(f, ": {} (in the builder call at {})", self.message, self.caller)
     }
 }
 

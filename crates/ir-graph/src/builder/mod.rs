@@ -4,6 +4,7 @@ mod arithmetic;
 mod blocks;
 mod effects;
 mod error;
+mod handles;
 mod ssa;
 mod structured;
 mod trie;
@@ -11,16 +12,24 @@ mod variables;
 
 pub use effects::Address;
 pub use error::BuildError;
+pub use handles::{Block, Value, Variable};
 
-use crate::{FuncId, Graph, Linkage, Module, NodeId, Op, Position, Type, ValueTable};
+use std::panic::Location;
+use std::sync::OnceLock;
+
+use smallvec::SmallVec;
+
+use crate::{FuncId, Function, Graph, Linkage, Module, NodeId, Op, Position, Symbols, Type, ValueTable};
 use blocks::BlockState;
+use handles::Owner;
 use ssa::{Bindings, Ssa};
 use structured::Construct;
 
 /// Builds the body of one function, in SSA form, from blocks, jumps and variables.
 ///
 /// It threads control and memory, makes phis only where they are needed, and folds and shares values as it goes. No
-/// method fails or panics on misuse: the first mistake is kept, and [`Builder::finish`] returns it. Code may follow a
+/// method fails or panics on misuse: the first mistake is kept with the call that made it, and [`Builder::finish`] returns it.
+/// Code may follow a
 /// jump, return or trap; it is unreachable, and is dropped.
 ///
 /// A [`Value`] may be used only where its definition dominates, which [`crate::verify`] checks. To carry one out of a
@@ -52,7 +61,8 @@ use structured::Construct;
 /// ```
 #[derive(Debug)]
 pub struct Builder<'m> {
-    module: &'m mut Module,
+    home: Home<'m>,
+    owner: Owner,
     function: FuncId,
     graph: Graph,
     values: ValueTable,
@@ -65,9 +75,17 @@ pub struct Builder<'m> {
     has_labels: bool,
     constructs: Vec<Construct>,
     /// The variables of the open scopes, and where each scope's begin.
-    scoped: Vec<Variable>,
+    scoped: Vec<trie::Key>,
     scope_starts: Vec<usize>,
-    error: Option<BuildError>,
+    error: OnceLock<BuildError>,
+}
+
+/// What a builder has of its module.
+#[derive(Debug)]
+enum Home<'m> {
+    Whole(&'m mut Module),
+    /// The declarations, and a module to stand in if the front end mistakenly asks for one.
+    Declarations(&'m Symbols, Option<Box<Module>>),
 }
 
 /// The state of the program at one point.
@@ -79,28 +97,52 @@ struct Point {
     bindings: Bindings,
 }
 
-/// A value made by a [`Builder`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Value(NodeId);
-
-/// A variable of a [`Builder`], which holds values of one type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Variable(u32);
-
-/// A place in a [`Builder`]'s function that can be jumped to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Block(u32);
-
 impl<'m> Builder<'m> {
     /// Starts the body of `function`, at its entry.
+    #[track_caller]
     pub fn new(module: &'m mut Module, function: FuncId) -> Self {
+        let has_body = function.index() < module.functions().len() && module.graph(function).is_some();
+        let builder = Self::at(Home::Whole(module), function);
+        if has_body {
+            builder.fail("the function already has a body");
+        }
+        builder
+    }
+
+    /// As [`Self::new`], but only reading the declarations, so that many threads can build a function each.
+    ///
+    /// Declare all functions and data first. End with [`Self::into_graph`], and give that to [`Module::define`].
+    ///
+    /// ```
+    /// use shoal_ir_graph::{Builder, Linkage, Module, Signature, Type};
+    ///
+    /// let mut module = Module::new();
+    /// let ids = ["one", "two"].map(|name| module.declare(name, Signature::new([], Some(Type::I64)), Linkage::Export));
+    /// let build = |id: shoal_ir_graph::FuncId| {
+    ///     let mut b = Builder::shared(&module, id);
+    ///     let number = b.int(Type::I64, id.index() as i64 + 1);
+    ///     b.ret(Some(number));
+    ///     b.into_graph()
+    /// };
+    /// let graphs = std::thread::scope(|scope| ids.map(|id| scope.spawn(move || build(id))).map(|done| done.join()));
+    /// for (id, graph) in ids.into_iter().zip(graphs) {
+    ///     module.define(id, graph.unwrap()?);
+    /// }
+    /// assert!(shoal_ir_graph::text::print(&module).contains("return 2"));
+    /// # Ok::<(), shoal_ir_graph::BuildError>(())
+    /// ```
+    #[track_caller]
+    pub fn shared(symbols: &'m Symbols, function: FuncId) -> Self {
+        Self::at(Home::Declarations(symbols, None), function)
+    }
+
+    #[track_caller]
+    fn at(home: Home<'m>, function: FuncId) -> Self {
         let mut graph = Graph::new();
         let nowhere = graph.add(Op::Region, Type::Control, &[], Position::NONE);
-        let is_definable = module.functions().len() > function.index()
-            && module.function(function).linkage() != Linkage::Import
-            && !module.function(function).signature().is_variadic();
-        let mut builder = Self {
-            module,
+        let builder = Self {
+            home,
+            owner: Owner::new(),
             function,
             ssa: Ssa::new(&graph),
             graph,
@@ -113,9 +155,9 @@ impl<'m> Builder<'m> {
             constructs: Vec::new(),
             scoped: Vec::new(),
             scope_starts: Vec::new(),
-            error: None,
+            error: OnceLock::new(),
         };
-        if !is_definable {
+        if builder.declaration().is_none_or(|it| it.linkage() == Linkage::Import || it.signature().is_variadic()) {
             builder.fail("only a function that the module declares, neither imported nor variadic, can be defined");
         }
         builder
@@ -125,7 +167,29 @@ impl<'m> Builder<'m> {
     ///
     /// # Errors
     /// The first misuse, such as a wrong type, an unfinished block, or a variable read before it is assigned.
+    #[track_caller]
     pub fn finish(mut self) -> Result<(), BuildError> {
+        if let Home::Declarations(..) = self.home {
+            self.fail("a shared builder cannot define its function: end it with `into_graph`");
+        }
+        self.complete()?;
+        if let Home::Whole(module) = self.home {
+            module.define(self.function, self.graph);
+        }
+        Ok(())
+    }
+
+    /// Gives the function's body, and leaves the module as it is.
+    ///
+    /// # Errors
+    /// As for [`Self::finish`].
+    #[track_caller]
+    pub fn into_graph(mut self) -> Result<Graph, BuildError> {
+        self.complete().map(|()| self.graph)
+    }
+
+    #[track_caller]
+    fn complete(&mut self) -> Result<(), BuildError> {
         if self.is_reachable() {
             self.fail("the last block is unfinished: end it with a return, a trap or a jump");
         }
@@ -133,7 +197,7 @@ impl<'m> Builder<'m> {
             self.fail("an `if` or a loop is begun but never ended");
         }
         self.close_blocks();
-        if self.error.is_none() {
+        if self.error.get().is_none() {
             self.ssa.complete(&mut self.graph);
             self.graph.sweep();
             if let Some((name, position)) = self.ssa.undefined_read(&self.graph) {
@@ -141,18 +205,32 @@ impl<'m> Builder<'m> {
                 self.fail(format!("variable `{name}` may be read before it is assigned"));
             }
         }
-        match self.error {
-            Some(error) => Err(error),
-            None => {
-                self.module.define(self.function, self.graph);
-                Ok(())
-            }
+        self.error.take().map_or(Ok(()), Err)
+    }
+
+    /// The module, for declaring functions and data on the way. To ask a [shared](Self::shared) builder is a mistake.
+    #[track_caller]
+    pub fn module(&mut self) -> &mut Module {
+        if let Home::Declarations(..) = self.home {
+            self.fail("a shared builder cannot change the module: declare all that it needs first");
+        }
+        match &mut self.home {
+            Home::Whole(module) => module,
+            Home::Declarations(_, stand_in) => stand_in.get_or_insert_default(),
         }
     }
 
-    /// The module, for declaring functions and data on the way.
-    pub fn module(&mut self) -> &mut Module {
-        self.module
+    /// What the module declares.
+    pub fn symbols(&self) -> &Symbols {
+        match &self.home {
+            Home::Whole(module) => module,
+            Home::Declarations(symbols, _) => symbols,
+        }
+    }
+
+    fn declaration(&self) -> Option<&Function> {
+        let symbols = self.symbols();
+        (self.function.index() < symbols.functions().len()).then(|| symbols.function(self.function))
     }
 
     /// Sets the source position of all that is built next. The first one set is also the function's own.
@@ -169,22 +247,35 @@ impl<'m> Builder<'m> {
     }
 
     /// The type of `value`.
+    #[track_caller]
     pub fn type_of(&self, value: Value) -> Type {
         self.graph.ty(self.resolve(value))
     }
 
     /// The bits of `value`, if it is known to be constant.
+    #[track_caller]
     pub fn as_const(&self, value: Value) -> Option<i64> {
         self.graph.as_const(self.resolve(value))
     }
 
-    /// The node that stands for `value` now. A value from another builder may give any node.
+    /// The node that stands for `value` now.
+    #[track_caller]
     fn resolve(&self, value: Value) -> NodeId {
-        let node = self.ssa.resolve(value.0);
-        if node.index() < self.graph.id_bound() { node } else { Graph::START }
+        if self.owns(value.1, "value") { self.ssa.resolve(value.0) } else { Graph::START }
+    }
+
+    /// A loop, since a closure would hide the front end's call.
+    #[track_caller]
+    fn resolve_all(&self, values: &[Value]) -> SmallVec<[NodeId; 8]> {
+        let mut nodes = SmallVec::new();
+        for &value in values {
+            nodes.push(self.resolve(value));
+        }
+        nodes
     }
 
     /// The node of `value`, which `role` needs to have type `ty`.
+    #[track_caller]
     fn typed(&mut self, value: Value, ty: Type, role: &str) -> NodeId {
         let node = self.resolve(value);
         if self.graph.ty(node) != ty {
@@ -194,25 +285,45 @@ impl<'m> Builder<'m> {
     }
 
     /// Adds a floating node, unless an equal one is there.
+    #[track_caller]
     fn share(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
         let fresh = NodeId::new(self.graph.id_bound());
         let node = self.values.find_or_insert(&self.graph, op, ty, inputs, fresh);
-        if node == fresh { self.graph.add(op, ty, inputs, self.position) } else { node }
+        if node == fresh { self.add(op, ty, inputs) } else { node }
+    }
+
+    /// Adds a node, and notes the front end's call, for the verifier to name.
+    #[track_caller]
+    fn add(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
+        let node = self.graph.add(op, ty, inputs, self.position);
+        self.graph.callers.resize(node.index(), None);
+        self.graph.callers.push(Some(Location::caller()));
+        node
+    }
+
+    /// Whether this builder made the `thing` that has this owner. It is a mistake if not.
+    #[inline]
+    #[track_caller]
+    fn owns(&self, owner: Owner, thing: &str) -> bool {
+        if owner != self.owner {
+            self.fail(format!("the {thing} belongs to another builder"));
+        }
+        owner == self.owner
     }
 
     #[cold]
-    fn fail(&mut self, message: impl Into<String>) {
-        if self.error.is_none() {
-            let function = self.module.functions().nth(self.function.index());
-            let name = function.map_or("?", |(_, function)| function.name());
-            self.error = Some(BuildError::new(name, self.module.describe(self.position), message.into()));
-        }
+    #[track_caller]
+    fn fail(&self, message: impl Into<String>) {
+        let (function, caller) = (self.declaration().map_or("?", Function::name), Location::caller());
+        self.error
+            .get_or_init(|| BuildError::new(function, self.symbols().describe(self.position), message.into(), caller));
     }
 
     /// Records a mistake, and gives a value to go on with.
     #[cold]
+    #[track_caller]
     fn poison(&mut self, message: String) -> Value {
         self.fail(message);
-        Value(self.graph.constant(Type::I64, 0))
+        Value(self.graph.constant(Type::I64, 0), self.owner)
     }
 }

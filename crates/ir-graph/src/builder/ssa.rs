@@ -4,15 +4,26 @@
 //! known when it was entered. Reading any other variable makes a lazy phi at the base. When a loop closes, its useless
 //! phis go and what follows it is rebased on what preceded it, so that lookups stay short. Only flow that is not nested
 //! this way keeps its bases, and is resolved as by Braun et al. (2013).
+//!
+//! A merge costs what differs between neighbouring predecessors. At a wide one, a phi gets its inputs only at the end,
+//! and only if it is needed: otherwise many paths that each set a variable of their own would cost their square.
 
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use super::Variable;
-use super::trie::{Binding, Map, Trie};
+use super::trie::{Binding, Key, Map, Trie};
 use crate::hash::HashMap;
 use crate::{Graph, NodeId, NodeMap, Op, Position, Type};
+
+/// A merge of more predecessors than this is wide.
+const NARROW: usize = 8;
+
+/// A variable, and the number of a pair of maps that differ on it.
+type Change = (Key, u32);
+
+/// A phi's values: each holds from that predecessor up to the next that is listed.
+type Runs = SmallVec<[(u32, NodeId); 4]>;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Bindings {
@@ -33,7 +44,7 @@ struct Base {
     state: State,
     /// The bindings at the end of each predecessor of the region.
     incoming: Vec<Bindings>,
-    phis: Vec<(Variable, NodeId)>,
+    phis: Vec<(Key, NodeId)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,14 +71,16 @@ pub(super) struct Ssa {
     trie: Trie,
     declarations: Vec<Declaration>,
     bases: Vec<Base>,
-    phis: HashMap<(BaseId, Variable), NodeId>,
+    phis: HashMap<(BaseId, Key), NodeId>,
     /// Lazy phis that may still lack their inputs.
-    incomplete: Vec<(BaseId, Variable, NodeId)>,
+    incomplete: Vec<(BaseId, Key, NodeId)>,
     /// What each useless phi became.
     replaced: NodeMap<Option<Binding>>,
     /// The variable that a value was last read from, which a test of the value refines.
-    sources: NodeMap<Option<Variable>>,
-    changed: Vec<Variable>,
+    sources: NodeMap<Option<Key>>,
+    /// The phis of wide merges, which still lack their inputs.
+    deferred: HashMap<NodeId, Runs>,
+    changed: Vec<Change>,
 }
 
 impl Ssa {
@@ -80,25 +93,26 @@ impl Ssa {
             incomplete: Vec::new(),
             replaced: NodeMap::new(graph, None),
             sources: NodeMap::new(graph, None),
+            deferred: HashMap::default(),
             changed: Vec::new(),
         }
     }
 
-    pub(super) fn declare(&mut self, name: Cow<'static, str>, ty: Type) -> Variable {
+    pub(super) fn declare(&mut self, name: Cow<'static, str>, ty: Type) -> Key {
         self.declarations.push(Declaration { name, ty, in_scope: true, undefined: None });
-        Variable(self.declarations.len() as u32 - 1)
+        Key(self.declarations.len() as u32 - 1)
     }
 
-    pub(super) fn release(&mut self, variable: Variable) {
+    pub(super) fn release(&mut self, variable: Key) {
         self.declarations[variable.0 as usize].in_scope = false;
     }
 
-    pub(super) fn name(&self, variable: Variable) -> &str {
+    pub(super) fn name(&self, variable: Key) -> &str {
         self.declarations.get(variable.0 as usize).map_or("?", |declaration| &declaration.name)
     }
 
     /// The type of `variable`, while it is in scope.
-    pub(super) fn live_type(&self, variable: Variable) -> Option<Type> {
+    pub(super) fn live_type(&self, variable: Key) -> Option<Type> {
         self.declarations.get(variable.0 as usize).filter(|declared| declared.in_scope).map(|declared| declared.ty)
     }
 
@@ -122,16 +136,16 @@ impl Ssa {
         self.trie.freeze();
     }
 
-    pub(super) fn assign(&mut self, bindings: Bindings, variable: Variable, value: NodeId) -> Bindings {
+    pub(super) fn assign(&mut self, bindings: Bindings, variable: Key, value: NodeId) -> Bindings {
         self.sources[value] = Some(variable);
         self.bind(bindings, variable, Binding::of(value))
     }
 
-    fn bind(&mut self, bindings: Bindings, variable: Variable, binding: Binding) -> Bindings {
+    fn bind(&mut self, bindings: Bindings, variable: Key, binding: Binding) -> Bindings {
         Bindings { assigned: self.trie.set(bindings.assigned, variable, binding), ..bindings }
     }
 
-    pub(super) fn read(&mut self, graph: &mut Graph, bindings: Bindings, variable: Variable) -> NodeId {
+    pub(super) fn read(&mut self, graph: &mut Graph, bindings: Bindings, variable: Key) -> NodeId {
         let value = self.look_up(graph, bindings, variable).refined;
         self.sources[value] = Some(variable);
         value
@@ -148,7 +162,7 @@ impl Ssa {
         }
     }
 
-    fn look_up(&mut self, graph: &mut Graph, mut bindings: Bindings, variable: Variable) -> Binding {
+    fn look_up(&mut self, graph: &mut Graph, mut bindings: Bindings, variable: Key) -> Binding {
         loop {
             if let Some(binding) = self.trie.get(bindings.assigned, variable) {
                 return self.current(binding);
@@ -170,12 +184,12 @@ impl Ssa {
     }
 
     /// A node that must turn out unused. No pass ever sees one.
-    fn undefined(&mut self, graph: &mut Graph, variable: Variable) -> NodeId {
+    fn undefined(&mut self, graph: &mut Graph, variable: Key) -> NodeId {
         let Declaration { ty, undefined, .. } = &mut self.declarations[variable.0 as usize];
         *undefined.get_or_insert_with(|| graph.add(Op::Phi, *ty, &[Graph::START], Position::NONE))
     }
 
-    fn lazy_phi(&mut self, graph: &mut Graph, id: BaseId, variable: Variable) -> NodeId {
+    fn lazy_phi(&mut self, graph: &mut Graph, id: BaseId, variable: Key) -> NodeId {
         *self.phis.entry((id, variable)).or_insert_with(|| {
             let (base, ty) = (&mut self.bases[id.0 as usize], self.declarations[variable.0 as usize].ty);
             let phi = graph.add(Op::Phi, ty, &[base.region], graph.position(base.region));
@@ -195,25 +209,26 @@ impl Ssa {
             return self.open(region, incoming.to_vec()).1;
         }
 
-        let mut changed = self.changes(incoming.windows(2).map(|pair| (pair[0].assigned, pair[1].assigned)));
+        let changed = self.changes(incoming.windows(2).map(|pair| (pair[0].assigned, pair[1].assigned)));
         let mut merged = incoming[0];
-        let mut inputs = SmallVec::<[NodeId; 8]>::new();
-        for variable in changed.drain(..) {
+        for changes in changed.chunk_by(|a, b| a.0 == b.0) {
+            let variable = changes[0].0;
+            if self.live_type(variable).is_none() {
+                continue;
+            }
             let first = self.look_up(graph, incoming[0], variable);
-            let mut is_refined_alike = true;
-            inputs.clear();
-            inputs.extend([region, first.plain]);
-            for &bindings in &incoming[1..] {
-                let other = self.look_up(graph, bindings, variable);
+            let (mut runs, mut is_refined_alike) = (Runs::from_slice(&[(0, first.plain)]), true);
+            for &(_, pair) in changes {
+                let other = self.look_up(graph, incoming[pair as usize + 1], variable);
                 is_refined_alike &= other == first;
-                inputs.push(other.plain);
+                runs.push((pair + 1, other.plain));
             }
             let binding = if is_refined_alike {
                 first
-            } else if inputs[2..].iter().all(|&other| other == first.plain) {
+            } else if runs.iter().all(|&(_, other)| other == first.plain) {
                 Binding::of(first.plain)
             } else {
-                Binding::of(graph.add(Op::Phi, graph.ty(first.plain), &inputs, graph.position(region)))
+                Binding::of(self.merge_phi(graph, region, runs))
             };
             merged = self.bind(merged, variable, binding);
         }
@@ -221,14 +236,27 @@ impl Ssa {
         self.leave_closed_loops(merged)
     }
 
-    /// The variables in scope on which some pair differs. Hand the vector back to `self.changed`.
-    fn changes(&mut self, pairs: impl Iterator<Item = (Map, Map)>) -> Vec<Variable> {
+    fn merge_phi(&mut self, graph: &mut Graph, region: NodeId, runs: Runs) -> NodeId {
+        let (ty, count) = (graph.ty(runs[0].1), graph.inputs(region).len());
+        let mut inputs = SmallVec::<[NodeId; NARROW + 1]>::from_slice(&[region]);
+        if count <= NARROW {
+            inputs.extend(expand(&runs, count));
+        }
+        let phi = graph.add(Op::Phi, ty, &inputs, graph.position(region));
+        if count > NARROW {
+            self.deferred.insert(phi, runs);
+        }
+        phi
+    }
+
+    /// Each variable on which a pair differs, in order. Hand the vector back to `self.changed`.
+    fn changes(&mut self, pairs: impl Iterator<Item = (Map, Map)>) -> Vec<Change> {
         let mut changed = std::mem::take(&mut self.changed);
         changed.clear();
-        pairs.for_each(|(a, b)| self.trie.differences(a, b, &mut changed));
-        changed.retain(|&variable| self.live_type(variable).is_some());
-        changed.sort_unstable_by_key(|variable| variable.0);
-        changed.dedup();
+        for (pair, (a, b)) in (0..).zip(pairs) {
+            self.trie.differences(a, b, &mut |variable| changed.push((variable, pair)));
+        }
+        changed.sort_unstable();
         changed
     }
 
@@ -245,8 +273,9 @@ impl Ssa {
                 }
             }
             let changed = self.changes([(bindings.assigned, Map::EMPTY)].into_iter());
-            for &variable in &changed {
-                if let Some(binding) = self.trie.get(bindings.assigned, variable) {
+            for &(variable, _) in &changed {
+                if let Some(binding) = self.live_type(variable).and_then(|_| self.trie.get(bindings.assigned, variable))
+                {
                     outer = self.bind(outer, variable, binding);
                 }
             }
@@ -279,13 +308,16 @@ impl Ssa {
             entry.base.0 < id.0 && back.iter().all(|bindings| bindings.base == id)
         };
         if incoming.split_first().is_some_and(is_loop) {
-            let changed = self.changes(incoming[1..].iter().map(|back| (back.assigned, Map::EMPTY)));
-            for &variable in &changed {
-                self.lazy_phi(graph, id, variable);
+            let back = incoming[1..].iter().map(|back| back.assigned);
+            let changed = self.changes([Map::EMPTY].into_iter().chain(back.clone()).zip(back));
+            for &(variable, _) in &changed {
+                if self.live_type(variable).is_some() {
+                    self.lazy_phi(graph, id, variable);
+                }
             }
-            self.changed = changed;
             let mut phis = std::mem::take(&mut self.bases[id.0 as usize].phis);
-            phis.retain(|&(variable, phi)| self.close_phi(graph, &incoming, variable, phi));
+            phis.retain(|&(variable, phi)| self.close_phi(graph, &incoming, &changed, variable, phi));
+            self.changed = changed;
             let base = &mut self.bases[id.0 as usize];
             (base.phis, base.state) = (phis, State::Closed);
         }
@@ -293,16 +325,31 @@ impl Ssa {
     }
 
     /// Gives a loop phi its inputs, or replaces it if the loop never changes it. Returns whether it stays.
-    fn close_phi(&mut self, graph: &mut Graph, incoming: &[Bindings], variable: Variable, phi: NodeId) -> bool {
+    fn close_phi(
+        &mut self,
+        graph: &mut Graph,
+        incoming: &[Bindings],
+        changed: &[Change],
+        variable: Key,
+        phi: NodeId,
+    ) -> bool {
         let entry = self.look_up(graph, incoming[0], variable);
-        let around: SmallVec<[NodeId; 4]> =
-            incoming[1..].iter().map(|&back| self.look_up(graph, back, variable).plain).collect();
-        if around.iter().all(|&value| value == phi || value == entry.plain) {
+        let mut runs = Runs::from_slice(&[(0, entry.plain)]);
+        let own = changed[changed.partition_point(|&change| change < (variable, 1))..].iter();
+        let later = own.take_while(|change| change.0 == variable).map(|&(_, pair)| pair + 1);
+        for edge in (1..incoming.len() as u32).take(1).chain(later) {
+            runs.push((edge, self.look_up(graph, incoming[edge as usize], variable).plain));
+        }
+        if runs.iter().all(|&(_, value)| value == phi || value == entry.plain) {
             self.replaced[phi] = Some(entry);
             graph.replace(phi, entry.refined);
             return false;
         }
-        [entry.plain].into_iter().chain(around).for_each(|value| graph.push_input(phi, value));
+        if incoming.len() > NARROW {
+            self.deferred.insert(phi, runs);
+        } else {
+            expand(&runs, incoming.len()).for_each(|value| graph.push_input(phi, value));
+        }
         true
     }
 
@@ -316,6 +363,30 @@ impl Ssa {
                 }
             }
         }
+        if !self.deferred.is_empty() {
+            self.complete_deferred(graph);
+        }
+    }
+
+    /// Gives their inputs to the deferred phis that control needs, and removes the rest.
+    fn complete_deferred(&mut self, graph: &mut Graph) {
+        let mut is_needed = NodeMap::new(graph, false);
+        let mut pending: Vec<NodeId> = graph.nodes().filter(|&node| graph.op(node).is_control()).collect();
+        while let Some(node) = pending.pop() {
+            if let Some(runs) = self.deferred.remove(&node) {
+                let count = graph.inputs(graph.inputs(node)[0]).len();
+                expand(&runs, count).for_each(|value| graph.push_input(node, self.resolve(value)));
+            }
+            let values = graph.inputs(node).iter().filter(|&&input| !graph.op(input).is_control());
+            pending.extend(values.filter(|&&value| !std::mem::replace(&mut is_needed[value], true)));
+        }
+        let mut dead: Vec<NodeId> = self.deferred.drain().map(|(phi, _)| phi).collect();
+        dead.sort_unstable();
+        for phi in dead {
+            // Only dead values use it, and the sweep takes those.
+            let zero = graph.constant(graph.ty(phi), 0);
+            graph.replace(phi, zero);
+        }
     }
 
     /// In a swept graph: a variable whose missing value is needed, and where.
@@ -325,4 +396,10 @@ impl Ssa {
             Some((declaration.name.to_string(), graph.position(reader)))
         })
     }
+}
+
+/// The value for each of `count` predecessors.
+fn expand(runs: &Runs, count: usize) -> impl Iterator<Item = NodeId> {
+    let ends = runs[1..].iter().map(|&(start, _)| start as usize).chain([count]);
+    runs.iter().zip(ends).flat_map(|(&(start, value), end)| std::iter::repeat_n(value, end - start as usize))
 }

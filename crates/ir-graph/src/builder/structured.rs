@@ -11,6 +11,7 @@ pub(super) enum Construct {
 
 impl Builder<'_> {
     /// Starts code that runs if `condition` is true. [`Self::end_if`] ends it.
+    #[track_caller]
     pub fn begin_if(&mut self, condition: Value) {
         let (then, otherwise, end) = (self.block(), self.block(), self.block());
         self.branch(condition, then, otherwise);
@@ -19,6 +20,7 @@ impl Builder<'_> {
     }
 
     /// Starts the code that runs if the innermost `if`'s condition is false.
+    #[track_caller]
     pub fn begin_else(&mut self) {
         let Some(&Construct::If { otherwise: Some(otherwise), end }) = self.constructs.last() else {
             return self.fail("`begin_else` has no `begin_if`");
@@ -29,6 +31,7 @@ impl Builder<'_> {
     }
 
     /// Ends the innermost `if`.
+    #[track_caller]
     pub fn end_if(&mut self) {
         if let Some(Construct::If { otherwise: Some(_), .. }) = self.constructs.last() {
             self.begin_else();
@@ -41,6 +44,7 @@ impl Builder<'_> {
     }
 
     /// Starts code that repeats until a break. [`Self::end_loop`] ends it.
+    #[track_caller]
     pub fn begin_loop(&mut self) {
         let (header, step, end) = (self.loop_header(), self.block(), self.block());
         self.jump(header);
@@ -49,6 +53,7 @@ impl Builder<'_> {
     }
 
     /// Starts the last part of the innermost loop, where [`Self::continue_loop`] goes: the step of a `for`.
+    #[track_caller]
     pub fn begin_step(&mut self) {
         let Some(&Construct::Loop { header, step: Some(step), end }) = self.constructs.last() else {
             return self.fail("`begin_step` has no `begin_loop`");
@@ -59,6 +64,7 @@ impl Builder<'_> {
     }
 
     /// Ends the innermost loop, and goes on where its breaks lead.
+    #[track_caller]
     pub fn end_loop(&mut self) {
         if let Some(Construct::Loop { step: Some(_), .. }) = self.constructs.last() {
             self.begin_step();
@@ -72,6 +78,7 @@ impl Builder<'_> {
     }
 
     /// Leaves the innermost loop.
+    #[track_caller]
     pub fn break_loop(&mut self) {
         if let Some((_, end)) = self.loop_targets() {
             self.jump(end);
@@ -79,6 +86,7 @@ impl Builder<'_> {
     }
 
     /// Leaves the innermost loop if `condition` is false, and otherwise goes on.
+    #[track_caller]
     pub fn break_unless(&mut self, condition: Value) {
         let Some((_, end)) = self.loop_targets() else { return };
         let [stay, leave] = self.fork(Hint::Unknown, condition);
@@ -89,6 +97,7 @@ impl Builder<'_> {
     }
 
     /// Goes to the step of the innermost loop, or from the step to its start.
+    #[track_caller]
     pub fn continue_loop(&mut self) {
         if let Some((next, _)) = self.loop_targets() {
             self.jump(next);
@@ -96,6 +105,7 @@ impl Builder<'_> {
     }
 
     /// Where a continue goes, and where a break does.
+    #[track_caller]
     fn loop_targets(&mut self) -> Option<(Block, Block)> {
         let targets = self.constructs.iter().rev().find_map(|construct| match *construct {
             Construct::Loop { header, step, end } => Some((step.unwrap_or(header), end)),

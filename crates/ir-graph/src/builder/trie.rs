@@ -1,7 +1,10 @@
 //! Persistent maps from variables to values, so that a branch costs what it changes.
 
-use super::Variable;
 use crate::{Graph, NodeId};
+
+/// A variable's number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Key(pub(super) u32);
 
 /// What a variable holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +56,7 @@ impl Trie {
         self.unshared_from = self.cells.len();
     }
 
-    pub(super) fn get(&self, mut map: Map, Variable(mut key): Variable) -> Option<Binding> {
+    pub(super) fn get(&self, mut map: Map, Key(mut key): Key) -> Option<Binding> {
         while key != 0 && map != Map::EMPTY {
             map = self.cells[map.0 as usize].children[(key as usize - 1) % 4];
             key = (key - 1) / 4;
@@ -61,7 +64,7 @@ impl Trie {
         Some(self.cells[map.0 as usize].binding).filter(|&binding| binding != Binding::ABSENT)
     }
 
-    pub(super) fn set(&mut self, map: Map, Variable(mut key): Variable, binding: Binding) -> Map {
+    pub(super) fn set(&mut self, map: Map, Key(mut key): Key, binding: Binding) -> Map {
         let root = self.unshare(map);
         let mut cell = root.0 as usize;
         while key != 0 {
@@ -82,19 +85,19 @@ impl Trie {
         Map(self.cells.len() as u32 - 1)
     }
 
-    /// Appends the keys on which two versions differ, visiting only the cells that they do not share.
-    pub(super) fn differences(&self, a: Map, b: Map, keys: &mut Vec<Variable>) {
-        self.compare(a, b, 0, 1, keys);
+    /// Reports the keys on which two versions differ, visiting only the cells that they do not share.
+    pub(super) fn differences(&self, a: Map, b: Map, found: &mut impl FnMut(Key)) {
+        self.compare(a, b, 0, 1, found);
     }
 
     /// Recurses at most 16 deep: a level for each digit.
-    fn compare(&self, a: Map, b: Map, key: u64, weight: u64, keys: &mut Vec<Variable>) {
+    fn compare(&self, a: Map, b: Map, key: u64, weight: u64, found: &mut impl FnMut(Key)) {
         let (a, b) = (&self.cells[a.0 as usize], &self.cells[b.0 as usize]);
         if a.binding != b.binding {
-            keys.push(Variable(key as u32));
+            found(Key(key as u32));
         }
         for digit in (0..4).filter(|&digit| a.children[digit] != b.children[digit]) {
-            self.compare(a.children[digit], b.children[digit], key + (digit as u64 + 1) * weight, 4 * weight, keys);
+            self.compare(a.children[digit], b.children[digit], key + (digit as u64 + 1) * weight, 4 * weight, found);
         }
     }
 }

@@ -7,16 +7,18 @@ use crate::Type;
 
 impl Builder<'_> {
     /// A variable with no value yet. It lives until the current scope ends. The name is for error messages.
+    #[track_caller]
     pub fn variable(&mut self, name: impl Into<Cow<'static, str>>, ty: Type) -> Variable {
         if ty == Type::Control {
             self.fail("a variable cannot hold control");
         }
-        let variable = self.ssa.declare(name.into(), ty);
-        self.scoped.push(variable);
-        variable
+        let key = self.ssa.declare(name.into(), ty);
+        self.scoped.push(key);
+        Variable(key, self.owner)
     }
 
     /// A variable that starts with `value`, and has its type.
+    #[track_caller]
     pub fn variable_with(&mut self, name: impl Into<Cow<'static, str>>, value: Value) -> Variable {
         let variable = self.variable(name, self.type_of(value));
         self.assign(variable, value);
@@ -24,20 +26,24 @@ impl Builder<'_> {
     }
 
     /// Gives `variable` a new value.
+    #[track_caller]
     pub fn assign(&mut self, variable: Variable, value: Value) {
         let Some(ty) = self.type_in_scope(variable) else { return };
         let node = self.resolve(value);
         if self.graph.ty(node) != ty {
-            let name = self.ssa.name(variable);
+            let name = self.ssa.name(variable.0);
             self.fail(format!("variable `{name}` is {ty}, but is assigned {}", self.graph.ty(node)));
         }
-        self.here.bindings = self.ssa.assign(self.here.bindings, variable, node);
+        self.here.bindings = self.ssa.assign(self.here.bindings, variable.0, node);
     }
 
     /// The value of `variable` here, refined by the tests of it that dominate this point.
+    #[track_caller]
     pub fn read(&mut self, variable: Variable) -> Value {
         match self.type_in_scope(variable) {
-            Some(_) if self.is_reachable() => Value(self.ssa.read(&mut self.graph, self.here.bindings, variable)),
+            Some(_) if self.is_reachable() => {
+                Value(self.ssa.read(&mut self.graph, self.here.bindings, variable.0), self.owner)
+            }
             ty => self.zero(ty.unwrap_or(Type::I64)),
         }
     }
@@ -48,6 +54,7 @@ impl Builder<'_> {
     }
 
     /// Ends the innermost scope, and the variables made in it. Values read from them stay usable.
+    #[track_caller]
     pub fn end_scope(&mut self) {
         match self.scope_starts.pop() {
             Some(start) => self.scoped.drain(start..).for_each(|variable| self.ssa.release(variable)),
@@ -55,10 +62,11 @@ impl Builder<'_> {
         }
     }
 
+    #[track_caller]
     fn type_in_scope(&mut self, variable: Variable) -> Option<Type> {
-        let ty = self.ssa.live_type(variable);
-        if ty.is_none() {
-            self.fail(format!("variable `{}` is used outside its scope", self.ssa.name(variable)));
+        let ty = self.ssa.live_type(variable.0).filter(|_| variable.1 == self.owner);
+        if ty.is_none() && self.owns(variable.1, "variable") {
+            self.fail(format!("variable `{}` is used outside its scope", self.ssa.name(variable.0)));
         }
         ty
     }

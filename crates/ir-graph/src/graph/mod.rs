@@ -32,6 +32,8 @@ pub struct Graph {
     /// For each edge, its place in the list of its definition's uses.
     links: Vec<Link>,
     positions: Vec<Position>,
+    /// The front end's call that had the builder add each node, until the graph is compacted.
+    pub(crate) callers: Vec<Option<&'static std::panic::Location<'static>>>,
     leaves: HashMap<(Op, Type), NodeId>,
     tables: Tables,
     removed: usize,
@@ -109,6 +111,7 @@ impl Graph {
             defs: Vec::with_capacity(2 * nodes),
             links: Vec::with_capacity(2 * nodes),
             positions: Vec::with_capacity(nodes),
+            callers: Vec::new(),
             leaves: HashMap::default(),
             tables: Tables::default(),
             removed: 0,

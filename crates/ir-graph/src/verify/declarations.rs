@@ -22,13 +22,19 @@ pub(super) fn check(module: &Module) -> Result<(), VerifyError> {
             _ => (!global_names.insert(name)).then_some("another export or import has the same name"),
         };
         if let Some(message) = name_fault.or(fault) {
-            return Err(VerifyError { symbol, name: name.to_owned(), node: None, message: message.to_owned() });
+            return Err(VerifyError {
+                symbol,
+                name: name.to_owned(),
+                node: None,
+                caller: None,
+                message: message.to_owned(),
+            });
         }
     }
     match module.trap_hook() {
         Some(hook) if hook.index() >= module.functions().len() => {
             let (name, message) = ("trap hook".to_owned(), "the module declares no such function".to_owned());
-            Err(VerifyError { symbol: Symbol::Function(hook), name, node: None, message })
+            Err(VerifyError { symbol: Symbol::Function(hook), name, node: None, caller: None, message })
         }
         _ => Ok(()),
     }

@@ -7,6 +7,7 @@ mod nodes;
 mod places;
 
 use std::fmt;
+use std::panic::Location;
 
 use crate::analysis::Cfg;
 use crate::{FuncId, Graph, Module, NodeId, Stage, Symbol, Symbols};
@@ -44,7 +45,7 @@ pub fn verify(module: &Module) -> Result<(), VerifyError> {
     declarations::check(module)?;
     for (func, graph) in module.graphs() {
         verify_graph(module, func, graph)?;
-        declarations::check_references(module, graph).map_err(|fault| fault.within(module, func))?;
+        declarations::check_references(module, graph).map_err(|fault| fault.within(module, func, graph))?;
     }
     Ok(())
 }
@@ -61,7 +62,7 @@ pub fn verify_graph(symbols: &Symbols, func: FuncId, graph: &Graph) -> Result<()
             _ => places::check(graph, &cfg),
         }
     };
-    check().map_err(|fault| fault.within(symbols, func))
+    check().map_err(|fault| fault.within(symbols, func, graph))
 }
 
 /// A rule of [`verify`] that is broken, and where.
@@ -70,6 +71,7 @@ pub struct VerifyError {
     symbol: Symbol,
     name: String,
     node: Option<NodeId>,
+    caller: Option<&'static Location<'static>>,
     message: String,
 }
 
@@ -84,6 +86,11 @@ impl VerifyError {
         self.node
     }
 
+    /// The front end's call of the [`Builder`](crate::Builder) that made the node, if one did.
+    pub fn caller(&self) -> Option<&'static Location<'static>> {
+        self.caller
+    }
+
     /// What is wrong, without the place.
     pub fn message(&self) -> &str {
         &self.message
@@ -95,7 +102,8 @@ impl fmt::Display for VerifyError {
         match self.node {
             Some(node) => write!(f, "in `{}`, at {node:?}: {}", self.name, self.message),
             None => write!(f, "in `{}`: {}", self.name, self.message),
-        }
+        }?;
+        self.caller.map_or(Ok(()), |caller| write!(f, " (from the builder call at {caller})"))
     }
 }
 
@@ -108,9 +116,10 @@ struct Fault {
 }
 
 impl Fault {
-    fn within(self, symbols: &Symbols, func: FuncId) -> VerifyError {
+    fn within(self, symbols: &Symbols, func: FuncId, graph: &Graph) -> VerifyError {
         let name = symbols.function(func).name().to_owned();
-        VerifyError { symbol: Symbol::Function(func), name, node: Some(self.node), message: self.message }
+        let caller = graph.callers.get(self.node.index()).copied().flatten();
+        VerifyError { symbol: Symbol::Function(func), name, node: Some(self.node), caller, message: self.message }
     }
 }
 

@@ -159,3 +159,120 @@ fn misused_variables_are_named() {
         b.read(x);
     });
 }
+
+#[test]
+fn what_another_builder_made_is_refused() {
+    let mut stale = None;
+    _ = build(|b| stale = Some((b.param(0), b.variable("x", Type::I64), b.block())));
+    let (value, variable, block) = stale.unwrap();
+    // Each has a twin with its number in the new builder.
+    let twins = |b: &mut Builder<'_>| (b.param(0), b.variable("x", Type::I64), b.block());
+    refuses("the value belongs to another builder", |b| {
+        twins(b);
+        b.ret(Some(value));
+    });
+    refuses("the variable belongs to another builder", |b| {
+        let (own, ..) = twins(b);
+        b.assign(variable, own);
+    });
+    refuses("the block belongs to another builder", |b| {
+        twins(b);
+        b.jump(block);
+    });
+}
+
+#[test]
+fn a_function_has_one_body_and_a_shared_builder_only_reads() {
+    let mut module = Module::new();
+    let f = module.declare("f", Signature::default(), Linkage::Export);
+    let mistake = |mut b: Builder<'_>| {
+        b.ret(None);
+        b.finish().err().map(|error| error.message().to_owned())
+    };
+    assert!(mistake(Builder::shared(&module, f)).unwrap().contains("end it with `into_graph`"));
+    let mut b = Builder::shared(&module, f);
+    b.module().declare("g", Signature::default(), Linkage::Import);
+    assert!(mistake(b).unwrap().contains("cannot change the module"));
+    assert_eq!(mistake(Builder::new(&mut module, f)), None);
+    assert_eq!(mistake(Builder::new(&mut module, f)).unwrap(), "the function already has a body");
+}
+
+#[test]
+fn errors_name_the_front_ends_call() {
+    let mut line = 0;
+    let error = build(|b| {
+        let (n, p) = (b.param(0), b.param(1));
+        (_, line) = (b.load(Type::I8, Address::new(p, AliasClass::ANY).index(p, 1)), line!());
+        b.ret(Some(n));
+    });
+    assert_eq!(error.map_err(|error| (error.caller().file(), error.caller().line())).err(), Some((file!(), line)));
+
+    let mut module = Module::new();
+    let f = module.declare("f", Signature::new([Type::I64], Some(Type::I64)), Linkage::Export);
+    let mut b = Builder::new(&mut module, f);
+    let n = b.param(0);
+    b.begin_if(n);
+    let only_sometimes = b.call(f, &[n]);
+    b.end_if();
+    ((), line) = (b.ret(only_sometimes), line!());
+    b.finish().unwrap();
+    let error = shoal_ir_graph::verify(&module).unwrap_err().to_string();
+    assert!(error.contains(&format!("not defined on every path to it (from the builder call at {}:{line}:", file!())));
+}
+
+/// Many paths each set a variable of their own, and then meet, at a merge or at a loop's header. Some are read again.
+fn wide(paths: i64, loops: bool, read: &[usize]) -> Module {
+    let mut module = Module::new();
+    let f = module.declare("f", Signature::new([Type::I64], Some(Type::I64)), Linkage::Export);
+    let mut b = Builder::new(&mut module, f);
+    let (n, one) = (b.param(0), b.int(Type::I64, 1));
+    let (key, variables) =
+        (b.variable_with("key", n), (0..paths).map(|_| b.variable_with("v", one)).collect::<Vec<_>>());
+    let (header, end) = (b.loop_header(), b.block());
+    b.jump(header);
+    b.switch_to(header);
+    let tested = b.read(key);
+    for (path, &variable) in (0..).zip(&variables) {
+        let (number, value, none) = (b.int(Type::I64, path), b.int(Type::I64, 100 + path), b.int(Type::I64, -1));
+        let is_this = b.compare(Cond::Eq, tested, number);
+        b.begin_if(is_this);
+        b.assign(variable, value);
+        b.assign(key, none);
+        b.jump(if loops { header } else { end });
+        b.end_if();
+    }
+    b.jump(end);
+    b.seal(header);
+    b.switch_to(end);
+    let sum = read.iter().fold(one, |sum, &index| {
+        let value = b.read(variables[index]);
+        b.binary(BinaryOp::Add, sum, value)
+    });
+    b.ret(Some(sum));
+    b.finish().unwrap();
+    shoal_ir_graph::verify(&module).unwrap();
+    module
+}
+
+#[test]
+fn a_wide_merge_gives_each_path_its_value() {
+    for (paths, loops) in [(5, false), (5, true), (40, false), (40, true)] {
+        let read = [0, 3, paths as usize - 1];
+        let module = wide(paths, loops, &read);
+        let mut interpreter = shoal_ir_eval::Interpreter::new(&module, shoal_ir_eval::Imports::new()).unwrap();
+        for key in 0..=paths {
+            let expected = if read.contains(&(key as usize)) { 103 + key } else { 4 };
+            assert_eq!(interpreter.call(module.find_function("f").unwrap(), &[key]), Ok(Some(expected)));
+        }
+    }
+}
+
+/// With an input for each path and variable, this would take 400 million edges.
+#[test]
+fn a_wide_merge_spends_nothing_on_dead_variables() {
+    for loops in [false, true] {
+        let module = wide(20_000, loops, &[7]);
+        let (_, graph) = module.graphs().next().unwrap();
+        assert_eq!(count(graph, |op| op == Op::Phi), 1 + usize::from(loops));
+    }
+}
