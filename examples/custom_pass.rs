@@ -24,8 +24,8 @@ export fn ratio(a: f64, b: f64) -> f64 {
 fn reciprocals(graph: &mut Graph, cx: PassContext<'_>) {
     let divisions: Vec<NodeId> = graph.nodes().filter(|&node| graph.op(node) == Op::Binary(BinaryOp::FDiv)).collect();
     for division in divisions {
-        let (ty, dividend) = (graph.ty(division), graph.input(division, 0));
-        let Some(divisor) = graph.as_const(graph.input(division, 1)) else { continue };
+        let (ty, [dividend, divisor]) = (graph.ty(division), graph.pair(division));
+        let Some(divisor) = graph.as_const(divisor) else { continue };
         let reciprocal = graph.constant(ty, fold::from_float(ty, fold::to_float(ty, divisor).recip()));
         let product = graph.add(Op::Binary(BinaryOp::FMul), ty, &[dividend, reciprocal], graph.position(division));
         // This moves every use, and removes whatever dies with the division.

@@ -152,7 +152,7 @@ impl Body<'_> {
         for &node in &self.schedule.nodes(block)[1..] {
             self.values[node] = match graph.op(node) {
                 Op::Phi => continue,
-                Op::Result => self.values[graph.input(node, 0)],
+                Op::Result => self.values[graph.effect_of(node)],
                 op => {
                     let operands = graph.inputs(node).iter().filter(|&&input| graph.ty(input) != Type::Control);
                     let operands: Vec<Value> = operands.map(|&input| self.value(input)).collect();
@@ -202,7 +202,7 @@ impl Body<'_> {
         match graph.op(node) {
             Op::Branch(_) => _ = self.b.ins().brif(operands[0], arms[0], &[], arms[1], &[]),
             Op::Switch(table) => {
-                let (mut switch, ty) = (Switch::new(), graph.ty(graph.input(node, 1)));
+                let (mut switch, ty) = (Switch::new(), graph.ty(graph.tested(node)));
                 graph
                     .switch_table(table)
                     .cases()

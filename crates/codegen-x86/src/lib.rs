@@ -45,12 +45,23 @@ mod select;
 mod x86;
 
 use shoal_codegen::{InstructionSet, Task};
-use shoal_ir_graph::{FuncId, Graph, Module, Report, Symbols};
+use shoal_ir_graph::{Feature, FuncId, Graph, Module, Report, Symbols, Target, Work};
 
 pub use program::Program;
 pub use shoal_codegen::{CompiledFunction, Error, Line, LineKind, ObjectOptions, Options};
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub use shoal_jit::{LoadOptions, Loaded, Trap};
+
+/// What the passes may know of x86-64-v2.
+pub fn target() -> Target {
+    let times = [(Work::Access, 2), (Work::Multiply, 3), (Work::Float, 3), (Work::Divide, 12), (Work::Call, 20)];
+    let timed = times.into_iter().fold(Target::default(), |target, (work, time)| target.with_time(work, time));
+    // A select between floats takes a branch, unless it is a minimum or a maximum.
+    x86::REGISTERS
+        .counted_in(timed)
+        .with_features(&[Feature::IntegerSelect, Feature::HighProduct])
+        .with_addresses(&[1, 2, 4, 8], i32::MIN..=i32::MAX)
+}
 
 /// Compiles the function `id`, whose body is `graph`.
 ///

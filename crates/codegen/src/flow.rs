@@ -1,21 +1,15 @@
-//! From the graph's blocks to the machine's: which vanish, their order, and how often each runs.
+//! From the graph's blocks to the machine's: which vanish, and their order.
 //!
 //! An arm that only traps becomes one instruction, and a merge that only returns is copied into its predecessors.
 //! What is left of a straight run of blocks is one machine block.
 
 use regalloc2::Block;
-use shoal_ir_graph::analysis::{Loops, Schedule};
-use shoal_ir_graph::{BlockId, Cond, Graph, Hint, NodeId, Op, Type};
+use shoal_ir_graph::analysis::{Frequencies, Loops, Schedule};
+use shoal_ir_graph::{BlockId, Graph, NodeId, Op};
 
 use crate::Task;
 use crate::machine::{BlockData, Function, Loop, Span};
 
-/// How many times a loop is taken to run.
-const TRIPS: f32 = 8.0;
-/// How often a cold arm is taken to run.
-const RARELY: f32 = 1.0 / 1024.0;
-/// How often an arm that needs an address to be null is taken to run, for each run of the other.
-const SELDOM: f32 = 1.0 / 3.0;
 /// How many merges in a row a return is copied up through.
 const RETURN_DEPTH: u8 = 4;
 
@@ -46,9 +40,9 @@ impl Flow {
     pub(crate) fn new(graph: &Graph, schedule: &Schedule, function: &mut Function) -> Self {
         let loops = schedule.cfg().loops();
         let mut flow = Self { order: Vec::new(), runs: Vec::new(), roles: roles(graph, schedule) };
-        let estimates = flow.estimate(graph, schedule, &loops);
-        flow.arrange(schedule, &loops, &estimates);
-        flow.describe(schedule, &loops, &estimates, function);
+        let frequencies = Frequencies::new(graph, schedule.cfg());
+        flow.arrange(schedule, &loops, &frequencies);
+        flow.describe(schedule, &loops, &frequencies, function);
         flow
     }
 
@@ -68,60 +62,8 @@ impl Flow {
         matches!(self.role(block), Role::Head | Role::Continuation)
     }
 
-    fn estimate(&self, graph: &Graph, schedule: &Schedule, loops: &Loops) -> Vec<Estimate> {
-        let cfg = schedule.cfg();
-        let mut doomed = vec![false; cfg.block_count()];
-        for block in cfg.blocks().rev() {
-            doomed[block.index()] = graph.op(cfg.tail(block)) != Op::Return
-                && cfg.successors(block).iter().all(|next| doomed[next.index()]);
-        }
-        let mut estimates = vec![Estimate { frequency: 0.0, is_cold: true }; cfg.block_count()];
-        estimates[0] = Estimate { frequency: 1.0, is_cold: false };
-        for block in cfg.blocks() {
-            // Several exits from a loop would otherwise add up to more than its entries.
-            let around = loops.headed_by(block).map_or(loops.innermost(block), |id| loops.parent(id));
-            let ceiling = around.map_or(1.0, |id| estimates[loops.header(id).index()].frequency);
-            let trips = if loops.headed_by(block).is_some() { TRIPS } else { 1.0 };
-            let here = &mut estimates[block.index()];
-            here.frequency = (here.frequency.max(ceiling * 1e-5).min(ceiling) * trips).min(1e25);
-            let here = *here;
-
-            let successors = cfg.successors(block);
-            let unlikely = match graph.op(cfg.tail(block)) {
-                Op::Branch(Hint::Likely) => Some(successors[1]),
-                Op::Branch(Hint::Unlikely) => Some(successors[0]),
-                _ => None,
-            };
-            let doubtful = doubtful_arm(graph, cfg.tail(block)).map(|arm| successors[arm]);
-            let is_cold = |next: BlockId| Some(next) == unlikely || doomed[next.index()] && !doomed[block.index()];
-            let weight = |&next: &BlockId| match loops.innermost(block) {
-                _ if is_cold(next) => RARELY,
-                Some(id) if !loops.contains(id, next) => 1.0 / (TRIPS - 1.0),
-                _ if Some(next) == doubtful
-                    && successors.iter().all(|&arm| loops.innermost(arm) == loops.innermost(block)) =>
-                {
-                    SELDOM
-                }
-                _ => 1.0,
-            };
-            let total: f32 = successors.iter().map(weight).sum();
-            for next in successors.iter().filter(|&&next| next > block) {
-                let estimate = &mut estimates[next.index()];
-                estimate.frequency += here.frequency * weight(next) / total;
-                // However unlikely a loop's exit is in each round, it is taken in the end.
-                let exits =
-                    !doomed[next.index()] && loops.innermost(block).is_some_and(|id| !loops.contains(id, *next));
-                estimate.is_cold &= here.is_cold || is_cold(*next) && !exits;
-                if exits && is_cold(*next) {
-                    estimate.frequency = here.frequency / TRIPS;
-                }
-            }
-        }
-        estimates
-    }
-
     /// Sorts the blocks topologically, finishing each loop before leaving it and following the likelier arm first.
-    fn arrange(&mut self, schedule: &Schedule, loops: &Loops, estimates: &[Estimate]) {
+    fn arrange(&mut self, schedule: &Schedule, loops: &Loops, frequencies: &Frequencies) {
         let cfg = schedule.cfg();
         let forward = |block: BlockId| cfg.predecessors(block).iter().filter(|&&from| from < block).count() as u32;
         let mut waiting: Vec<u32> = cfg.blocks().map(forward).collect();
@@ -157,7 +99,7 @@ impl Flow {
                 }
             };
             match cfg.successors(block) {
-                arms @ [a, b] if estimates[a.index()].frequency < estimates[b.index()].frequency => {
+                arms @ [a, b] if frequencies.frequency(*a) < frequencies.frequency(*b) => {
                     arms.iter().for_each(&mut release)
                 }
                 arms => arms.iter().rev().for_each(&mut release),
@@ -165,7 +107,7 @@ impl Flow {
         }
     }
 
-    fn describe(&self, schedule: &Schedule, loops: &Loops, estimates: &[Estimate], function: &mut Function) {
+    fn describe(&self, schedule: &Schedule, loops: &Loops, frequencies: &Frequencies, function: &mut Function) {
         let cfg = schedule.cfg();
         let mut machine_blocks = vec![Block::invalid(); cfg.block_count()];
         for (index, run) in self.runs.iter().enumerate() {
@@ -190,7 +132,7 @@ impl Flow {
                 Span::new(start, function.edges.len())
             };
             let (successors, predecessors) = (list(cfg.successors(last)), list(cfg.predecessors(first)));
-            let Estimate { frequency, is_cold } = estimates[first.index()];
+            let (frequency, is_cold) = (frequencies.frequency(first), frequencies.is_cold(first));
             let block = BlockData { successors, predecessors, frequency, is_cold, innermost, ..BlockData::default() };
             function.blocks.push(block);
         }
@@ -211,37 +153,20 @@ impl Task<'_> {
         let path: Vec<BlockId> =
             std::iter::successors(Some(block), |&at| cfg.successors(at).first().copied()).collect();
         let exit = cfg.tail(path[path.len() - 1]);
-        let Some(&(mut value)) = graph.inputs(exit).get(1) else { return (exit, None) };
+        let Some(mut value) = graph.returned(exit) else { return (exit, None) };
         for step in path.windows(2).rev() {
-            if graph.op(value) == Op::Phi && graph.input(value, 0) == cfg.head(step[1]) {
-                value = graph.input(value, 1 + cfg.merge_index(step[0]));
+            if graph.is_phi_of(value, cfg.head(step[1])) {
+                value = graph.phi_values(value)[cfg.merge_index(step[0])];
             }
         }
         (exit, Some(value))
     }
 }
 
-#[derive(Clone, Copy)]
-struct Estimate {
-    frequency: f32,
-    is_cold: bool,
-}
-
-/// The arm of a branch on which two addresses are equal. That is mostly a null test, and mostly fails.
-fn doubtful_arm(graph: &Graph, tail: NodeId) -> Option<usize> {
-    let (Op::Branch(Hint::Unknown), &[_, condition]) = (graph.op(tail), graph.inputs(tail)) else { return None };
-    match graph.op(condition) {
-        Op::Compare(cond @ (Cond::Eq | Cond::Ne)) if graph.ty(graph.input(condition, 0)) == Type::Ptr => {
-            Some(usize::from(cond == Cond::Ne))
-        }
-        _ => None,
-    }
-}
-
 fn roles(graph: &Graph, schedule: &Schedule) -> Vec<Role> {
     let cfg = schedule.cfg();
     let mut roles = vec![Role::Head; cfg.block_count()];
-    let only_traps = |arm: BlockId| cfg.chain(arm).len() == 2 && matches!(graph.op(cfg.tail(arm)), Op::Trap(_));
+    let only_traps = |arm: BlockId| graph.arm_trap(cfg.head(arm)).is_some();
     for block in cfg.blocks().rev() {
         match (graph.op(cfg.tail(block)), cfg.successors(block)) {
             (Op::Branch(_), &[a, b]) if only_traps(a) || only_traps(b) => {

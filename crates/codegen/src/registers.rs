@@ -1,7 +1,7 @@
 //! The description of a processor's registers, which is all that the allocator knows of it.
 
 use regalloc2::{PReg, RegClass};
-use shoal_ir_graph::Type;
+use shoal_ir_graph::{Target, Type};
 
 /// The most registers of one class.
 const PER_CLASS: u8 = 32;
@@ -109,5 +109,10 @@ impl Registers {
         let general = Reg::float(0).bit() - 1;
         let classes = [usable & general, usable & !general];
         Self { classes, callee_saved, caller_saved: usable & !callee_saved, scratch, link_bytes }
+    }
+
+    /// `target`, with as many registers as these.
+    pub fn counted_in(&self, target: Target) -> Target {
+        target.with_registers(self.classes[0].count_ones(), self.classes[1].count_ones())
     }
 }

@@ -102,7 +102,7 @@ pub(crate) fn flatten<'a>(
     let mut register_count = leaves.len();
     for &node in schedule.cfg().blocks().flat_map(|block| schedule.nodes(block)) {
         if graph.op(node) == Op::Result {
-            registers[node] = registers[graph.input(node, 0)];
+            registers[node] = registers[graph.effect_of(node)];
         } else if !graph.op(node).begins_block() {
             registers[node] = register_count as Reg;
             register_count += 1;
@@ -138,38 +138,37 @@ struct Flattener<'a> {
 impl Flattener<'_> {
     fn action(&self, node: NodeId, block: BlockId) -> Result<Option<Action>, Error> {
         let (graph, successors) = (self.graph, self.schedule.cfg().successors(block));
-        let (ty, inputs) = (graph.ty(node), graph.inputs(node));
-        let input = |index: usize| inputs.get(index).map_or(ZERO, |&input| self.registers[input]);
-        let address = |access| Address { access, base: input(2), index: input(3) };
+        let (ty, operands) = (graph.ty(node), graph.operands(node));
+        let [a, b, c] = [0, 1, 2].map(|index| operands.get(index).map_or(ZERO, |&value| self.registers[value]));
+        let first_type = || graph.ty(graph.operand(node));
         Ok(Some(match graph.op(node) {
-            Op::Unary(op) => Action::Unary(op, graph.ty(inputs[0]), ty, input(0)),
-            Op::Binary(op) => Action::Binary(op, ty, input(0), input(1)),
-            Op::Divide(op) => Action::Divide(op, ty, input(1), input(2)),
-            Op::Compare(cond) => Action::Compare(cond, input(0), input(1)),
-            Op::FloatCompare(cond) => Action::FloatCompare(cond, graph.ty(inputs[0]), input(0), input(1)),
-            Op::Select => Action::Select(input(0), input(1), input(2)),
-            Op::Refine(stamp) => Action::Refine(stamp, input(1)),
-            Op::Load(access) => Action::Load(ty, address(access)),
-            Op::VolatileLoad(access, ty) => Action::Load(ty, Address { access, base: input(1), index: input(2) }),
+            Op::Unary(op) => Action::Unary(op, first_type(), ty, a),
+            Op::Binary(op) => Action::Binary(op, ty, a, b),
+            Op::Divide(op) => Action::Divide(op, ty, a, b),
+            Op::Compare(cond) => Action::Compare(cond, a, b),
+            Op::FloatCompare(cond) => Action::FloatCompare(cond, first_type(), a, b),
+            Op::Select => Action::Select(a, b, c),
+            Op::Refine(stamp) => Action::Refine(stamp, a),
+            Op::Load(access) => Action::Load(ty, Address { access, base: a, index: b }),
+            Op::VolatileLoad(access, ty) => Action::Load(ty, Address { access, base: a, index: b }),
             Op::Store(access) | Op::VolatileStore(access) => {
-                Action::Store(graph.ty(inputs[1]), address(access), input(1))
+                Action::Store(first_type(), Address { access, base: b, index: c }, a)
             }
-            Op::Copy(_) => Action::Copy(input(1), input(2), input(3)),
-            Op::Alloc(layout) => Action::Alloc(layout, input(1)),
-            Op::Call(id) => {
-                self.call(node, Callee::Direct(self.addresses.of(self.module, Symbol::Function(id))?), &inputs[1..])
-            }
-            Op::CallIndirect { .. } => self.call(node, Callee::Indirect(input(1)), &inputs[2..]),
-            Op::Branch(_) => Action::Branch(input(1), successors[0], successors[1]),
-            Op::Switch(table) => Action::Switch(input(1), table, successors.into()),
-            Op::Return => Action::Return(input(1)),
+            Op::Copy(_) => Action::Copy(a, b, c),
+            Op::Alloc(layout) => Action::Alloc(layout, a),
+            Op::Call(id) => self.call(node, Callee::Direct(self.addresses.of(self.module, Symbol::Function(id))?)),
+            Op::CallIndirect { .. } => self.call(node, Callee::Indirect(a)),
+            Op::Branch(_) => Action::Branch(a, successors[0], successors[1]),
+            Op::Switch(table) => Action::Switch(a, table, successors.into()),
+            Op::Return => Action::Return(a),
             Op::Trap(cause) => Action::Trap(cause),
             Op::Start | Op::Region | Op::Arm(_) | Op::Phi | Op::Result => return Ok(None),
             other => return Err(Error::Misuse(format!("the interpreter cannot run `{}`", other.name()))),
         }))
     }
 
-    fn call(&self, node: NodeId, callee: Callee, arguments: &[NodeId]) -> Action {
+    fn call(&self, node: NodeId, callee: Callee) -> Action {
+        let arguments = self.graph.arguments(node);
         let types: Vec<Type> = arguments.iter().map(|&argument| self.graph.ty(argument)).collect();
         let signature = Signature::new(types, self.graph.result(node).map(|result| self.graph.ty(result)));
         let arguments = arguments.iter().map(|&argument| self.registers[argument]).collect();
@@ -181,7 +180,7 @@ impl Flattener<'_> {
         let phis = self.schedule.nodes(target)[1..].iter().take_while(|&&node| self.graph.op(node) == Op::Phi);
         Action::Jump(
             target,
-            phis.map(|&phi| (self.registers[phi], self.registers[self.graph.input(phi, 1 + index)])).collect(),
+            phis.map(|&phi| (self.registers[phi], self.registers[self.graph.phi_values(phi)[index]])).collect(),
         )
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::text::Printer;
-use crate::{FuncId, Graph, Module, NodeId, Op};
+use crate::{FuncId, Graph, Module, NodeId, Op, Role, Use};
 
 /// Draws every function of a verified module, each in a cluster, with nodes labelled as in the text form.
 ///
@@ -24,7 +24,7 @@ fn draw_function(text: &mut String, printer: &Printer<'_>, func: FuncId, graph: 
     _ = writeln!(text, "    label={};", quote(lines[0].text.trim_end_matches(" {")));
     // A result is drawn as part of its call, and other leaves than parameters and slots as part of their users.
     let id = |node: NodeId| {
-        let drawn = if graph.op(node) == Op::Result { graph.input(node, 0) } else { node };
+        let drawn = if graph.op(node) == Op::Result { graph.effect_of(node) } else { node };
         format!("f{}n{}", func.index(), drawn.index())
     };
     for param in graph.nodes().filter(|&node| matches!(graph.op(node), Op::Param(_))) {
@@ -39,7 +39,7 @@ fn draw_function(text: &mut String, printer: &Printer<'_>, func: FuncId, graph: 
                 Op::Anywhere | Op::Const(_) | Op::FuncAddr(_) | Op::DataAddr(_) => continue,
                 from if !from.is_control() => "",
                 _ if op.is_control() => " [color=firebrick, style=bold, weight=4]",
-                _ if index == 1 => " [color=royalblue, style=dashed]",
+                _ if graph.role(Use { user: node, index }) == Role::State => " [color=royalblue, style=dashed]",
                 _ => " [style=dotted]",
             };
             _ = writeln!(text, "    {} -> {}{look};", id(input), id(node));

@@ -4,7 +4,7 @@ use iced_x86::Code;
 use regalloc2::VReg;
 use shoal_codegen::machine::Constant;
 use shoal_codegen::registers::class_of;
-use shoal_ir_graph::{Access, BinaryOp, NodeId, Op, Type};
+use shoal_ir_graph::{Access, BinaryOp, NodeId, Op, Role, Store, Type};
 
 use super::Selector;
 use super::operands::Arg;
@@ -19,12 +19,12 @@ const MAX_SYMBOL_OFFSET: i64 = 1 << 20;
 impl Selector<'_> {
     /// Asks for the address of a load or store.
     pub(super) fn address(&mut self, node: NodeId) -> Address<VReg> {
-        let (Op::Load(access) | Op::Store(access)) = self.graph.op(node) else { unreachable!("not an access") };
-        self.address_from(access, &self.graph.inputs(node)[2..])
+        let place = self.graph.as_place(node).expect("a load or store");
+        self.address_from(place.access, place.base, place.index)
     }
 
-    fn address_from(&mut self, access: Access, parts: &[NodeId]) -> Address<VReg> {
-        let (graph, mut base, mut index) = (self.graph, parts[0], parts.get(1).copied());
+    fn address_from(&mut self, access: Access, mut base: NodeId, mut index: Option<NodeId>) -> Address<VReg> {
+        let graph = self.graph;
         let (mut scale, mut offset) = (access.scale(), i64::from(access.offset()));
         let moved = |offset: i64, by: NodeId, scale: u8| {
             let sum = offset.wrapping_add(graph.as_const(by)?.wrapping_mul(scale.into()));
@@ -91,8 +91,8 @@ impl Selector<'_> {
     /// Whether `node` is likely to need no code once addresses absorb it. Otherwise absorbing it would only keep its
     /// operands alive for longer.
     fn only_addresses(&self, node: NodeId) -> bool {
-        let is_access = |user: NodeId| matches!(self.graph.op(user), Op::Load(_) | Op::Store(_));
-        self.is_private(node) || self.graph.uses(node).take(8).all(|edge| is_access(edge.user) && edge.index >= 2)
+        let is_address = |edge| matches!(self.graph.role(edge), Role::Base | Role::Index);
+        self.is_private(node) || self.graph.uses(node).take(8).all(is_address)
     }
 
     pub(super) fn load(&mut self) {
@@ -102,14 +102,16 @@ impl Selector<'_> {
 
     /// One instruction of the full width, even if nothing wants the value.
     pub(super) fn volatile_load(&mut self, access: Access, ty: Type) {
-        let address = self.address_from(access, &self.graph.inputs(self.node)[1..]);
+        let [base, index @ ..] = self.graph.operands(self.node) else { unreachable!("no base") };
+        let address = self.address_from(access, *base, index.first().copied());
         let result = self.wanted_result().unwrap_or_else(|| self.fresh(class_of(ty)));
         self.load_from(result, ty, address);
     }
 
     pub(super) fn volatile_store(&mut self, access: Access) {
-        let ([_, value], address) = (self.inputs(), self.address_from(access, &self.graph.inputs(self.node)[2..]));
-        self.store_to(address, value);
+        let [value, base, index @ ..] = self.graph.operands(self.node) else { unreachable!("no base") };
+        let address = self.address_from(access, *base, index.first().copied());
+        self.store_to(address, *value);
     }
 
     pub(super) fn load_from(&mut self, result: VReg, ty: Type, address: Address<VReg>) {
@@ -121,11 +123,10 @@ impl Selector<'_> {
         self.plain(code, &[Arg::Def(result, Size::of(ty).max(Size::Dword)), Arg::Memory(address)]);
     }
 
-    pub(super) fn store(&mut self) {
-        let [_, value] = self.inputs();
+    pub(super) fn store(&mut self, store: Store) {
         let address = self.address(self.node);
-        if !self.update_in_place(value, address) {
-            self.store_to(address, value);
+        if !self.update_in_place(store, address) {
+            self.store_to(address, store.value);
         }
     }
 
@@ -145,13 +146,9 @@ impl Selector<'_> {
     }
 
     /// Covers `*p = *p op x` with one instruction, if the store has that shape.
-    fn update_in_place(&mut self, value: NodeId, address: Address<VReg>) -> bool {
+    fn update_in_place(&mut self, Store { value, place, .. }: Store, address: Address<VReg>) -> bool {
         let (graph, size) = (self.graph, self.size_of(value));
-        let (Op::Binary(op), &[left, right], Op::Store(access)) =
-            (graph.op(value), graph.inputs(value), graph.op(self.node))
-        else {
-            return false;
-        };
+        let (Op::Binary(op), &[left, right]) = (graph.op(value), graph.inputs(value)) else { return false };
         let alu = match op {
             _ if !self.is_private(value) => return false,
             BinaryOp::Add | BinaryOp::PtrAdd => &x86::ADD,
@@ -161,11 +158,7 @@ impl Selector<'_> {
             BinaryOp::Xor => &x86::XOR,
             _ => return false,
         };
-        let is_old_value = |load: NodeId| {
-            graph.op(load) == Op::Load(access)
-                && self.can_fold(load, size)
-                && graph.inputs(load)[2..] == graph.inputs(self.node)[2..]
-        };
+        let is_old_value = |load: NodeId| self.can_fold(load, size) && graph.as_place(load) == Some(place);
         let operand = match (is_old_value(left), op.is_commutative() && is_old_value(right)) {
             (true, _) => right,
             (_, true) => left,

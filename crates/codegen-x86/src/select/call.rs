@@ -5,7 +5,7 @@ use regalloc2::{Operand, OperandKind};
 use shoal_codegen::code::{Libc, Referent};
 use shoal_codegen::machine::{Inst, Kind};
 use shoal_codegen::registers::class_of;
-use shoal_ir_graph::{FuncId, Linkage, NodeId, Op, Type};
+use shoal_ir_graph::{BlockCopy, FuncId, Linkage, NodeId, Op, Type};
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -48,13 +48,13 @@ impl Selector<'_> {
         let callee = self.symbols.function(id);
         let code = if callee.linkage() == Linkage::Import { Code::Call_rm64 } else { Code::Call_rel32_64 };
         let target = Arg::Memory(Address::new(Base::Target(Referent::Function(id)), 0));
-        self.call_to(code, target, &self.graph.inputs(self.node)[1..], callee.signature().is_variadic());
+        self.call_to(code, target, self.graph.arguments(self.node), callee.signature().is_variadic());
     }
 
     pub(super) fn call_indirect(&mut self, variadic: bool) {
-        let inputs = self.graph.inputs(self.node);
-        let callee = Arg::Constrained(fixed_use(self.value(inputs[1]), x86::R11), Size::Qword);
-        self.call_to(Code::Call_rm64, callee, &inputs[2..], variadic);
+        let [address, arguments @ ..] = self.graph.operands(self.node) else { unreachable!("no callee") };
+        let callee = Arg::Constrained(fixed_use(self.value(*address), x86::R11), Size::Qword);
+        self.call_to(Code::Call_rm64, callee, arguments, variadic);
     }
 
     fn call_to(&mut self, code: Code, callee: Arg, values: &[NodeId], variadic: bool) {
@@ -94,8 +94,7 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn copy(&mut self) {
-        let [_, destination, source, length] = self.inputs();
+    pub(super) fn copy(&mut self, BlockCopy { destination, source, length, .. }: BlockCopy) {
         let Some(length @ 0..=MAX_INLINE_COPY) = self.graph.as_const(length) else {
             let memmove = Arg::Memory(Address::new(Base::Target(Referent::Libc(Libc::Memmove)), 0));
             return self.call_to(Code::Call_rm64, memmove, &[destination, source, length], false);

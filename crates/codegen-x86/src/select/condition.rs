@@ -3,7 +3,7 @@
 use iced_x86::Code;
 use regalloc2::{RegClass, VReg};
 use shoal_codegen::machine::Constant;
-use shoal_ir_graph::{BinaryOp, Cond, FloatCond, NodeId, Op, UnaryOp};
+use shoal_ir_graph::{BinaryOp, Cond, FloatCond, NodeId, Op, Select, UnaryOp};
 
 use super::Selector;
 use super::operands::Arg;
@@ -38,8 +38,8 @@ impl Selector<'_> {
     }
 
     /// Drops the comparison that the code after this select begins with, if the select will leave the same flags.
-    pub(super) fn share_flags(&mut self) {
-        let test = (self.graph.input(self.node, 0), self.facts[self.node.index()].epoch, self.out.insts.len());
+    pub(super) fn share_flags(&mut self, condition: NodeId) {
+        let test = (condition, self.facts[self.node.index()].epoch, self.out.insts.len());
         if self.allocator_is_ours && !self.graph.ty(self.node).is_float() && self.last_test == Some(test) {
             self.out.insts.pop();
         }
@@ -105,7 +105,7 @@ impl Selector<'_> {
 
     /// Covers a comparison whose result is wanted as 0 or 1.
     pub(super) fn boolean(&mut self) {
-        let [a, b] = self.inputs();
+        let [a, b] = self.graph.pair(self.node);
         if let Op::FloatCompare(cond @ (FloatCond::Eq | FloatCond::Ne)) = self.graph.op(self.node) {
             return self.float_equality(cond, a, b);
         }
@@ -117,8 +117,8 @@ impl Selector<'_> {
         self.push(Form::ReadsFlags, condition.set(), &[Arg::Tied(self.result(), zero, Size::Byte)], &[]);
     }
 
-    pub(super) fn choose(&mut self) {
-        let [condition, mut yes, mut no] = self.inputs();
+    pub(super) fn choose(&mut self, select: Select) {
+        let Select { condition, on_true: mut yes, on_false: mut no, .. } = select;
         let is_float = self.graph.ty(self.node).is_float();
         if is_float && self.minimum_or_maximum(condition, yes, no) {
             return;
@@ -145,7 +145,7 @@ impl Selector<'_> {
 
     /// Whether `node` is a phi that the node being covered flows back into.
     fn is_carried(&self, node: NodeId) -> bool {
-        self.graph.op(node) == Op::Phi && self.graph.inputs(node).iter().take(4).any(|&input| input == self.node)
+        self.graph.op(node) == Op::Phi && self.graph.phi_values(node).iter().take(3).any(|&input| input == self.node)
     }
 
     pub(super) fn move_if(&mut self, condition: Condition, result: VReg, yes: VReg, no: VReg, size: Size) {

@@ -19,7 +19,7 @@ impl Selector<'_> {
             return self.leave(value);
         }
         self.out.blocks[index].arguments = self.pool_phis(merge, |selector, phi| {
-            let value = selector.graph.input(phi, 1 + cfg.merge_index(block));
+            let value = selector.graph.phi_values(phi)[cfg.merge_index(block)];
             match selector.as_constant(selector.facts[value.index()].holder) {
                 None | Some(Constant::Bits(_)) => selector.value(value),
                 // The phi may live in memory, and only a general register can be given an address.
@@ -41,7 +41,7 @@ impl Selector<'_> {
 
     pub(super) fn branch(&mut self, block: BlockId) {
         let cfg = self.schedule.cfg();
-        let [_, condition] = self.inputs();
+        let condition = self.graph.tested(self.node);
         let holds = self.test_for_one(condition);
         for (&arm, condition) in cfg.successors(block).iter().zip([holds, holds.negated()]) {
             if let (Role::Trap, Op::Trap(cause)) = (self.task.flow.role(arm), self.graph.op(cfg.tail(arm))) {
@@ -56,7 +56,7 @@ impl Selector<'_> {
         if self.graph.switch_table(table).arm_count() == 1 {
             return self.pseudo(Form::Jump, &[]);
         }
-        let [_, key] = self.inputs();
+        let key = self.graph.tested(self.node);
         let key = Operand::reg_use(self.extended(key, true));
         let operands = [key, Operand::reg_temp(self.fresh_int()), Operand::reg_temp(self.fresh_int())];
         self.pseudo(Form::Switch(table), &operands);

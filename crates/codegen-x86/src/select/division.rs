@@ -13,11 +13,11 @@ const MAX_SEARCHED: usize = 16;
 
 impl Selector<'_> {
     pub(super) fn divide(&mut self, op: DivideOp) {
-        let (graph, [_, a, b]) = (self.graph, self.inputs());
+        let (graph, [a, b]) = (self.graph, self.graph.pair(self.node));
         let promised = self.other_halves.remove(&self.node);
         let is_twin = |&user: &NodeId| {
             matches!(graph.op(user), Op::Divide(other) if other != op && other.is_signed() == op.is_signed())
-                && graph.inputs(user)[1..] == [a, b]
+                && graph.pair(user) == [a, b]
         };
         if promised.is_none()
             && graph.users(a).take(MAX_SEARCHED).find(is_twin).is_some_and(|twin| self.take_other_half(twin))
@@ -45,7 +45,7 @@ impl Selector<'_> {
         let graph = self.graph;
         let (Op::Binary(BinaryOp::Mul), &[x, y]) = (graph.op(product), graph.inputs(product)) else { return false };
         let is_quotient = |node: NodeId, divisor: NodeId| {
-            matches!(graph.op(node), Op::Divide(op) if !op.is_remainder()) && graph.inputs(node)[1..] == [a, divisor]
+            matches!(graph.op(node), Op::Divide(op) if !op.is_remainder()) && graph.pair(node) == [a, divisor]
         };
         // A difference that is computed in 32 bits has promised to clear the rest.
         self.working_size(self.node) >= self.size_of(a)

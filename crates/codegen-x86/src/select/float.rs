@@ -20,7 +20,7 @@ fn by_type(ty: Type, single: Code, double: Code) -> Code {
 
 impl Selector<'_> {
     pub(super) fn float_binary(&mut self, op: BinaryOp) -> Covered {
-        let ([mut a, mut b], ty) = (self.inputs(), self.graph.ty(self.node));
+        let ([mut a, mut b], ty) = (self.graph.pair(self.node), self.graph.ty(self.node));
         let code = match op {
             BinaryOp::FAdd => by_type(ty, Addss_xmm_xmmm32, Addsd_xmm_xmmm64),
             BinaryOp::FSub => by_type(ty, Subss_xmm_xmmm32, Subsd_xmm_xmmm64),

@@ -11,7 +11,7 @@ use crate::x86::{self, Alu, Condition, Shift, Size};
 
 impl Selector<'_> {
     pub(super) fn unary(&mut self, op: UnaryOp) -> Covered {
-        let ([a], result) = (self.inputs(), self.result());
+        let (a, result) = (self.graph.operand(self.node), self.result());
         match op {
             UnaryOp::Zext | UnaryOp::Sext => self.extend(result, a, op == UnaryOp::Sext),
             UnaryOp::Popcount => {
@@ -43,7 +43,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn binary(&mut self, op: BinaryOp) -> Covered {
-        let ([mut a, mut b], size) = (self.inputs(), self.working_size(self.node));
+        let ([mut a, mut b], size) = (self.graph.pair(self.node), self.working_size(self.node));
         let commutes = op.is_commutative() || op == BinaryOp::PtrAdd;
         if commutes && self.graph.as_const(b).is_none() && (self.graph.as_const(a).is_some() || self.can_fold(a, size))
         {

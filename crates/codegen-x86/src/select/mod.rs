@@ -138,8 +138,8 @@ impl Selector<'_> {
                     continue;
                 }
                 self.node = node;
-                if op == Op::Select {
-                    self.share_flags();
+                if let Some(select) = graph.as_select(node) {
+                    self.share_flags(select.condition);
                 }
                 let first = self.out.insts.len();
                 match op {
@@ -147,12 +147,12 @@ impl Selector<'_> {
                     Op::Start => self.entry(),
                     Op::Branch(_) => self.branch(block),
                     Op::Switch(table) => self.switch(table),
-                    Op::Return => self.leave(graph.inputs(node).get(1).copied()),
+                    Op::Return => self.leave(graph.returned(node)),
                     Op::Trap(cause) => self.trap(cause),
-                    Op::Store(_) => self.store(),
+                    Op::Store(_) if let Some(store) = graph.as_store(node) => self.store(store),
                     Op::VolatileLoad(access, ty) => self.volatile_load(access, ty),
                     Op::VolatileStore(access) => self.volatile_store(access),
-                    Op::Copy(_) => self.copy(),
+                    Op::Copy(_) if let Some(copy) = graph.as_copy(node) => self.copy(copy),
                     Op::Call(callee) => self.call(callee),
                     Op::CallIndirect { variadic } => self.call_indirect(variadic),
                     Op::Load(_) => self.load(),
@@ -161,7 +161,7 @@ impl Selector<'_> {
                     Op::Binary(op) => self.binary(op)?,
                     Op::Divide(op) => self.divide(op),
                     Op::Compare(_) | Op::FloatCompare(_) => self.boolean(),
-                    Op::Select => self.choose(),
+                    Op::Select if let Some(select) = graph.as_select(node) => self.choose(select),
                     Op::Alloc(_) => return Err("its allocations are not expanded"),
                     Op::Refine(_) => return Err("it has an operation that a fixed graph may not have"),
                     _ => return UNKNOWN,
@@ -176,13 +176,6 @@ impl Selector<'_> {
         self.out.blocks[index].insts = Span::new(start, self.out.insts.len());
         self.out.blocks[index].params = self.pool_phis(run[0], |selector, phi| selector.value(phi));
         Ok(())
-    }
-
-    /// The inputs of the node being covered.
-    #[inline]
-    fn inputs<const N: usize>(&self) -> [NodeId; N] {
-        let inputs = self.graph.inputs(self.node);
-        std::array::from_fn(|index| inputs[index])
     }
 
     /// The register for the value of the node being covered.

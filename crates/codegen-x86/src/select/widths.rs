@@ -53,7 +53,7 @@ pub(super) fn analyze(graph: &Graph, schedule: &Schedule, flow: &Flow, fast: boo
 /// The size at which to compute an operation whose low bits depend only on its operands' low bits.
 #[inline]
 pub(super) fn working_size(graph: &Graph, facts: &[Facts], node: NodeId) -> Size {
-    let is_narrow = match (graph.op(node), graph.inputs(node)) {
+    let is_narrow = match (graph.op(node), graph.operands(node)) {
         _ if graph.ty(node).bits() < 64 => true,
         (Op::Binary(BinaryOp::And), &[_, mask]) if graph.as_const(mask).is_some_and(|mask| mask >> 32 == 0) => true,
         (Op::Binary(BinaryOp::Shl), &[_, count]) if graph.as_const(count).is_none_or(|count| count & 32 != 0) => false,
@@ -90,8 +90,8 @@ fn find_wide(graph: &Graph, schedule: &Schedule, facts: &mut [Facts]) {
 fn same_register(graph: &Graph, facts: &[Facts], node: NodeId) -> Option<NodeId> {
     let bits = |input: NodeId| u32::from(facts[input.index()].bits);
     let only_low_half = |input| graph.ty(input) == Type::I32 && !facts[node.index()].is_wide;
-    match (graph.op(node), graph.inputs(node)) {
-        (Op::Unary(UnaryOp::Trunc | UnaryOp::PtrToInt | UnaryOp::IntToPtr), &[a]) | (Op::Phi, &[_, a]) => Some(a),
+    match (graph.op(node), graph.operands(node)) {
+        (Op::Unary(UnaryOp::Trunc | UnaryOp::PtrToInt | UnaryOp::IntToPtr), &[a]) | (Op::Phi, &[a]) => Some(a),
         (Op::Unary(UnaryOp::Zext), &[a]) if bits(a) <= graph.ty(a).bits() || only_low_half(a) => Some(a),
         (Op::Unary(UnaryOp::Sext), &[a]) if bits(a) < graph.ty(a).bits() || only_low_half(a) => Some(a),
         (Op::Binary(BinaryOp::And), &[a, mask]) => {
@@ -109,7 +109,7 @@ fn significant_bits(graph: &Graph, facts: &[Facts], node: NodeId) -> u8 {
         None => u32::from(facts[input.index()].bits),
     };
     let (ty, working) = (graph.ty(node), || working_size(graph, facts, node).bits());
-    let bits = match (graph.op(node), graph.inputs(node)) {
+    let bits = match (graph.op(node), graph.operands(node)) {
         _ if ty.is_float() => 64,
         (Op::Load(_), _) => ty.bits(),
         (Op::Compare(_) | Op::FloatCompare(_), _) => 1,

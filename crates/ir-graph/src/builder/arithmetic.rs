@@ -195,14 +195,14 @@ impl Builder<'_> {
         let node = self.resolve(address);
         match self.graph.op(node) {
             Op::DataAddr(_) | Op::FuncAddr(_) | Op::SlotAddr(_) => address,
-            Op::Result if matches!(self.graph.op(self.graph.input(node, 0)), Op::Alloc(_)) => address,
+            _ if self.graph.allocation_of(node).is_some() => address,
             _ => self.assume(address, Stamp::non_null()),
         }
     }
 
     fn unextended(&self, node: NodeId) -> NodeId {
         match self.graph.op(node) {
-            Op::Unary(UnaryOp::Zext | UnaryOp::Sext) => self.graph.input(node, 0),
+            Op::Unary(UnaryOp::Zext | UnaryOp::Sext) => self.graph.operand(node),
             _ => node,
         }
     }

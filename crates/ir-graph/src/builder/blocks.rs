@@ -240,7 +240,7 @@ impl Builder<'_> {
     #[track_caller]
     fn refinement(&mut self, condition: NodeId, holds: bool, arm: NodeId) -> Option<(NodeId, NodeId)> {
         let Op::Compare(cond @ (Cond::Eq | Cond::Ne)) = self.graph.op(condition) else { return None };
-        let (value, constant) = (self.graph.input(condition, 0), self.graph.input(condition, 1));
+        let [value, constant] = self.graph.pair(condition);
         match (self.graph.ty(value) == Type::Ptr, holds == (cond == Cond::Eq), self.graph.as_const(constant)?) {
             (false, true, _) => Some((value, constant)),
             (true, false, 0) if !matches!(self.graph.op(value), Op::Refine(_)) => {

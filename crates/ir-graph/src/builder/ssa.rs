@@ -374,7 +374,7 @@ impl Ssa {
         let mut pending: Vec<NodeId> = graph.nodes().filter(|&node| graph.op(node).is_control()).collect();
         while let Some(node) = pending.pop() {
             if let Some(runs) = self.deferred.remove(&node) {
-                let count = graph.inputs(graph.inputs(node)[0]).len();
+                let count = graph.inputs(graph.region_of(node)).len();
                 expand(&runs, count).for_each(|value| graph.push_input(node, self.resolve(value)));
             }
             let values = graph.inputs(node).iter().filter(|&&input| !graph.op(input).is_control());

@@ -30,7 +30,7 @@ fn check_successors(graph: &Graph, node: NodeId, successors: &mut [NodeId]) -> R
         Op::Return | Op::Trap(_) => 0,
         Op::Branch(_) => 2,
         Op::Switch(table) => {
-            let (table, ty) = (graph.switch_table(table), graph.ty(graph.input(node, 1)));
+            let (table, ty) = (graph.switch_table(table), graph.ty(graph.tested(node)));
             require!(table.arm_count() > 0, node, "the switch has no default");
             for &(key, arm) in table.cases() {
                 require!(ty.wrap(key) == key, node, "the key {key} is no {ty}");

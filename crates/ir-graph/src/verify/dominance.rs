@@ -2,7 +2,7 @@
 
 use super::{Fault, require};
 use crate::analysis::{Cfg, inputs_first};
-use crate::{Graph, NodeId, NodeMap, Op};
+use crate::{Graph, Load, NodeId, NodeMap, Op, Place};
 
 /// How many control nodes before a load are searched for a store that overwrites it.
 const STORE_SEARCH_STEPS: usize = 32;
@@ -12,10 +12,9 @@ pub(super) fn check(graph: &Graph, cfg: &Cfg) -> Result<(), Fault> {
     let points = earliest_points(graph, cfg, &order)?;
     let reaches = |value: NodeId, point: NodeId| points[value].is_some_and(|defined| cfg.dominates(defined, point));
     for node in order {
-        let inputs = graph.inputs(node);
         match graph.op(node) {
             Op::Phi => {
-                for (&value, &end) in inputs[1..].iter().zip(graph.inputs(inputs[0])) {
+                for (&value, &end) in graph.phi_values(node).iter().zip(graph.inputs(graph.region_of(node))) {
                     require!(
                         reaches(value, end),
                         node,
@@ -25,7 +24,7 @@ pub(super) fn check(graph: &Graph, cfg: &Cfg) -> Result<(), Fault> {
             }
             Op::Load(_) => check_load(graph, cfg, node, points[node].unwrap_or(Graph::START))?,
             op if op.is_effect() || op.ends_block() => {
-                let is_defined = inputs[1..].iter().all(|&value| reaches(value, inputs[0]));
+                let is_defined = graph.operands(node).iter().all(|&value| reaches(value, graph.control(node)));
                 require!(is_defined, node, "an operand of `{}` is not defined on every path to it", op.name());
             }
             _ => {}
@@ -39,7 +38,8 @@ fn earliest_points(graph: &Graph, cfg: &Cfg, order: &[NodeId]) -> Result<NodeMap
     let mut points = NodeMap::new(graph, None);
     for &node in order {
         points[node] = match graph.op(node) {
-            Op::Phi | Op::Result => Some(graph.input(node, 0)),
+            Op::Phi => Some(graph.region_of(node)),
+            Op::Result => Some(graph.effect_of(node)),
             op if op.is_control() => Some(node),
             op => op.is_leaf().then_some(Graph::START),
         };
@@ -62,14 +62,16 @@ fn earliest_points(graph: &Graph, cfg: &Cfg, order: &[NodeId]) -> Result<NodeMap
 
 /// Looks for a store to the very address of `load`, which runs after `point`, on the way back to its state.
 pub(super) fn check_load(graph: &Graph, cfg: &Cfg, load: NodeId, point: NodeId) -> Result<(), Fault> {
-    let (Op::Load(read), &[_, state, ..]) = (graph.op(load), graph.inputs(load)) else { return Ok(()) };
+    let Some(Load { state, place, .. }) = graph.as_load(load) else { return Ok(()) };
     if state == Graph::ANYWHERE {
         return Ok(());
     }
-    let address = |node: NodeId| graph.inputs(node)[2..].iter().map(|&part| graph.unrefined(part));
+    let address = |place: Place| place.parts().map(|part| graph.unrefined(part));
     let between = std::iter::successors(Some(point), |&node| cfg.previous(node)).take_while(|&node| node != state);
     for node in between.take(STORE_SEARCH_STEPS) {
-        let overwrites = graph.op(node) == Op::Store(read) && address(node).eq(address(load));
+        let overwrites = graph
+            .as_store(node)
+            .is_some_and(|store| store.place.access == place.access && address(store.place).eq(address(place)));
         require!(!overwrites, load, "a store overwrites the load's bytes between its state and the load");
     }
     Ok(())

@@ -95,13 +95,17 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
         }
         (Op::CallIndirect { .. }, [Type::Ptr, ..]) => true,
         (Op::Phi, _) => {
-            let wanted = graph.inputs(inputs[0]).len();
+            let wanted = graph.inputs(graph.region_of(node)).len();
             require!(types.len() == wanted, node, "the phi has {} values for {wanted} predecessors", types.len());
             types.iter().all(|&value| value == ty)
         }
         (Op::Result, []) => {
-            require!(graph.result(inputs[0]) == Some(node), node, "its call or allocation has another result");
-            let given = match graph.op(inputs[0]) {
+            require!(
+                graph.result(graph.effect_of(node)) == Some(node),
+                node,
+                "its call or allocation has another result"
+            );
+            let given = match graph.op(graph.effect_of(node)) {
                 Op::Call(callee) => symbols.function(callee).signature().result(),
                 Op::Alloc(_) => Some(Type::Ptr),
                 Op::VolatileLoad(_, read) => Some(read),

@@ -21,7 +21,7 @@ pub(super) fn check(graph: &Graph, cfg: &Cfg) -> Result<(), Fault> {
         let is_defined = match (op, places[node]) {
             (Op::Region, _) | (_, None) => true,
             (Op::Phi, _) => {
-                let mut values = inputs[1..].iter().zip(graph.inputs(inputs[0]));
+                let mut values = graph.phi_values(node).iter().zip(graph.inputs(graph.region_of(node)));
                 values.all(|(&value, &end)| comes_before(value, (cfg.block_of(end), usize::MAX)))
             }
             (_, Some(place)) => inputs.iter().all(|&input| comes_before(input, place)),
@@ -51,12 +51,12 @@ fn read_places(graph: &Graph, cfg: &Cfg) -> Result<Places, Fault> {
             require!(!graph.op(control).ends_block(), node, "it is placed after the end of its block");
             let (fits, rule) = match op {
                 Op::Phi => (
-                    graph.input(node, 0) == head && (previous == head || graph.op(previous) == Op::Phi),
+                    graph.region_of(node) == head && (previous == head || graph.op(previous) == Op::Phi),
                     "a phi must come first in the block of its region",
                 ),
-                Op::Result => (graph.input(node, 0) == previous, "a result must directly follow its effect"),
+                Op::Result => (graph.effect_of(node) == previous, "a result must directly follow its effect"),
                 _ => {
-                    (!op.is_control() || graph.input(node, 0) == control, "control nodes must be placed in their order")
+                    (!op.is_control() || graph.control(node) == control, "control nodes must be placed in their order")
                 }
             };
             require!(fits, node, "{rule}");

@@ -224,7 +224,7 @@ impl<'a> Body<'a, '_> {
                     return Err(Fault::new(label, format!("the phi has two values for `{label}`")));
                 }
             }
-            for &source in &sources[self.graph.input(phi, 0)] {
+            for &source in &sources[self.graph.region_of(phi)] {
                 let Some((value, is_used)) = values.get_mut(&source) else {
                     let named = self.names.iter().find(|&(_, &node)| node == source).map_or("entry", |(name, _)| name);
                     return Err(Fault::new(at, format!("the phi has no value for its predecessor `{named}`")));

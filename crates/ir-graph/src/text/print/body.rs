@@ -156,13 +156,14 @@ impl Body<'_> {
 
     fn instruction(&self, node: NodeId, block: BlockId, result: Option<NodeId>) -> String {
         let graph = self.graph;
-        let (op, ty, inputs) = (graph.op(node), graph.ty(node), graph.inputs(node));
+        let (op, ty, values) = (graph.op(node), graph.ty(node), graph.operands(node));
         let name = op.name();
         let alone = |value: NodeId| self.operand(value, None);
+        let first = || graph.operand(node);
         match op {
             Op::Branch(hint) => {
                 let hint = if hint == Hint::Unknown { String::new() } else { format!(" {}", hint.name()) };
-                format!("{name} {}, {}, {}{hint}", alone(inputs[1]), self.target(block, 0), self.target(block, 1))
+                format!("{name} {}, {}, {}{hint}", alone(first()), self.target(block, 0), self.target(block, 1))
             }
             Op::Switch(table) => {
                 let table = graph.switch_table(table);
@@ -170,59 +171,56 @@ impl Body<'_> {
                 table.cases().iter().for_each(|&(key, arm)| keys[arm as usize].push(key.to_string()));
                 let arms =
                     (1..keys.len()).map(|arm| format!("[{}] {}, ", keys[arm].join(", "), self.target(block, arm)));
-                format!("{name} {}, {}else {}", alone(inputs[1]), arms.collect::<String>(), self.target(block, 0))
+                format!("{name} {}, {}else {}", alone(first()), arms.collect::<String>(), self.target(block, 0))
             }
-            Op::Return if inputs.len() == 1 => name.to_owned(),
-            Op::Return => format!("{name} {}", self.typed(inputs[1])),
+            Op::Return if values.is_empty() => name.to_owned(),
+            Op::Return => format!("{name} {}", self.typed(first())),
             Op::Trap(cause) => format!("{name} {}", cause.name()),
             Op::Store(access) | Op::VolatileStore(access) => {
-                format!("{name} {}, {}{}", self.address(access, &inputs[2..]), alone(inputs[1]), class(access.class()))
+                format!("{name} {}, {}{}", self.address(access, &values[1..]), alone(first()), class(access.class()))
             }
-            Op::Load(access) => format!("{name}.{ty} {}{}", self.address(access, &inputs[2..]), class(access.class())),
+            Op::Load(access) => format!("{name}.{ty} {}{}", self.address(access, values), class(access.class())),
             Op::VolatileLoad(access, ty) => {
-                format!("{name}.{ty} {}{}", self.address(access, &inputs[1..]), class(access.class()))
+                format!("{name}.{ty} {}{}", self.address(access, values), class(access.class()))
             }
             Op::Copy(copied) => {
-                format!("{name} {}{}", join(inputs[1..].iter().map(|&value| self.typed(value))), class(copied))
+                format!("{name} {}{}", join(values.iter().map(|&value| self.typed(value))), class(copied))
             }
             Op::Alloc(layout) => match layout.element_bytes() {
-                Some(element) => format!("{name} {} + {} * {element}", layout.fixed_bytes(), alone(inputs[1])),
+                Some(element) => format!("{name} {} + {} * {element}", layout.fixed_bytes(), alone(first())),
                 None => format!("{name} {}", layout.fixed_bytes()),
             },
             Op::Call(callee) => {
                 let params = self.printer.symbols.function(callee).signature().params();
-                let arguments = inputs[1..]
-                    .iter()
-                    .enumerate()
-                    .map(|(index, &value)| self.operand(value, params.get(index).copied()));
+                let arguments =
+                    values.iter().enumerate().map(|(index, &value)| self.operand(value, params.get(index).copied()));
                 format!("{name} {}({})", self.printer.label(Symbol::Function(callee)), join(arguments))
             }
             Op::CallIndirect { variadic } => {
                 let suffix = result.map_or(String::new(), |result| format!(".{}", graph.ty(result)));
-                let arguments = join(inputs[2..].iter().map(|&value| alone(value)));
+                let arguments = join(graph.arguments(node).iter().map(|&value| alone(value)));
                 format!(
                     "{name}{suffix} {}({arguments}){}",
-                    self.typed(inputs[1]),
+                    self.typed(first()),
                     if variadic { " variadic" } else { "" }
                 )
             }
             Op::Phi => {
                 let cfg = self.schedule.cfg();
-                let mut entries: Vec<_> = cfg.predecessors(block).iter().zip(&inputs[1..]).collect();
+                let mut entries: Vec<_> = cfg.predecessors(block).iter().zip(values).collect();
                 entries.sort_unstable();
                 let entries = entries
                     .into_iter()
                     .map(|(&from, &value)| format!("{}: {}", self.cite(cfg.head(from)), self.typed(value)));
                 format!("{name}.{ty} {}", join(entries))
             }
-            Op::Unary(op) if spelling::implied_type(op, graph.ty(inputs[0])).is_none() => {
-                format!("{name}.{ty} {}", alone(inputs[0]))
+            Op::Unary(op) if spelling::implied_type(op, graph.ty(first())).is_none() => {
+                format!("{name}.{ty} {}", alone(first()))
             }
-            Op::Binary(BinaryOp::PtrAdd) => format!("{name} {}, {}", self.typed(inputs[0]), self.typed(inputs[1])),
-            Op::Select => format!("{name} {}, {}", alone(inputs[0]), self.alike(&inputs[1..])),
-            Op::Divide(_) => format!("{name} {}", self.alike(&inputs[1..])),
-            Op::Refine(stamp) => format!("{name} {} {}", alone(inputs[1]), graph.stamp(stamp)),
-            _ => format!("{name} {}", self.alike(inputs)),
+            Op::Binary(BinaryOp::PtrAdd) => format!("{name} {}", join(values.iter().map(|&value| self.typed(value)))),
+            Op::Select => format!("{name} {}, {}", alone(first()), self.alike(&values[1..])),
+            Op::Refine(stamp) => format!("{name} {} {}", alone(first()), graph.stamp(stamp)),
+            _ => format!("{name} {}", self.alike(values)),
         }
     }
 
