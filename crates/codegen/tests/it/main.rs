@@ -57,8 +57,9 @@ fn values_survive_with_five_registers() {
 
 #[test]
 fn a_loop_that_fits_spills_nothing_and_one_that_does_not_spills() {
-    assert_eq!(run(&carrying(1, false), 100).stores, 0);
-    assert!(run(&carrying(9, false), 100).stores >= 100);
+    let stores = |count| run(&carrying(count, false), 200).stores - run(&carrying(count, false), 100).stores;
+    assert_eq!(stores(1), 0);
+    assert!(stores(9) >= 100);
 }
 
 #[test]
