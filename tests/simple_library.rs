@@ -74,6 +74,7 @@ fn numbers_and_math() {
          sys.math.max(2, 1.5) => 2.0
          sys.math.min(1, 0.0 / 0) => 1.0
          sys.time.nanos() <= sys.time.nanos() && sys.time.now() > 1e9 => 1
+         sys.libc.write(-1, 0, 0) + sys.libc.read(-1, 0, 0) => -2
          sys.libc.write(-1, 0, 0) && sys.libc.errno => 9",
     );
 }
@@ -96,6 +97,10 @@ fn strings() {
          sys.str.parseInt("92233720368547758070", 7) => 7
          sys.str.parseInt("1x", 7) + sys.str.parseInt("-", 7) + sys.str.parseInt("+1") => 15
          sys.str.parseFlt("-1.5e2") + sys.str.parseFlt(".5") => -149.5
+         sys.str.parseFlt("+0.00125E+3") + sys.str.parseFlt("2.") + sys.str.parseFlt("25e-1") => 5.75
+         sys.str.parseFlt("1.5e99999999999999999999") => inf
+         sys.str.parseFlt("-1.5e-99999999999999999999") => -0.0
+         sys.str.parseFlt("1,5", 7) + sys.str.parseFlt("1e+", 7) + sys.str.parseFlt("1e1x", 7) => 21.0
          sys.str.parseFlt("1e", 7) + sys.str.parseFlt(".", 7) + sys.str.parseFlt("inf", 7) => 21.0
          sys.str.concat(sys.str.fromInt(-12), sys.str.fromFlt(1e100)) => -121e100
          new sys.aryu8 { buf = new u8[0]; }.add('a').num(-50).addAry("xyz").undo(2).bytes() => a-50x

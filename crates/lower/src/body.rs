@@ -133,11 +133,7 @@ impl<'u, 'a> Body<'u, 'a> {
     }
 
     fn address(&mut self, symbol: Symbol) -> Value {
-        match symbol {
-            Symbol::Function(function) => self.b.function_address(function),
-            Symbol::Data(data) => self.b.data_address(data),
-            _ => unreachable!("a unit makes only functions and data"),
-        }
+        crate::unit::address_of(&mut self.b, symbol)
     }
 
     /// Gives what is built next the position of `expr`.

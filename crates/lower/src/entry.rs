@@ -39,7 +39,8 @@ pub(crate) fn build(unit: &mut Unit<'_>, module: &mut Module, entry: Entry) -> R
         b.ret(None);
         b.finish()?;
     }
-    unit.define_all(module)
+    unit.define_all(module)?;
+    unit.callbacks.define(module)
 }
 
 fn main(unit: &mut Unit<'_>, mut b: Builder<'_>, prints: bool, flushes: bool) -> Result<(), BuildError> {
@@ -66,7 +67,7 @@ fn main(unit: &mut Unit<'_>, mut b: Builder<'_>, prints: bool, flushes: bool) ->
         (_, false) => {}
     }
     if prints || flushes {
-        call_runtime(unit, &mut b, "flush", &[]);
+        call_runtime(unit, &mut b, "flushAhead", &[]);
     }
     b.ret(Some(status));
     b.finish()

@@ -25,6 +25,7 @@
 //! ```
 
 mod body;
+mod callbacks;
 mod entry;
 mod header;
 mod layout;

@@ -2,14 +2,15 @@
 
 use shoal_ir_graph::hash::HashMap;
 use shoal_ir_graph::{
-    AliasClass, BuildError, Data, DataId, Effects, FuncId, Linkage, Module, Position, Signature, Symbol,
-    Type as Machine,
+    AliasClass, BuildError, Builder, Data, DataId, Effects, FuncId, Linkage, Module, Position, Signature, Symbol,
+    Type as Machine, Value,
 };
 use shoal_sema::tree::{Expr, ExprId, FunctionId, StructId, TextId, VariableId};
 use shoal_sema::{Constant, Number, Program, Shape, Type};
 use shoal_source::{FileId, Sources};
 
 use crate::body::{Body, Local};
+use crate::callbacks::{self, Callbacks};
 use crate::layout::{self, Aliasing, Layouts, rank};
 
 /// A function of the module that has a body.
@@ -32,6 +33,9 @@ enum Object {
 pub(crate) struct Unit<'a> {
     pub(crate) program: &'a Program,
     pub(crate) layouts: Layouts,
+    pub(crate) callbacks: Callbacks,
+    /// Whether an extern can give the program a function that returns a `float`.
+    pub(crate) has_marked_functions: bool,
     /// What each variable of the function being lowered has become.
     locals: Vec<Local>,
     /// The structs whose bodies run in each function.
@@ -54,8 +58,14 @@ impl<'a> Unit<'a> {
         for (id, function) in program.structs().filter_map(|(id, declared)| Some((id, declared.function?))) {
             structs_in.entry(function).or_default().push(id);
         }
+        let gives_f32_function = |variable| match program.types().shape(program.variable_type(variable)) {
+            Shape::Function(_, result) => callbacks::returns_f32(program, result),
+            _ => false,
+        };
         Self {
             program,
+            callbacks: Callbacks::default(),
+            has_marked_functions: program.externs().any(gives_f32_function),
             layouts: Layouts::new(program),
             locals: vec![Local::Absent; program.variable_count()],
             structs_in,
@@ -213,16 +223,31 @@ impl<'a> Unit<'a> {
         Some(match constant {
             Constant::Text(text) => Symbol::Data(self.object(module, Object::Text(text))),
             Constant::Array(table) => Symbol::Data(self.object(module, Object::Table(table))),
-            Constant::Function(function) => Symbol::Function(self.function(module, Definition::Function(function))),
-            Constant::Extern(variable) => {
-                let result = self.function_type(self.program.variable_type(variable)).1;
-                match result == result.widened() && !self.extern_signature(variable).is_variadic() {
-                    true => self.import(module, variable),
-                    false => Symbol::Function(self.function(module, Definition::Wrapper(variable))),
-                }
+            Constant::Function(function) => {
+                let function = self.function(module, Definition::Function(function));
+                self.callbacks.note_value(function, None);
+                Symbol::Function(function)
             }
+            Constant::Extern(variable) => self.extern_as_value(module, variable),
             _ => return None,
         })
+    }
+
+    /// The extern itself if it can be called as a Simple function is, and else its wrapper.
+    fn extern_as_value(&mut self, module: &mut Module, variable: VariableId) -> Symbol {
+        let ty = self.program.variable_type(variable);
+        let (parameters, result) = self.function_type(ty);
+        let converts_functions = parameters.iter().chain([&result]).any(|&ty| callbacks::returns_f32(self.program, ty));
+        let is_plain = result == result.widened() && !self.extern_signature(variable).is_variadic();
+        let value = match is_plain && !converts_functions {
+            true => self.import(module, variable),
+            false => Symbol::Function(self.function(module, Definition::Wrapper(variable))),
+        };
+        if let Symbol::Function(function) = value {
+            let narrow = callbacks::returns_f32(self.program, ty).then(|| self.import(module, variable));
+            self.callbacks.note_value(function, narrow);
+        }
+        value
     }
 
     pub(crate) fn state(&mut self, module: &mut Module, id: StructId) -> DataId {
@@ -290,4 +315,12 @@ impl<'a> Unit<'a> {
 pub(crate) fn signature(parameters: impl IntoIterator<Item = Type>, result: Type) -> Signature {
     let parameters: Vec<Machine> = parameters.into_iter().map(layout::as_parameter).collect();
     Signature::new(parameters, Some(layout::in_register(result)))
+}
+
+pub(crate) fn address_of(b: &mut Builder<'_>, symbol: Symbol) -> Value {
+    match symbol {
+        Symbol::Function(function) => b.function_address(function),
+        Symbol::Data(data) => b.data_address(data),
+        _ => unreachable!("a unit makes only functions and data"),
+    }
 }

@@ -27,6 +27,8 @@ pub struct Program {
     /// Variables that stand in a module, outside any function.
     pub(crate) module_level: Vec<VariableId>,
     pub(crate) built_ins: HashMap<String, VariableId>,
+    /// The variables that are initialized with `"C"`.
+    pub(crate) externs: Vec<VariableId>,
     /// For each variable, the value of its initializer if that is constant.
     pub(crate) constants: Vec<Option<Constant>>,
     pub(crate) inferred: Inferred,
@@ -79,6 +81,7 @@ impl Program {
             top_level: Vec::new(),
             module_level: Vec::new(),
             built_ins: HashMap::default(),
+            externs: Vec::new(),
             constants: Vec::new(),
             inferred: Inferred::new(),
         }
@@ -114,6 +117,11 @@ impl Program {
     /// A top-level variable of a built-in module that was loaded, by its full dotted name.
     pub fn built_in(&self, name: &str) -> Option<VariableId> {
         self.built_ins.get(name).copied()
+    }
+
+    /// The variables that bind C symbols.
+    pub fn externs(&self) -> impl Iterator<Item = VariableId> {
+        self.externs.iter().copied()
     }
 
     /// Every struct, declared or opaque.

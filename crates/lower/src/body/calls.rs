@@ -5,8 +5,8 @@ use shoal_sema::tree::{Expr, ExprId, FieldKind, FunctionId, Reach, Receiver, Var
 use shoal_sema::{Constant, Type};
 
 use super::Body;
-use crate::numbers;
 use crate::unit::{self, Definition};
+use crate::{callbacks, numbers};
 
 /// What is called, as far as it is known.
 #[derive(Clone, Copy)]
@@ -67,19 +67,33 @@ impl Body<'_, '_> {
                 self.b.call(function, arguments)
             }
             Callee::Address(address) => {
-                self.b.call_indirect(address, &unit::signature(parameters.iter().copied(), result), arguments)
+                let signature = unit::signature(parameters.iter().copied(), result);
+                match self.unit.has_marked_functions && result.widened() == Type::FLT {
+                    true => Some(callbacks::call_marked_or_not(&mut self.b, address, &signature, arguments)),
+                    false => self.b.call_indirect(address, &signature, arguments),
+                }
             }
         };
         numbers::narrow(&mut self.b, value.expect("every Simple function has a result"), result)
     }
 
-    fn call_extern(&mut self, variable: VariableId, arguments: &[Value]) -> Value {
+    fn call_extern(&mut self, variable: VariableId, arguments: &mut [Value]) -> Value {
         if let Some(op) = self.as_instruction(variable) {
             return self.b.unary(op, arguments[0]);
         }
+        let (parameters, result) = self.unit.function_type(self.program.variable_type(variable));
+        for (argument, &ty) in arguments.iter_mut().zip(parameters) {
+            if callbacks::returns_f32(self.program, ty) {
+                let wide = unit::signature(self.unit.function_type(ty).0.iter().copied(), Type::FLT);
+                *argument = self.unit.callbacks.for_c(&mut self.b, *argument, wide);
+            }
+        }
         let (symbol, signature) = (self.unit.import(self.b.module(), variable), self.unit.extern_signature(variable));
         let value = self.call_symbol(symbol, &signature, arguments);
-        self.received(value, self.unit.function_type(self.program.variable_type(variable)).1)
+        match callbacks::returns_f32(self.program, result) {
+            true => callbacks::marked(&mut self.b, value),
+            false => self.received(value, result),
+        }
     }
 
     /// The operation that does exactly what one of C's standard functions does.
@@ -110,8 +124,8 @@ impl Body<'_, '_> {
     pub(super) fn wrapper(&mut self, variable: VariableId) {
         self.locate_span(self.program[variable].span);
         let count = self.unit.function_type(self.program.variable_type(variable)).0.len();
-        let arguments: Vec<Value> = (0..count).map(|index| self.b.param(index)).collect();
-        let value = self.call_extern(variable, &arguments);
+        let mut arguments: Vec<Value> = (0..count).map(|index| self.b.param(index)).collect();
+        let value = self.call_extern(variable, &mut arguments);
         self.b.ret(Some(value));
     }
 }

@@ -76,6 +76,7 @@ impl Resolver<'_> {
             Some(ast::Expr::Function(literal)) => Some(self.function(literal, Some(id))),
             Some(c @ ast::Expr::Literal(_)) if is_extern(whole, declarator) => {
                 self.program.variables[id].is_final = true;
+                self.program.externs.push(id);
                 Some(self.add(Expr::Extern(id), c.range()))
             }
             Some(value) => Some(self.expression(value)),
