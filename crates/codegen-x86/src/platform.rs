@@ -50,6 +50,10 @@ impl Platform for Linux {
         routines::routines(program, main)
     }
 
+    fn bind_routine(&self, imports: &[(Referent, &str)]) -> Code {
+        routines::bind(imports)
+    }
+
     fn hosted_trap(&self, cause: TrapCause) -> Code {
         let mut asm = Assembler::small();
         asm.set(RSI, cause as i64 + 1);

@@ -13,6 +13,9 @@ use crate::x86::{self, Condition, R8, R9, R10, R12, R13, RAX, RBP, RBX, RCX, RDI
 /// The stack on which an overflow is reported.
 const SIGNAL_STACK_BYTES: usize = 1 << 20;
 const TRAP_STATUS: i64 = 70;
+/// The bits of the state: the trap hook has been called; a write has failed since standard output was closed.
+const HOOK_HAS_RUN: i64 = 0;
+const WRITE_HAS_FAILED: i64 = 1;
 
 pub(crate) const RETURN_ADDRESS: gimli::Register = gimli::X86_64::RA;
 
@@ -21,7 +24,11 @@ pub(crate) fn routines(program: &Program<'_>, main: Option<FuncId>) -> Vec<(Rout
     let mut causes = program.traps().to_vec();
     let mut routines = Vec::new();
     if let Some(main) = main {
-        routines.extend([(Routine::Main, start(main)), (Routine::Fault, fault())]);
+        routines.extend([
+            (Routine::Main, start(main)),
+            (Routine::Fault, fault()),
+            (Routine::BrokenPipe, broken_pipe()),
+        ]);
         causes.retain(|&cause| cause != TrapCause::StackOverflow);
         causes.push(TrapCause::StackOverflow);
     }
@@ -69,10 +76,13 @@ fn report(program: &Program<'_>) -> Code {
     asm.alu(&x86::AND, Place::qword(RSP), -16);
     asm.copy(position, RDI);
     asm.copy(message, RSI);
+    // A reader that has left must not hide the error.
+    asm.set(RAX, linux::IGNORE);
+    set_action(&mut asm, linux::SIGPIPE, None);
     if let Some(hook) = program.symbols().trap_hook() {
         // The hook runs only once, in case it traps too.
         let done = asm.label();
-        asm.op(Bts_rm64_imm8, &[Place::Target(Referent::State, 0), Place::byte(0)]);
+        asm.op(Bts_rm64_imm8, &[Place::Target(Referent::State, 0), Place::byte(HOOK_HAS_RUN)]);
         asm.jump_if(Condition::BELOW, done);
         let is_import = Referent::Function(hook).import_name(program.symbols()).is_some();
         asm.op(if is_import { Call_rm64 } else { Call_rel32_64 }, &[Place::Target(Referent::Function(hook), 0)]);
@@ -124,17 +134,26 @@ fn path_table(paths: &[String]) -> Vec<u8> {
 
 /// Linux's numbers, which hold whatever the host is.
 mod linux {
+    pub(super) const POLL: i64 = 7;
     pub(super) const MMAP: i64 = 9;
     pub(super) const MPROTECT: i64 = 10;
     pub(super) const RT_SIGACTION: i64 = 13;
     pub(super) const RT_SIGRETURN: i64 = 15;
     pub(super) const SIGALTSTACK: i64 = 131;
+    pub(super) const EXIT_GROUP: i64 = 231;
     pub(super) const READ_WRITE: i64 = 3;
     /// Private, anonymous, unreserved, a stack.
     pub(super) const STACK_FLAGS: i64 = 0x2_4022;
     pub(super) const SIGSEGV: i64 = 11;
     /// With information, on the signal stack, with a restorer, and only once.
-    pub(super) const HANDLER_FLAGS: i64 = 0x8c00_0004;
+    pub(super) const FAULT_FLAGS: i64 = 0x8c00_0004;
+    pub(super) const SIGPIPE: i64 = 13;
+    /// Restarting system calls, with a restorer.
+    pub(super) const PIPE_FLAGS: i64 = 0x1400_0000;
+    pub(super) const IGNORE: i64 = 1;
+    /// `POLLERR | POLLHUP`
+    pub(super) const POLL_CLOSED: i32 = 0x18;
+    pub(super) const SEEN_IN_POLLFD: i64 = 48;
     pub(super) const FAULT_ADDRESS_IN_INFO: i32 = 16;
     pub(super) const RSP_IN_CONTEXT: i32 = 160;
 }
@@ -145,6 +164,28 @@ fn system_call(asm: &mut Assembler, number: i64, arguments: &[(Reg, i64)]) {
     asm.op(Syscall, &[]);
 }
 
+fn push(asm: &mut Assembler, reg: Reg) {
+    asm.op(Push_r64, &[Place::qword(reg)]);
+}
+
+fn push_value(asm: &mut Assembler, value: i64) {
+    asm.set(RCX, value);
+    push(asm, RCX);
+}
+
+/// Has `signal` do what `rax` says: a handler, which needs `flags`, or else nothing. Leaves 32 bytes on the stack.
+fn set_action(asm: &mut Assembler, signal: i64, flags: Option<i64>) {
+    push_value(asm, 0);
+    if flags.is_some() {
+        asm.lea(RCX, Place::Target(Referent::Routine(Routine::Fault), RESTORER_OFFSET));
+    }
+    push(asm, RCX);
+    push_value(asm, flags.unwrap_or(0));
+    push(asm, RAX);
+    asm.copy(RSI, RSP);
+    system_call(asm, linux::RT_SIGACTION, &[(RDI, signal), (RDX, 0), (R10, 8)]);
+}
+
 /// Maps `size` bytes at `rax`, setting the flags to "less" on failure.
 fn map(asm: &mut Assembler, size: usize) {
     let arguments =
@@ -153,21 +194,18 @@ fn map(asm: &mut Assembler, size: usize) {
     asm.op(Test_rm64_r64, &[Place::qword(RAX); 2]);
 }
 
-/// C's `main`: catches stack overflow, then calls `main` on a large stack, or on this one if there is no room.
+/// C's `main`: catches signals, then calls `main` on a large stack, or on this one if there is no room.
 fn start(main: FuncId) -> Code {
     let mut asm = Assembler::small();
-    let push = |asm: &mut Assembler, reg| asm.op(Push_r64, &[Place::qword(reg)]);
-    let push_value = |asm: &mut Assembler, value| {
-        asm.set(RCX, value);
-        push(asm, RCX);
-    };
     let saved = [RBX, RDI, RSI, RDX];
-    let (run, restorer) = (asm.label(), Place::Target(Referent::Routine(Routine::Fault), RESTORER_OFFSET));
+    let run = asm.label();
     pin_frame(&mut asm);
     saved.into_iter().for_each(|reg| push(&mut asm, reg));
     asm.unwind(Offset(x86::dwarf(RBX), -24));
     asm.copy(RBX, RSP);
 
+    asm.lea(RAX, routine(Routine::BrokenPipe));
+    set_action(&mut asm, linux::SIGPIPE, Some(linux::PIPE_FLAGS));
     map(&mut asm, SIGNAL_STACK_BYTES);
     asm.jump_if(Condition::LESS, run);
     push_value(&mut asm, SIGNAL_STACK_BYTES as i64);
@@ -175,14 +213,8 @@ fn start(main: FuncId) -> Code {
     push(&mut asm, RAX);
     asm.copy(RDI, RSP);
     system_call(&mut asm, linux::SIGALTSTACK, &[(RSI, 0)]);
-    push_value(&mut asm, 0);
-    asm.lea(RAX, restorer);
-    push(&mut asm, RAX);
-    push_value(&mut asm, linux::HANDLER_FLAGS);
     asm.lea(RAX, routine(Routine::Fault));
-    push(&mut asm, RAX);
-    asm.copy(RSI, RSP);
-    system_call(&mut asm, linux::RT_SIGACTION, &[(RDI, linux::SIGSEGV), (RDX, 0), (R10, 8)]);
+    set_action(&mut asm, linux::SIGSEGV, Some(linux::FAULT_FLAGS));
 
     map(&mut asm, GUARD_BYTES + STACK_BYTES);
     asm.jump_if(Condition::LESS, run);
@@ -223,6 +255,55 @@ fn fault() -> Code {
     asm.set(RDI, 0);
     asm.op(Call_rel32_64, &[routine(Routine::Trap(TrapCause::StackOverflow))]);
     asm.bind(other);
+    asm.op(Retnq, &[]);
+    asm.finish()
+}
+
+/// Ends the process quietly at the second failed write since the reader of standard output left.
+///
+/// The first is the program's to deal with: it may be the flush before an error message. One that ignores it would
+/// print into the void for ever. A write to any other broken pipe just fails.
+fn broken_pipe() -> Code {
+    let mut asm = Assembler::small();
+    let (done, pollfd) = (asm.label(), Place::at(RSP, -8));
+    // Descriptor 1, with no events asked for.
+    asm.set(RAX, 1);
+    asm.op(Mov_rm64_r64, &[pollfd, Place::qword(RAX)]);
+    asm.lea(RDI, pollfd);
+    system_call(&mut asm, linux::POLL, &[(RSI, 1), (RDX, 0)]);
+    asm.op(Mov_r64_rm64, &[Place::qword(RAX), pollfd]);
+    asm.op(Shr_rm64_imm8, &[Place::qword(RAX), Place::byte(linux::SEEN_IN_POLLFD)]);
+    asm.alu(&x86::AND, Place::qword(RAX), linux::POLL_CLOSED);
+    asm.jump_if(Condition::EQUAL, done);
+    asm.op(Bts_rm64_imm8, &[Place::Target(Referent::State, 0), Place::byte(WRITE_HAS_FAILED)]);
+    asm.jump_if(Condition::ABOVE_OR_EQUAL, done);
+    system_call(&mut asm, linux::EXIT_GROUP, &[(RDI, 0)]);
+    asm.bind(done);
+    asm.op(Retnq, &[]);
+    asm.finish()
+}
+
+/// Looks each name up in libm, which leads on to libc, and stores its address in the import's word.
+pub(crate) fn bind(imports: &[(Referent, &str)]) -> Code {
+    const LAZY: i64 = 1;
+    let mut asm = Assembler::small();
+    let library = Place::at(RBP, -8);
+    pin_frame(&mut asm);
+    asm.alu(&x86::SUB, Place::qword(RSP), 16);
+    let file = c_string(&mut asm, "libm.so.6");
+    asm.lea(RDI, file);
+    asm.set(RSI, LAZY);
+    call_libc(&mut asm, Libc::Dlopen);
+    asm.op(Mov_rm64_r64, &[library, Place::qword(RAX)]);
+    for &(import, name) in imports {
+        let name = c_string(&mut asm, name);
+        asm.op(Mov_r64_rm64, &[Place::qword(RDI), library]);
+        asm.lea(RSI, name);
+        call_libc(&mut asm, Libc::Dlsym);
+        asm.op(Mov_rm64_r64, &[Place::Target(import, 0), Place::qword(RAX)]);
+    }
+    asm.op(Leaveq, &[]);
+    asm.unwind(Cfa(x86::dwarf(RSP), 8));
     asm.op(Retnq, &[]);
     asm.finish()
 }

@@ -1,7 +1,7 @@
 //! The machine code of one function, as plain data.
 
 use gimli::write::CallFrameInstruction;
-use shoal_ir_graph::{DataId, FileId, FuncId, Linkage, NodeId, Position, Symbols, TrapCause};
+use shoal_ir_graph::{DataId, FileId, FuncId, Linkage, NodeId, Position, Symbols, TrapCause, external_name};
 
 /// A function's machine code, ready to be linked.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -110,7 +110,7 @@ impl Referent {
             Referent::Libc(function) => (function.name(), Linkage::Import),
             _ => return None,
         };
-        (linkage == Linkage::Import).then_some(name)
+        (linkage == Linkage::Import).then(|| external_name(name))
     }
 }
 
@@ -125,6 +125,10 @@ pub enum Routine {
     Main,
     /// An executable's handler of memory faults.
     Fault,
+    /// An executable's handler of broken pipes.
+    BrokenPipe,
+    /// Runs when an object is loaded, and finds the C library's symbols whose names the object itself exports.
+    Bind,
 }
 
 impl Routine {
@@ -135,6 +139,8 @@ impl Routine {
             Routine::Report => "shoal.report".into(),
             Routine::Main => "main".into(),
             Routine::Fault => "shoal.fault".into(),
+            Routine::BrokenPipe => "shoal.broken_pipe".into(),
+            Routine::Bind => "shoal.bind".into(),
         }
     }
 }
@@ -147,6 +153,8 @@ pub enum Libc {
     Fflush,
     Dprintf,
     Exit,
+    Dlopen,
+    Dlsym,
 }
 
 impl Libc {
@@ -156,6 +164,8 @@ impl Libc {
             Libc::Fflush => "fflush",
             Libc::Dprintf => "dprintf",
             Libc::Exit => "exit",
+            Libc::Dlopen => "dlopen",
+            Libc::Dlsym => "dlsym",
         }
     }
 }

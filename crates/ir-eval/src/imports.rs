@@ -72,6 +72,7 @@ impl<'a> Imports<'a> {
     }
 
     pub(crate) fn find_address(&self, name: &str) -> Option<i64> {
+        let name = shoal_ir_graph::external_name(name);
         // SAFETY: only the address is taken.
         let find =
             |library: &Library| unsafe { library.get::<*const u8>(name) }.ok().map(|at| at.expose_provenance() as i64);

@@ -1,6 +1,6 @@
 //! Giving every symbol an address, and filling in the data.
 
-use shoal_ir_graph::{FuncId, Linkage, Module, Symbol};
+use shoal_ir_graph::{FuncId, Linkage, Module, Symbol, external_name};
 
 use crate::memory::Memory;
 use crate::{Error, Imports};
@@ -16,7 +16,9 @@ impl Addresses {
     pub(crate) fn new(module: &Module, imports: &Imports<'_>, memory: &mut Memory) -> Result<Self, Error> {
         let stand_ins = memory.allocate(module.functions().len() as u64, 1, false)?;
         let functions = module.functions().map(|(id, function)| match function.linkage() {
-            Linkage::Import if !imports.closures.contains_key(function.name()) => imports.find_address(function.name()),
+            Linkage::Import if !imports.closures.contains_key(external_name(function.name())) => {
+                imports.find_address(function.name())
+            }
             _ => Some(stand_ins + id.index() as i64),
         });
         let mut addresses = Self { stand_ins, functions: functions.collect(), data: Vec::new() };

@@ -290,7 +290,9 @@ fn call_closure(
     arguments: &[i64],
 ) -> Result<i64, Stop> {
     let function = module.function(func);
-    let closure = closures.get_mut(function.name()).filter(|_| function.linkage() == Linkage::Import);
+    let closure = closures
+        .get_mut(shoal_ir_graph::external_name(function.name()))
+        .filter(|_| function.linkage() == Linkage::Import);
     closure.map(|closure| closure(arguments)).ok_or_else(|| Stop::Fault(format!("`{}` has no body", function.name())))
 }
 

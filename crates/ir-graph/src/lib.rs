@@ -55,7 +55,10 @@ pub use dot::dot;
 pub use emit::{Emit, Emitter};
 pub use graph::{Fragment, Graph, Slot, Stage, SwitchTable, Use, ValueTable};
 pub use id::{BlockId, DataId, FileId, FuncId, LoopId, NodeId, NodeMap, SlotId, StampId, TableId};
-pub use module::{Classes, Data, Effects, Function, Heap, Linkage, Module, Signature, Symbol, Symbols, TrapReads};
+pub use module::{
+    C_LIBRARY_PREFIX, Classes, Data, Effects, Function, Heap, Linkage, Module, Signature, Symbol, Symbols, TrapReads,
+    external_name,
+};
 pub use op::{Access, AliasClass, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layout, Op, TrapCause, UnaryOp};
 pub use report::{Remark, Report};
 pub use stamp::Stamp;

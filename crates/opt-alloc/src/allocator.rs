@@ -70,8 +70,7 @@ pub(crate) fn add_plain_heap(module: &mut Module) -> Heap {
     let heap = Heap::declare(module, state);
     // The program may have imported it too, with another signature.
     let signature = Signature::new([Ptr, I64, I32, I32, I32, I64], Some(Ptr));
-    let known = module.find_function("mmap").filter(|&id| module.function(id).linkage() != Linkage::Local);
-    let mmap = known.unwrap_or_else(|| module.declare("mmap", signature.clone(), Linkage::Import));
+    let mmap = module.import_from_c("mmap", signature.clone());
 
     let mut b = Builder::new(module, heap.refill());
     let (size, room, null, mmap) = (b.param(0), b.int(I64, ROOM), b.zero(Ptr), b.function_address(mmap));

@@ -20,7 +20,7 @@
 #![forbid(unsafe_code)]
 
 use shoal_ir_graph::{
-    Address, AliasClass, BinaryOp, Builder, Cond, Data, DataId, Heap, Linkage, Module, Signature, Type, UnaryOp, Value,
+    Address, AliasClass, BinaryOp, Builder, Cond, Data, DataId, Heap, Module, Signature, Type, UnaryOp, Value,
 };
 
 /// The offset, in the heap's state, of how much has gone into chunks so far.
@@ -109,8 +109,7 @@ fn call_libc(b: &mut Builder<'_>, name: &str, arguments: &[Value], result: Type)
     let params: Vec<Type> = arguments.iter().map(|&argument| b.type_of(argument)).collect();
     let signature = Signature::new(params, Some(result));
     let module = b.module();
-    let known = module.find_function(name).filter(|&id| module.function(id).linkage() != Linkage::Local);
-    let callee = known.unwrap_or_else(|| module.declare(name, signature.clone(), Linkage::Import));
+    let callee = module.import_from_c(name, signature.clone());
     let value = if *module.function(callee).signature() == signature {
         b.call(callee, arguments)
     } else {

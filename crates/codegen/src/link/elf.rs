@@ -3,15 +3,15 @@
 use object::write::{Object, Relocation, SectionId, StandardSection, Symbol, SymbolId, SymbolSection};
 use object::{
     BinaryFormat, Endianness, RelocationEncoding, RelocationFlags, RelocationKind, SectionKind, SymbolFlags,
-    SymbolKind, SymbolScope,
+    SymbolKind, SymbolScope, elf,
 };
-use shoal_ir_graph::hash::HashMap;
+use shoal_ir_graph::hash::{HashMap, HashSet};
 use shoal_ir_graph::{FuncId, Linkage};
 
-use super::image::{Destination, Image, Location, Section};
+use super::image::{Destination, Field, Image, Location, Section};
 use super::{Platform, Program, dwarf};
 use crate::Error;
-use crate::code::{Referent, Routine};
+use crate::code::{Code, Referent, Routine};
 
 /// What to put in an object file. By default it is a library, without line tables.
 #[derive(Clone, Debug, Default)]
@@ -45,16 +45,26 @@ impl Program<'_> {
     /// A trap runs the trap hook, prints its cause and position on standard error, and exits with status 70.
     ///
     /// # Errors
-    /// If the program is too large, a name holds a zero byte, or an executable has no `main`.
+    /// If the program is too large, a name holds a zero byte, an export hides what cannot be done without, or an executable has no `main`.
     pub fn object(&self, options: &ObjectOptions) -> Result<Vec<u8>, Error> {
         let is_export = |&id: &FuncId| self.symbols.function(id).linkage() == Linkage::Export;
         let main = || self.symbols.find_function("main").filter(is_export).ok_or(Error::Undefined("main".into()));
         let main = options.executable.then(main).transpose()?;
-        let routines = self.platform.object_routines(self, main);
+        let mut routines = self.platform.object_routines(self, main);
+        let hidden = self.hidden_imports(&routines);
+        if let Some(&(_, name)) = hidden.iter().find(|(_, name)| ["dlopen", "dlsym"].contains(name)) {
+            return Err(cannot_hide(name));
+        }
+        if !hidden.is_empty() {
+            routines.push((Routine::Bind, self.platform.bind_routine(&hidden)));
+        }
         let mut image = Image::new(self, &routines)?;
         let mut writer = Writer::new(self.platform, &mut image);
         writer.define_symbols(self, &image, main)?;
-        writer.relocate(&image)?;
+        writer.relocate(&image, &hidden)?;
+        if let Some(bind) = image.location(Referent::Routine(Routine::Bind)) {
+            writer.run_at_load(bind)?;
+        }
         let mut extras = vec![dwarf::unwind_table(self.platform, &image).map_err(output_error)?];
         if options.debug {
             extras.extend(dwarf::debug_sections(self.symbols, &image, &options.directory).map_err(output_error)?);
@@ -62,17 +72,36 @@ impl Program<'_> {
         writer.add_dwarf(extras)?;
         writer.object.write().map_err(output_error)
     }
+
+    /// What the code needs from the C library under a name that the program exports. A linker would give it the export.
+    fn hidden_imports(&self, routines: &[(Routine, Code)]) -> Vec<(Referent, &str)> {
+        let functions = self.symbols.functions().map(|(_, function)| (function.name(), function.linkage()));
+        let data = self.symbols.all_data().map(|(_, data)| (data.name(), data.linkage()));
+        let mut exports: HashSet<&str> =
+            functions.chain(data).filter(|&(_, linkage)| linkage == Linkage::Export).map(|(name, _)| name).collect();
+        let codes = self.functions.iter().map(|(_, code)| code).chain(routines.iter().map(|(_, code)| code));
+        let targets = codes.flat_map(|code| &code.references).map(|reference| reference.target);
+        let imports = targets.filter_map(|target| Some((target, target.import_name(self.symbols)?)));
+        imports.filter(|(_, name)| exports.remove(name)).collect()
+    }
 }
 
 fn output_error(error: impl std::fmt::Display) -> Error {
     Error::Output(format!("cannot form the object file: {error}"))
 }
 
+fn cannot_hide(name: &str) -> Error {
+    output_error(format_args!(
+        "it needs the C library's `{name}`, which the export of that name hides; rename the export"
+    ))
+}
+
 struct Writer {
     platform: &'static dyn Platform,
     object: Object<'static>,
     sections: [Option<SectionId>; 5],
-    globals: HashMap<String, SymbolId>,
+    /// The global names that the object defines.
+    globals: HashSet<String>,
 }
 
 impl Writer {
@@ -98,7 +127,7 @@ impl Writer {
             })
         });
         object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
-        Self { platform, object, sections, globals: HashMap::default() }
+        Self { platform, object, sections, globals: HashSet::default() }
     }
 
     fn section(&self, section: Section) -> SectionId {
@@ -147,24 +176,38 @@ impl Writer {
                 .map_or(SymbolSection::Undefined, |(at, _)| SymbolSection::Section(self.section(at.section))),
             flags: SymbolFlags::None,
         });
-        if is_global {
-            self.globals.insert(name.to_owned(), id);
+        if is_global && extent.is_some() {
+            self.globals.insert(name.to_owned());
         }
         Ok(id)
     }
 
-    fn relocate(&mut self, image: &Image<'_>) -> Result<(), Error> {
-        let mut imports = Vec::with_capacity(image.imports.len());
+    /// Each of the `hidden` imports gets a word in this object, in place of the one that the linker would make.
+    fn relocate(&mut self, image: &Image<'_>, hidden: &[(Referent, &str)]) -> Result<(), Error> {
+        let mut words = HashMap::default();
+        for &(_, name) in hidden {
+            let section = self.object.section_id(StandardSection::UninitializedData);
+            let offset = self.object.append_section_bss(section, 8, 8);
+            words.insert(name, (self.object.section_symbol(section), offset as i64));
+        }
+        let mut imports = HashMap::default();
         for &name in &image.imports {
-            let known = self.globals.get(name).copied();
-            imports.push(known.map_or_else(|| self.add_symbol(name, None, true), Ok)?);
+            if !self.globals.contains(name) && !imports.contains_key(name) {
+                imports.insert(name, self.add_symbol(name, None, true)?);
+            }
         }
         for relocation in &image.relocations {
             let (symbol, offset, is_import) = match relocation.to {
                 Destination::Inside(to) => {
                     (self.object.section_symbol(self.section(to.section)), to.offset as i64, false)
                 }
-                Destination::Import(index) => (imports[index], 0, true),
+                Destination::Import(index) => {
+                    match (imports.get(image.imports[index]), words.get(image.imports[index])) {
+                        (Some(&symbol), _) => (symbol, 0, true),
+                        (_, Some(&(section, offset))) if relocation.field != Field::Address => (section, offset, false),
+                        _ => return Err(cannot_hide(image.imports[index])),
+                    }
+                }
             };
             let (section, at) = (self.section(relocation.at.section), relocation.at.offset);
             let bytes = &self.object.section(section).data()[at as usize..];
@@ -174,6 +217,18 @@ impl Writer {
             self.object.add_relocation(section, entry).map_err(output_error)?;
         }
         Ok(())
+    }
+
+    /// Has the function at `code` run before the constructors of the host, which may call the program.
+    fn run_at_load(&mut self, code: Location) -> Result<(), Error> {
+        let section = self.object.add_section(Vec::new(), b".init_array.00000".to_vec(), SectionKind::Data);
+        self.object.section_mut(section).flags =
+            object::SectionFlags::Elf { sh_type: elf::SHT_INIT_ARRAY, sh_flags: elf::SHF_ALLOC | elf::SHF_WRITE };
+        self.object.set_section_data(section, vec![0; 8], 8);
+        let symbol = self.object.section_symbol(self.section(code.section));
+        let flags = RelocationFlags::Elf { r_type: self.platform.relocation_type(Field::Address, &[], false) };
+        let entry = Relocation { offset: 0, symbol, addend: code.offset as i64, flags };
+        self.object.add_relocation(section, entry).map_err(output_error)
     }
 
     fn add_dwarf(&mut self, mut sections: Vec<(gimli::SectionId, dwarf::Bytes)>) -> Result<(), Error> {

@@ -38,6 +38,8 @@ pub trait Platform: Debug + Sync + RefUnwindSafe {
     fn entry_frame(&self, encoding: gimli::Encoding) -> CommonInformationEntry;
     /// The routines that `program` needs as an object file. `main` is the function that an executable starts in.
     fn object_routines(&self, program: &Program<'_>, main: Option<FuncId>) -> Vec<(Routine, Code)>;
+    /// A [`Routine::Bind`], which stores into the word of each import what the C library has by the name beside it.
+    fn bind_routine(&self, imports: &[(Referent, &str)]) -> Code;
     /// A [`Routine::Trap`] for code that is loaded into a host.
     fn hosted_trap(&self, cause: TrapCause) -> Code;
     /// Gives `add` each line of `code`, with its offset if it is an instruction.

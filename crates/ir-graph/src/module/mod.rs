@@ -1,9 +1,11 @@
 //! Modules: functions, data and imports.
 
+mod c_library;
 mod data;
 mod effects;
 mod heap;
 
+pub use c_library::{C_LIBRARY_PREFIX, external_name};
 pub use data::Data;
 pub use effects::{Classes, Effects, TrapReads};
 pub use heap::Heap;
