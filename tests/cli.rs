@@ -174,13 +174,14 @@ fn a_debugger_stops_at_a_line() {
 
 #[test]
 fn the_perf_map_names_the_functions() {
-    let sandbox = Sandbox::with(&[DOUBLE]);
-    let mut child = sandbox.command("shoal").args(["run", "--perf-map", "a.smp"]).spawn().unwrap();
+    let sandbox = Sandbox::with(&[("a.smp", "val f = { -> 0; }; return f();")]);
+    let mut child = sandbox.command("shoal").args(["run", "-O0", "--perf-map", "a.smp"]).spawn().unwrap();
     assert!(child.wait().unwrap().success());
     let path = format!("/tmp/perf-{}.map", child.id());
     let map = std::fs::read_to_string(&path).unwrap();
     std::fs::remove_file(path).unwrap();
     assert!(map.lines().any(|line| line.ends_with("main")), "{map}");
+    assert!(map.contains(" f  \n"), "perf needs three bytes of name: {map}");
 }
 
 #[test]
@@ -206,6 +207,30 @@ fn a_node_answers_each_line_as_it_comes() {
         assert_eq!(&answer, expected);
     }
     assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn messages_come_as_json_for_editors() {
+    let sandbox = Sandbox::with(&[
+        ("warned.smp", "/* é */ int unused = 1;\nreturn 0;"),
+        ("twice.smp", "int a;\nint a;"),
+        ("bad.ept", "node"),
+        ("bad.ir", "fn"),
+    ]);
+    let first = |words: &str, status| -> serde_json::Value {
+        let done =
+            sandbox.run(&format!("shoal {}", words.replacen(' ', " --message-format json ", 1))).fails(status, "");
+        done.stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<_>>().remove(0)
+    };
+    let warning = first("run warned.smp", 0);
+    let fields = ["severity", "category", "file", "line", "column", "end_line", "end_column"]
+        .map(|key| warning[key].to_string());
+    assert_eq!(fields.join(" "), r#""warning" "unused-variable" "warned.smp" 1 13 1 19"#);
+    assert_eq!(warning["rendered"], sandbox.run("shoal check warned.smp").stderr);
+    assert_eq!(first("check twice.smp", 1)["labels"][0]["line"], 1);
+    for words in ["check bad.ept", "opt bad.ir", "build -o a absent.smp"] {
+        assert_eq!(first(words, 1)["severity"], "error");
+    }
 }
 
 #[test]

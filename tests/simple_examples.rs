@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Sandbox, files_under, repository};
+use crate::support::{Done, Sandbox, files_under, repository};
 
 /// A sandbox that holds a copy of `examples/`.
 fn examples() -> Sandbox {
@@ -75,4 +75,13 @@ fn every_program_in_the_manual_runs() {
     let programs = pages.iter().flat_map(|page| page.split("```").skip(1).step_by(2));
     let outputs = programs.map(|program| Sandbox::with(&[("a.smp", program)]).run("shoal run a.smp 100").success());
     assert_eq!(outputs.collect::<Vec<_>>(), ["5050\n", "", "many\n", "", "", "hello\n"]);
+}
+
+#[test]
+fn the_examples_and_kernels_draw_no_warning() {
+    let sandbox = Sandbox::with(&[]);
+    for path in ["examples", "benches"].into_iter().flat_map(|folder| files_under(&repository(folder), "smp")) {
+        let done = Done::of(sandbox.command("shoal").args(["check", "-L"]).arg(repository("examples/json")).arg(&path));
+        assert_eq!(done.stderr, "");
+    }
 }

@@ -155,3 +155,56 @@ fn functions_that_return_f32_cross_to_and_from_c() {
     }
     assert_eq!(sandbox.run("shoal eval -L . -l calls a.smp 1").success(), "3.0\n3.0\n");
 }
+
+#[test]
+fn an_export_does_not_capture_what_sys_and_the_runtime_need() {
+    let taken = ["log", "sin", "write", "exit", "mmap", "madvise", "fwrite", "fflush", "memmove", "memcpy", "dprintf"];
+    let exports: String = taken.iter().map(|name| format!("val {name} = {{ -> 7; }};\n")).collect();
+    let work = r#"val TABLE = [sys.libc.write];
+        val work = { flt x, int index ->
+            int[] all = new int[index + (1 << 22)], copied = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16];
+            sys.io.println(sys.math.log(x) + sys.math.sin(x - 1) + log() + copied[index] + all[index]);
+            sys.io.eprintln((sys.io.readFile("host.c") || "")# > 0);
+            return TABLE[index](-1, 0, 0);
+        };"#;
+    let host = "long work(double, long), sin(void); int main(void) { return work(1, 0) + sin() != 6 || work(1, 1); }";
+    let sandbox = hosted(&(exports + work), host);
+    sandbox.run("cc -shared a.o -o liba.so").success();
+    sandbox.run("cc -w -fno-builtin host.c ./liba.so -o shared").success();
+    for line in ["./host", "./shared"] {
+        assert_eq!(sandbox.run(line).fails(70, "1\n1\nerror: array index").stdout, "8.0\n9.0\n");
+    }
+    sandbox.write("a.smp", "val dlsym = { -> 1; }; val log = { flt x -> sys.math.log(x); }; val free = { -> 1; };");
+    sandbox.run("shoal build --emit obj a.smp -o a.o").fails(1, "`dlsym`").fails(1, "exporting `free` replaces");
+}
+
+#[test]
+fn an_assertion_names_its_place() {
+    let program = r#"struct S { int n; }; val assert = sys.assert;
+        val say = { u8[~] text -> sys.io.print("said "); text; };
+        S? s = arg != 1 ? new S { n = arg; };
+        assert(s);
+        sys.assert(s.n != 2, say("n is two"));
+        return s.n;"#;
+    let sandbox = built(program);
+    for line in ENGINES {
+        assert_eq!(sandbox.run(&format!("{line} 1")).fails(70, "assertion failed").fails(70, "a.smp:4:9").stdout, "");
+        let done =
+            sandbox.run(&format!("{line} 2")).fails(70, "n is two\nerror: assertion failed").fails(70, "a.smp:5:9");
+        assert_eq!(done.stdout, "said ");
+        assert!(!sandbox.run(&format!("{line} 0")).success().contains("said"));
+    }
+}
+
+#[test]
+fn exit_ends_the_flow() {
+    let program = r#"val die = { u8[~] why -> sys.io.eprintln(why); sys.exit(3); };
+        val line = { -> val read = sys.io.readLine(); if (read) return read; die("no line"); };
+        val second = sys.io.readLine();
+        if (!second) sys.exit(4);
+        sys.exit(second# + line()#);"#;
+    let sandbox = built(program);
+    for line in ENGINES {
+        assert_eq!(["", "a\n", "ab\ncde\n"].map(|input| sandbox.run_with_input(line, input).status), [4, 3, 5]);
+    }
+}

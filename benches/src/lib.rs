@@ -76,6 +76,6 @@ fn every_shape_is_a_valid_program_of_about_its_size() {
         let (mut sources, text) = (shoal_source::Sources::new(), generate(shape, 500).simple);
         assert!((450..650).contains(&text.lines().count()), "{shape} has {} lines", text.lines().count());
         let file = sources.add(shape, text).unwrap();
-        assert_eq!(shoal_lower::check(&mut sources, file, &[]).diagnostics(), [], "{shape}");
+        assert!(shoal_lower::check(&mut sources, file, &[]).program().is_some(), "{shape}");
     }
 }

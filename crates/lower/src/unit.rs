@@ -1,9 +1,9 @@
 //! What all the functions of a module share. A symbol is declared when it is first used, and defined later.
 
-use shoal_ir_graph::hash::HashMap;
+use shoal_ir_graph::hash::{HashMap, HashSet};
 use shoal_ir_graph::{
-    AliasClass, BuildError, Builder, Data, DataId, Effects, FuncId, Linkage, Module, Position, Signature, Symbol,
-    Type as Machine, Value,
+    AliasClass, BuildError, Builder, C_LIBRARY_PREFIX, Data, DataId, Effects, FuncId, Linkage, Module, Position,
+    Signature, Symbol, Type as Machine, Value,
 };
 use shoal_sema::tree::{Expr, ExprId, FunctionId, StructId, TextId, VariableId};
 use shoal_sema::{Constant, Number, Program, Shape, Type};
@@ -45,7 +45,8 @@ pub(crate) struct Unit<'a> {
     functions: HashMap<Definition, FuncId>,
     objects: HashMap<Object, DataId>,
     /// The imports and exports: an extern binds whichever has its name.
-    globals: HashMap<&'a str, Symbol>,
+    globals: HashMap<String, Symbol>,
+    exported: HashSet<&'a str>,
     has_imports: bool,
     classes: HashMap<Aliasing, AliasClass>,
     undefined_functions: Vec<(Definition, FuncId)>,
@@ -74,6 +75,7 @@ impl<'a> Unit<'a> {
             functions: HashMap::default(),
             objects: HashMap::default(),
             globals: HashMap::default(),
+            exported: HashSet::default(),
             has_imports: false,
             classes: HashMap::default(),
             undefined_functions: Vec::new(),
@@ -124,14 +126,15 @@ impl<'a> Unit<'a> {
 
     pub(crate) fn export(&mut self, module: &mut Module, variable: VariableId, function: FunctionId) {
         let id = self.declare(module, Definition::Function(function), self.name(variable).to_owned(), Linkage::Export);
-        self.globals.insert(self.name(variable), Symbol::Function(id));
+        self.globals.insert(self.name(variable).to_owned(), Symbol::Function(id));
+        self.exported.insert(self.name(variable));
     }
 
     /// Declares a way into the program, with the signature of C's `main`.
     pub(crate) fn entry_point(&mut self, module: &mut Module, name: &'static str) -> FuncId {
         let id =
             module.declare(name, Signature::new([Machine::I32, Machine::Ptr], Some(Machine::I32)), Linkage::Export);
-        self.globals.insert(name, Symbol::Function(id));
+        self.globals.insert(name.to_owned(), Symbol::Function(id));
         id
     }
 
@@ -186,7 +189,7 @@ impl<'a> Unit<'a> {
     /// The C symbol that an extern binds. Another extern of the same name may have given it another type.
     pub(crate) fn import(&mut self, module: &mut Module, variable: VariableId) -> Symbol {
         if self.program.variable_type(variable).is_reference() {
-            let symbol = self.import_function(module, self.name(variable), self.extern_signature(variable));
+            let symbol = self.import_function(module, self.import_name(variable), self.extern_signature(variable));
             if let (Symbol::Function(id), true) = (symbol, self.is_pure_math(variable))
                 && module.function(id).linkage() == Linkage::Import
             {
@@ -195,9 +198,21 @@ impl<'a> Unit<'a> {
             symbol
         } else {
             self.has_imports = true;
-            let name = self.name(variable);
-            *self.globals.entry(name).or_insert_with(|| Symbol::Data(module.add_data(Data::import(name))))
+            let name = self.import_name(variable);
+            *self.globals.entry(name).or_insert_with_key(|name| Symbol::Data(module.add_data(Data::import(name))))
         }
+    }
+
+    /// The program's own externs may bind its exports. Those of `sys` mean the C library.
+    fn import_name(&self, variable: VariableId) -> String {
+        match self.program.is_built_in(self.program[variable].span) {
+            true => self.name_in_c_library(self.name(variable)),
+            false => self.name(variable).to_owned(),
+        }
+    }
+
+    pub(crate) fn name_in_c_library(&self, name: &str) -> String {
+        if self.exported.contains(name) { format!("{C_LIBRARY_PREFIX}{name}") } else { name.to_owned() }
     }
 
     /// Whether an extern is one of C's standard functions on doubles, and the program cannot see it set `errno`.
@@ -213,9 +228,12 @@ impl<'a> Unit<'a> {
         has_its_type && self.program.built_in("sys.libc.errno").is_none()
     }
 
-    pub(crate) fn import_function(&mut self, module: &mut Module, name: &'a str, signature: Signature) -> Symbol {
+    pub(crate) fn import_function(&mut self, module: &mut Module, name: String, signature: Signature) -> Symbol {
         self.has_imports = true;
-        *self.globals.entry(name).or_insert_with(|| Symbol::Function(module.declare(name, signature, Linkage::Import)))
+        *self
+            .globals
+            .entry(name)
+            .or_insert_with_key(|name| Symbol::Function(module.declare(name, signature, Linkage::Import)))
     }
 
     /// What a constant reference points to. Other constants, and `null`, point to nothing.
@@ -239,7 +257,10 @@ impl<'a> Unit<'a> {
         let (parameters, result) = self.function_type(ty);
         let converts_functions = parameters.iter().chain([&result]).any(|&ty| callbacks::returns_f32(self.program, ty));
         let is_plain = result == result.widened() && !self.extern_signature(variable).is_variadic();
-        let value = match is_plain && !converts_functions {
+        // The address of a symbol that an export hides is not known until the program runs, and tables need it sooner.
+        let is_hidden =
+            self.exported.contains(self.name(variable)) && self.program.is_built_in(self.program[variable].span);
+        let value = match is_plain && !converts_functions && !is_hidden {
             true => self.import(module, variable),
             false => Symbol::Function(self.function(module, Definition::Wrapper(variable))),
         };

@@ -20,7 +20,7 @@ use shoal_source::{Diagnostic, Diagnostics, MAX_DIAGNOSTICS, Span};
 use crate::program::{Inferred, rank};
 use crate::tree::*;
 use crate::{Constant, Program, Shape, Type};
-use flow::{Facts, Flow};
+use flow::{Fact, Facts, Flow};
 use statements::{Jumps, LoopNest};
 
 /// What is checked as a unit.
@@ -196,6 +196,10 @@ struct Checker<'a> {
     nest: Option<LoopNest>,
     /// The reachable exits so far.
     returns: Vec<(Type, Span)>,
+    /// The types of the exits that come only after a call that never returns.
+    late_returns: Vec<Type>,
+    /// The paths that were reported as maybe null, each with the count of errors before that.
+    reported_paths: Vec<(Fact, usize)>,
 }
 
 impl<'a> Checker<'a> {
@@ -213,6 +217,8 @@ impl<'a> Checker<'a> {
             jumps: Jumps::default(),
             nest: None,
             returns: Vec::new(),
+            late_returns: Vec::new(),
+            reported_paths: Vec::new(),
         }
     }
 
@@ -234,7 +240,7 @@ impl<'a> Checker<'a> {
     }
 
     fn name(&self, variable: VariableId) -> &'a str {
-        &self.program[self.program[variable].name]
+        self.program.name(variable)
     }
 
     fn shape(&self, ty: Type) -> Shape {

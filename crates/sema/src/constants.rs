@@ -27,7 +27,7 @@ pub enum Constant {
     Extern(VariableId),
     /// The read-only array that this [`Expr::Array`] makes. None of its elements is `Computed`.
     Array(ExprId),
-    /// The functions listed by this [`Intrinsic::Choose`]. It can only be called.
+    /// This [`Intrinsic::Choose`] or [`Intrinsic::Assert`]. It can only be called.
     Choice(ExprId),
     /// A value that only the running program can find, such as `1 / 0` or an extern number.
     Computed,
@@ -156,7 +156,7 @@ impl Evaluator<'_> {
             },
             // What was refused once should not be refused again for not being constant.
             Expr::Error | Expr::Intrinsic(Intrinsic::Errno, _) => Constant::Computed,
-            Expr::Intrinsic(Intrinsic::Choose, _) => Constant::Choice(expr),
+            Expr::Intrinsic(Intrinsic::Choose | Intrinsic::Assert, _) => Constant::Choice(expr),
             Expr::Variable(variable, _) => self.variable(variable)?,
             Expr::Unary(op, operand) => unary(program, op, self.value(operand)?),
             Expr::Convert(to, operand) => self.value(operand)?.converted(to),

@@ -1,7 +1,8 @@
 //! Checks a Simple program: its modules, names, constants and types, and the null and mutability rules.
 //!
-//! Start at [`check`]. It works in three steps: `resolve` turns syntax trees into a [`tree`] in which every name is
-//! bound, loading modules as they are named; `constants` evaluates what is constant; `check` infers and checks types.
+//! Start at [`check`]. It works in steps: `resolve` turns syntax trees into a [`tree`] in which every name is bound,
+//! loading modules as they are named; `constants` evaluates what is constant; `check` infers and checks types; `loans`
+//! follows read-only structs into the functions that they are passed to; `lint` warns of mistakes in what is accepted.
 //!
 //! # Invariants
 //! - A [`Program`] exists only for an accepted program, and then every expression and variable in it has a type.
@@ -26,6 +27,8 @@
 
 mod check;
 mod constants;
+mod lint;
+mod loans;
 mod program;
 mod resolve;
 pub mod tree;
@@ -102,6 +105,10 @@ pub fn check(sources: &mut Sources, root: FileId, options: &Options) -> Checked 
         if let Some(program) = &mut program {
             constants::evaluate_all(program);
             check::check_all(program, &order, &mut diagnostics);
+            loans::check(program, &mut diagnostics);
+            if !diagnostics.has_errors() {
+                lint::warn(program, sources, &mut diagnostics);
+            }
         }
         diagnostics.sort();
         Checked { program: program.filter(|_| !diagnostics.has_errors()), diagnostics, files }

@@ -5,7 +5,7 @@ use std::ops::Index;
 
 use foldhash::{HashMap, HashSet};
 use la_arena::{Arena, Idx};
-use shoal_source::{Span, closest_name};
+use shoal_source::{FileId, Span, closest_name};
 
 use crate::tree::*;
 use crate::{Constant, Shape, Type, Types};
@@ -16,6 +16,7 @@ pub struct Program {
     pub(crate) exprs: Arena<Expr>,
     pub(crate) spans: Vec<Span>,
     pub(crate) stmts: Arena<Stmt>,
+    pub(crate) statement_spans: Vec<Span>,
     pub(crate) variables: Arena<Variable>,
     pub(crate) functions: Arena<Function>,
     pub(crate) structs: Arena<Struct>,
@@ -27,6 +28,9 @@ pub struct Program {
     /// Variables that stand in a module, outside any function.
     pub(crate) module_level: Vec<VariableId>,
     pub(crate) built_ins: HashMap<String, VariableId>,
+    pub(crate) built_in_files: Vec<FileId>,
+    /// The structs that are declared nowhere, each with the place that first names it.
+    pub(crate) opaque_names: Vec<(StructId, Span)>,
     /// The variables that are initialized with `"C"`.
     pub(crate) externs: Vec<VariableId>,
     /// For each variable, the value of its initializer if that is constant.
@@ -44,6 +48,9 @@ pub(crate) struct Inferred {
     pub(crate) first_truth_operand: HashMap<ExprId, usize>,
     pub(crate) chosen: HashMap<ExprId, ExprId>,
     pub(crate) valueless_switches: HashSet<StmtId>,
+    pub(crate) never_returning: HashSet<FunctionId>,
+    /// Read-only structs that are passed for writable parameters, which `loans` must find are only read.
+    pub(crate) loans: HashSet<ExprId>,
     pub(crate) main: Option<VariableId>,
 }
 
@@ -57,6 +64,8 @@ impl Inferred {
             first_truth_operand: HashMap::default(),
             chosen: HashMap::default(),
             valueless_switches: HashSet::default(),
+            never_returning: HashSet::default(),
+            loans: HashSet::default(),
             main: None,
         }
     }
@@ -72,6 +81,7 @@ impl Program {
             exprs: Arena::new(),
             spans: Vec::new(),
             stmts: Arena::new(),
+            statement_spans: Vec::new(),
             variables: Arena::new(),
             functions: Arena::new(),
             structs: Arena::new(),
@@ -81,6 +91,8 @@ impl Program {
             top_level: Vec::new(),
             module_level: Vec::new(),
             built_ins: HashMap::default(),
+            built_in_files: Vec::new(),
+            opaque_names: Vec::new(),
             externs: Vec::new(),
             constants: Vec::new(),
             inferred: Inferred::new(),
@@ -117,6 +129,11 @@ impl Program {
     /// A top-level variable of a built-in module that was loaded, by its full dotted name.
     pub fn built_in(&self, name: &str) -> Option<VariableId> {
         self.built_ins.get(name).copied()
+    }
+
+    /// Whether a place is in a built-in module.
+    pub fn is_built_in(&self, span: Span) -> bool {
+        self.built_in_files.contains(&span.file())
     }
 
     /// The variables that bind C symbols.
@@ -189,6 +206,45 @@ impl Program {
         self.inferred.chosen.get(&callee).copied().unwrap_or(callee)
     }
 
+    /// If the callee is an [`Intrinsic::Assert`], the function that it passes its text to.
+    pub fn as_assertion(&self, callee: ExprId) -> Option<ExprId> {
+        let Expr::Variable(variable, _) = self[callee] else { return None };
+        let Constant::Choice(choice) = self.named_constant(variable)? else { return None };
+        if let Expr::Intrinsic(Intrinsic::Assert, explain) = &self[choice] { explain.first().copied() } else { None }
+    }
+
+    /// Whether a call of `callee` is known never to return. The checker may have relied on that.
+    pub fn never_returns(&self, callee: ExprId) -> bool {
+        self.ends_the_flow(&self.inferred, self.known_callee(&self.inferred, callee))
+    }
+
+    pub(crate) fn ends_the_flow(&self, inferred: &Inferred, callee: Option<Constant>) -> bool {
+        match callee {
+            Some(Constant::Function(function)) => inferred.never_returning.contains(&function),
+            Some(Constant::Extern(variable)) => {
+                matches!(self.name(variable), "exit" | "_exit" | "_Exit" | "quick_exit" | "abort")
+            }
+            _ => false,
+        }
+    }
+
+    /// The constant that `callee` names, if it names one. The checker has the types while it runs, so they are passed.
+    pub(crate) fn known_callee(&self, inferred: &Inferred, callee: ExprId) -> Option<Constant> {
+        match self[callee] {
+            Expr::Function(function) => Some(Constant::Function(function)),
+            Expr::Variable(variable, _) => self.named_constant(variable),
+            Expr::Field { object, name } => {
+                let Shape::Struct(id) = inferred.types.shape(inferred.exprs[rank(object)]) else { return None };
+                self.named_constant(*self.members.get(&(id, name))?)
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn name(&self, variable: VariableId) -> &str {
+        &self[self[variable].name]
+    }
+
     /// Whether a `switch` that ends a function has the value of its arm. If its arms do not join, its value is 0.
     pub fn switch_has_value(&self, switch: StmtId) -> bool {
         !self.inferred.valueless_switches.contains(&switch)
@@ -198,18 +254,27 @@ impl Program {
     pub(crate) fn advice_if_opaque(&self, shape: Shape) -> Option<String> {
         let Shape::Struct(id) = shape else { return None };
         let name = self[id].span.is_none().then_some(&self[id].name)?;
-        let meant = match name.as_str() {
-            "import" | "include" | "use" => return Some("there are no imports: `geo.f` finds `geo.smp`".to_owned()),
+        if let "import" | "include" | "use" = name.as_str() {
+            return Some("there are no imports: `geo.f` finds `geo.smp`".to_owned());
+        }
+        let suggestion = self.type_meant_by(name).map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
+        Some(format!("no struct `{name}` is declared{suggestion}"))
+    }
+
+    /// What an undeclared type name is likely to be a slip for. Takes time linear in the number of structs.
+    pub(crate) fn type_meant_by(&self, name: &str) -> Option<&str> {
+        match name {
             "double" | "float" => Some("flt"),
             "long" | "u64" | "size_t" | "unsigned" => Some("int"),
             "char" => Some("u8"),
             "string" | "String" | "str" => Some("u8[~]"),
             "let" | "auto" => Some("var"),
             "const" => Some("val"),
-            _ => closest_name(name, self.structs.values().filter(|s| s.span.is_some()).map(|s| s.name.as_str())),
-        };
-        let suggestion = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
-        Some(format!("no struct `{name}` is declared{suggestion}"))
+            _ => {
+                let declared = self.structs.values().filter(|s| s.span.is_some()).map(|s| s.name.as_str());
+                closest_name(name, declared.chain(["int", "flt", "bool", "byte"]))
+            }
+        }
     }
 
     /// A type as a programmer would write it.

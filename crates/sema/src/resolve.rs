@@ -171,6 +171,7 @@ impl Resolver<'_> {
             signature: Parameters::default(),
             is_top_level: false,
             needs_self: false,
+            returned: Vec::new(),
         })
     }
 
@@ -186,6 +187,7 @@ impl Resolver<'_> {
             is_required: false,
             is_assigned: false,
             has_bang: false,
+            hidden: None,
         })
     }
 

@@ -185,6 +185,9 @@ pub enum Intrinsic {
     Bits,
     /// `__abs(x)`: a float with its sign cleared.
     Absolute,
+    /// `__assert(f)`: a constant that is called with a condition, and perhaps a text. If the condition is false, it
+    /// passes the text to `f` and stops the program.
+    Assert,
 }
 
 /// A statement.
@@ -236,6 +239,8 @@ pub struct Variable {
     /// Whether anything but its declaration assigns it.
     pub is_assigned: bool,
     pub(crate) has_bang: bool,
+    /// For a constructor block's stand-in for a field with no default, the variable of the same name that it hides.
+    pub(crate) hidden: Option<VariableId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -283,6 +288,8 @@ pub struct Function {
     pub(crate) signature: Parameters,
     pub(crate) is_top_level: bool,
     pub(crate) needs_self: bool,
+    /// The values of its `return` statements.
+    pub(crate) returned: Vec<ExprId>,
 }
 
 /// A struct, declared or only named.

@@ -226,7 +226,10 @@ fn struct_statement(p: &mut Parser<'_>) -> SyntaxKind {
     p.bump();
     name(p);
     block(p);
-    terminate(p, StructStmt)
+    if p.eat(Semicolon) {
+        p.recovered();
+    }
+    StructStmt
 }
 
 fn declaration(p: &mut Parser<'_>) -> SyntaxKind {

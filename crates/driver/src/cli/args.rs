@@ -7,6 +7,8 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use shoal::{Level, Pipeline};
 
+use crate::messages::Format;
+
 /// An optimizing compiler for Simple (.smp), Heptagon (.ept) and its own IR (.ir)
 #[derive(Parser)]
 #[command(
@@ -77,6 +79,21 @@ Examples:
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(shoal completions bash)")]
     Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    pub(crate) fn message_format(&self) -> Format {
+        match self {
+            Command::Run { program: Program { options, .. }, .. }
+            | Command::Eval { program: Program { options, .. }, .. }
+            | Command::Build(Build { options, .. })
+            | Command::Check(Check { options, .. })
+            | Command::Opt(Opt { options, .. })
+            | Command::Minimize(Minimize { options, .. })
+            | Command::Explore(Explore { options, .. }) => options.message_format,
+            _ => Format::Human,
+        }
+    }
 }
 
 /// A program to run.
@@ -197,6 +214,9 @@ pub(crate) struct Options {
     /// Use at most N threads [default: one for each processor, up to 16]
     #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) threads: Option<u16>,
+    /// How to print errors and warnings
+    #[arg(long, value_name = "FORMAT", default_value = "human")]
+    pub(crate) message_format: Format,
     /// Leave out a pass
     #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = optional_passes())]
     pub(crate) skip: Vec<String>,

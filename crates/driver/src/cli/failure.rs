@@ -6,6 +6,8 @@ use std::process::ExitCode;
 
 use shoal_source::Style;
 
+use crate::messages::Format;
+
 pub(crate) type Outcome<T = ()> = Result<T, Failure>;
 
 pub(crate) enum Failure {
@@ -25,7 +27,7 @@ impl Failure {
         Failure::Error(message.to_string())
     }
 
-    pub(crate) fn report(self) -> ExitCode {
+    pub(crate) fn report(self, format: Format) -> ExitCode {
         let (status, message) = match self {
             Failure::ClosedPipe => return ExitCode::SUCCESS,
             Failure::Refused => return ExitCode::from(1),
@@ -34,8 +36,7 @@ impl Failure {
             Failure::RunTime(message) => (70, message),
             Failure::Bug(message) => (101, message),
         };
-        let label = if style() == Style::Colored { "\x1b[1;91merror\x1b[0m" } else { "error" };
-        tell(&format!("{label}: {message}\n"));
+        format.show_error(&message);
         ExitCode::from(status)
     }
 }

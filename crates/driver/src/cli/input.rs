@@ -7,7 +7,9 @@ use shoal::ir::text::{self, Names};
 use shoal_lower::Entry;
 use shoal_source::{Diagnostic, FileId, Sources, Span};
 
-use crate::failure::{self, Failure, Outcome};
+use crate::args::Options;
+use crate::failure::{Failure, Outcome};
+use crate::messages::Format;
 
 /// An accepted program.
 pub(crate) struct Input {
@@ -43,19 +45,20 @@ impl Language {
 
 impl Input {
     /// Reads the file and what it names, and shows their diagnostics.
-    pub(crate) fn read(path: &Path, directories: &[PathBuf]) -> Outcome<Self> {
+    pub(crate) fn read(path: &Path, options: &Options) -> Outcome<Self> {
+        let (directories, format) = (&options.directories, options.message_format);
         let mut sources = Sources::new();
         let root =
             sources.load(path).map_err(|error| Failure::Error(format!("cannot read {}: {error}", path.display())))?;
         let mut files = vec![root];
         let program = match Language::of(path) {
-            Language::Ir => parse_ir(&sources, root)?,
+            Language::Ir => parse_ir(&sources, root, format)?,
             Language::Heptagon => Program::Heptagon(
-                shoal_heptagon::check(&sources, root).map_err(|errors| refuse(&sources, errors.as_slice()))?,
+                shoal_heptagon::check(&sources, root).map_err(|errors| refuse(format, &sources, errors.as_slice()))?,
             ),
             Language::Simple => {
                 let checked = shoal_lower::check(&mut sources, root, directories);
-                show(&sources, checked.diagnostics());
+                format.show(&sources, checked.diagnostics());
                 checked.program().ok_or(Failure::Refused)?;
                 files = checked.files().to_vec();
                 Program::Simple(Box::new(checked))
@@ -105,19 +108,15 @@ fn on_deep_stack<T>(checked: &shoal_lower::Checked, walk: impl FnOnce(&shoal_low
     shoal_lower::try_with_deep_stack(|| walk(program)).map_err(Failure::error)
 }
 
-fn parse_ir(sources: &Sources, file: FileId) -> Outcome<Program> {
+fn parse_ir(sources: &Sources, file: FileId, format: Format) -> Outcome<Program> {
     let (module, names) = text::parse_named(sources[file].text()).map_err(|error| {
         let span = Span::new(file, error.range().start as u32, error.range().end as u32);
-        refuse(sources, &[Diagnostic::error("ir", span, error.message())])
+        refuse(format, sources, &[Diagnostic::error("ir", span, error.message())])
     })?;
     Ok(Program::Ir(module, names))
 }
 
-fn show(sources: &Sources, diagnostics: &[Diagnostic]) {
-    diagnostics.iter().for_each(|diagnostic| failure::tell(&diagnostic.render(sources, failure::style())));
-}
-
-fn refuse(sources: &Sources, diagnostics: &[Diagnostic]) -> Failure {
-    show(sources, diagnostics);
+fn refuse(format: Format, sources: &Sources, diagnostics: &[Diagnostic]) -> Failure {
+    format.show(sources, diagnostics);
     Failure::Refused
 }

@@ -11,6 +11,7 @@ mod input;
 mod libraries;
 mod link;
 mod memory;
+mod messages;
 mod output;
 mod rewrite;
 mod run;
@@ -27,12 +28,12 @@ use engine::Kind;
 use failure::Outcome;
 
 fn main() -> ExitCode {
-    let outcome = match Cli::try_parse() {
-        Ok(cli) => dispatch(cli.command),
+    let (format, outcome) = match Cli::try_parse() {
+        Ok(cli) => (cli.command.message_format(), dispatch(cli.command)),
         Err(usage) if usage.use_stderr() => usage.exit(),
-        Err(help) => output::printed(help.print()).map(|()| ExitCode::SUCCESS),
+        Err(help) => (messages::Format::Human, output::printed(help.print()).map(|()| ExitCode::SUCCESS)),
     };
-    outcome.unwrap_or_else(failure::Failure::report)
+    outcome.unwrap_or_else(|failure| failure.report(format))
 }
 
 fn dispatch(command: Command) -> Outcome<ExitCode> {

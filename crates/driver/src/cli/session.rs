@@ -57,8 +57,8 @@ impl<'a> Session<'a> {
 
     /// Reads and checks a program.
     pub(crate) fn check(&mut self, path: &Path) -> Outcome<Input> {
-        let directories = &self.options.directories;
-        self.time("check", || Input::read(path, directories))
+        let options = self.options;
+        self.time("check", || Input::read(path, options))
     }
 
     /// As [`Self::check`], and then optimizes the program in its own language, if the level says so.

@@ -1,6 +1,6 @@
 //! Calls, of Simple functions and of C's.
 
-use shoal_ir_graph::{Signature, Symbol, UnaryOp, Value};
+use shoal_ir_graph::{Signature, Symbol, TrapCause, UnaryOp, Value};
 use shoal_sema::tree::{Expr, ExprId, FieldKind, FunctionId, Reach, Receiver, VariableId};
 use shoal_sema::{Constant, Type};
 
@@ -19,6 +19,10 @@ pub(super) enum Callee {
 impl Body<'_, '_> {
     pub(super) fn call(&mut self, at: ExprId, callee: ExprId, receiver: Receiver, arguments: &[ExprId]) -> Value {
         let program = self.program;
+        if let Some(explain) = program.as_assertion(callee) {
+            return self.assertion(at, explain, arguments);
+        }
+        let never_returns = program.never_returns(callee);
         let callee = program.chosen(callee);
         let mut values = Vec::with_capacity(arguments.len() + 1);
         let target = match program[callee] {
@@ -40,7 +44,26 @@ impl Body<'_, '_> {
         }
         values.extend(arguments.iter().map(|&argument| self.value(argument)));
         self.locate(at);
-        self.emit_call(target, program.type_of(callee), &mut values)
+        let value = self.emit_call(target, program.type_of(callee), &mut values);
+        if never_returns {
+            self.b.trap(TrapCause::Unreachable);
+        }
+        value
+    }
+
+    /// The message is computed only if the condition fails.
+    fn assertion(&mut self, at: ExprId, explain: ExprId, arguments: &[ExprId]) -> Value {
+        let (failed, passed) = (self.b.block(), self.b.block());
+        self.go_on_if(arguments[0], failed);
+        self.b.jump(passed);
+        self.b.switch_to(failed);
+        if arguments.len() > 1 && self.b.is_reachable() {
+            self.call(at, explain, Receiver::None, &arguments[1..]);
+        }
+        self.locate(at);
+        self.b.trap(TrapCause::Assertion);
+        self.b.switch_to(passed);
+        self.int(0)
     }
 
     pub(super) fn callee_in(&mut self, variable: VariableId, reach: Reach) -> Callee {

@@ -198,7 +198,7 @@ impl Body<'_, '_> {
             this.load_from_c(address, Type::of_number(number))
         };
         match intrinsic {
-            Intrinsic::Choose => unreachable!("a choice is only ever called"),
+            Intrinsic::Choose | Intrinsic::Assert => unreachable!("a choice is only ever called"),
             Intrinsic::SquareRoot => on_float(self, ir::UnaryOp::Sqrt, Machine::F64),
             Intrinsic::Absolute => on_float(self, ir::UnaryOp::FAbs, Machine::F64),
             Intrinsic::Bits => on_float(self, ir::UnaryOp::Bitcast, Machine::I64),
@@ -210,7 +210,8 @@ impl Body<'_, '_> {
             }
             Intrinsic::Errno => {
                 let signature = Signature::new([], Some(Machine::Ptr));
-                let locate = self.unit.import_function(self.b.module(), "__errno_location", signature.clone());
+                let name = self.unit.name_in_c_library("__errno_location");
+                let locate = self.unit.import_function(self.b.module(), name, signature.clone());
                 let address = self.call_symbol(locate, &signature, &[]);
                 self.load_from_c(address, Type::of_number(Number::I32))
             }

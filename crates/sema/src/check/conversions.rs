@@ -3,6 +3,7 @@
 use shoal_source::{Diagnostic, MAX_DIAGNOSTICS};
 
 use super::Checker;
+use super::flow::Fact;
 use crate::tree::*;
 use crate::{Number, Shape, Type};
 
@@ -88,16 +89,21 @@ impl Checker<'_> {
         if !ty.may_be_null() {
             return ty;
         }
-        let message = format!("this `{}` may be null", self.spell(ty));
-        let help = match self.path(expr, true) {
-            Some(super::flow::Fact::NonNull(variable)) => {
-                format!("test it first, as in `if ({})`", self.name(variable))
-            }
-            _ => {
-                "test it first; a call or a store forgets tests of fields and elements, but not of variables".to_owned()
-            }
-        };
-        self.report(Diagnostic::error("maybe-null", self.program.span(expr), message).with_help(help));
+        // One missing test is one error, however often the path is used.
+        let path = self.path(expr, true);
+        if !self.reported_paths.iter().any(|&(reported, _)| Some(reported) == path)
+            && self.errors.len() < MAX_DIAGNOSTICS
+        {
+            self.reported_paths.extend(path.map(|path| (path, self.errors.len())));
+            let help = match path {
+                Some(Fact::NonNull(variable)) => format!("test it first, as in `if ({})`", self.name(variable)),
+                _ => {
+                    "test it first; a call or a store forgets tests of fields and elements, but not of variables".into()
+                }
+            };
+            let message = format!("this `{}` may be null", self.spell(ty));
+            self.report(Diagnostic::error("maybe-null", self.program.span(expr), message).with_help(help));
+        }
         if ty == Type::NULL { Type::UNKNOWN } else { ty.non_null() }
     }
 

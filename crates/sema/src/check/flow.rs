@@ -86,6 +86,8 @@ impl Facts {
 #[derive(Clone, Default)]
 pub(super) struct Flow {
     is_reachable: bool,
+    /// It would be reachable, but for a call that never returns.
+    is_stopped: bool,
     plain: BitSet,
     /// Kept apart because every call forgets them all.
     stepped: BitSet,
@@ -100,10 +102,19 @@ impl Flow {
         self.is_reachable
     }
 
+    /// The point after a call that never returns.
+    pub(super) fn stop(&mut self) {
+        *self = Self { is_stopped: self.is_reachable || self.is_stopped, ..Self::default() };
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.is_stopped
+    }
+
     /// Keeps what also holds on another incoming edge.
     pub(super) fn merge(&mut self, other: Flow) {
         if !self.is_reachable {
-            *self = other;
+            *self = Flow { is_stopped: !other.is_reachable && (self.is_stopped || other.is_stopped), ..other };
         } else if other.is_reachable {
             self.plain = self.plain.intersection(&other.plain);
             self.stepped = self.stepped.intersection(&other.stepped);
@@ -195,6 +206,7 @@ impl Checker<'_> {
     /// Notes that a variable gets a new value. `is_non_null` is `None` unless its type is nullable.
     pub(super) fn note_assignment(&mut self, variable: VariableId, is_non_null: Option<bool>) {
         self.facts.assignments.push(variable);
+        self.reported_paths.retain(|&(path, _)| path != Fact::NonNull(variable));
         self.forget(Change::Variable(variable));
         if let Some(is_non_null) = is_non_null {
             let id = self.facts.intern(Fact::NonNull(variable));

@@ -44,8 +44,7 @@ impl Checker<'_> {
         } else {
             let end = Span::new(function.span.file(), function.span.end() - 1, function.span.end());
             match self.block(&function.body, true) {
-                Ok(ty) if self.flow.is_reachable() => self.returns.push((ty, end)),
-                Ok(_) => {}
+                Ok(ty) => self.leave(ty, end),
                 Err((a, b)) => {
                     let message = format!("this function ends with either `{}` or `{}`", self.spell(a), self.spell(b));
                     let error = Diagnostic::error("type-mismatch", end, message);
@@ -54,13 +53,29 @@ impl Checker<'_> {
                 }
             }
         }
+        if self.returns.is_empty() {
+            self.changed |= self.inferred.never_returning.insert(id);
+        }
         let result = self.join_returns();
         self.inferred.results[rank(id)] = self.widen(self.inferred.results[rank(id)], result, function.span);
     }
 
+    /// The function ends here, with a value of type `ty`.
+    fn leave(&mut self, ty: Type, at: Span) {
+        let flow = std::mem::take(&mut self.flow);
+        if flow.is_reachable() {
+            self.returns.push((ty, at));
+        } else if flow.is_stopped() {
+            self.late_returns.push(ty);
+        }
+    }
+
     fn join_returns(&mut self) -> Type {
         let returns = std::mem::take(&mut self.returns);
-        let mut result = if returns.is_empty() { Type::INT } else { Type::UNKNOWN };
+        if returns.is_empty() && self.late_returns.is_empty() {
+            return Type::INT;
+        }
+        let mut result = Type::UNKNOWN;
         for &(ty, span) in &returns {
             result = self.inferred.types.join(result, ty).unwrap_or_else(|| {
                 let (here, before) = (self.spell(ty), self.spell(result));
@@ -70,7 +85,15 @@ impl Checker<'_> {
                 result
             });
         }
-        result
+        self.defaults_to_int |= !self.late_returns.is_empty();
+        let late =
+            self.late_returns.iter().fold(result, |joined, &ty| self.inferred.types.join(joined, ty).unwrap_or(joined));
+        // In `{ -> sys.exit(1); return p; }` the `return` only gives the type. Beside a real one, it adds no `null`.
+        match result {
+            _ if returns.is_empty() || result.may_be_null() => late,
+            Type::UNKNOWN => result,
+            _ => late.non_null(),
+        }
     }
 
     /// If the script declares a function `main`, checks the call that ends the script.
@@ -111,9 +134,7 @@ impl Checker<'_> {
             Stmt::Switch { value, ref arms } => return Ok(self.switch(id, value, arms, is_last)),
             Stmt::Return(value) => {
                 let ty = self.expression(value);
-                if std::mem::take(&mut self.flow).is_reachable() {
-                    self.returns.push((ty, program.span(value)));
-                }
+                self.leave(ty, program.span(value));
                 return Ok(ty);
             }
             Stmt::Loop { .. } if self.nest.is_none() => self.loop_nest(id),
@@ -227,6 +248,7 @@ impl Checker<'_> {
             }
             self.flow = entry.clone();
             self.errors.truncate(errors);
+            self.reported_paths.retain(|&(_, errors_before)| errors_before < errors);
             self.returns.truncate(returns);
             self.facts.assignments.truncate(assignments);
         }

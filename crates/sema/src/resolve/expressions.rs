@@ -1,5 +1,6 @@
 //! Expressions.
 
+use shoal_source::Diagnostic;
 use shoal_syntax::ast::{self, LiteralValue};
 use shoal_syntax::{SyntaxKind, Token};
 
@@ -153,6 +154,10 @@ impl Resolver<'_> {
             return intrinsic;
         }
         let mut callee = self.expression(written);
+        if let Expr::New { of, .. } = self.program[callee] {
+            self.diagnostics.push(self.arguments_to_new(of, call));
+            callee = self.add(Expr::Error, written.range());
+        }
         let receiver = match self.program[callee] {
             _ if matches!(written, ast::Expr::Paren(_)) => Receiver::None,
             Expr::Field { .. } => Receiver::Object,
@@ -173,9 +178,21 @@ impl Resolver<'_> {
         Expr::Call { callee, receiver, arguments: call.arguments().map(|argument| self.expression(argument)).collect() }
     }
 
+    fn arguments_to_new(&self, of: StructId, call: ast::CallExpr<'_>) -> Diagnostic {
+        let (program, span) = (&self.program, self.span(call.node().range()));
+        let set = |(&field, argument): (&VariableId, ast::Expr<'_>)| {
+            let value = &self.sources[self.file].text()[self.span(argument.range()).range()];
+            format!("{} = {value}; ", &program[program[field].name])
+        };
+        let block: String = program[of].fields.iter().zip(call.arguments()).map(set).collect();
+        let error = Diagnostic::error("bad-call", span, "`new` takes no arguments: a block sets the fields by name");
+        error.with_help(format!("write `new {} {{ {block}}}`", program[of].name))
+    }
+
     fn intrinsic(&mut self, name: Token<'_>, call: ast::CallExpr<'_>) -> Option<Expr> {
         let intrinsic = match name.text().strip_prefix("__").filter(|_| self.modules[self.module].is_built_in)? {
             "choose" => Intrinsic::Choose,
+            "assert" => Intrinsic::Assert,
             "errno" => Intrinsic::Errno,
             "load" => Intrinsic::Load,
             "loadByte" => Intrinsic::LoadByte,

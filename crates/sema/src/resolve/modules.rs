@@ -89,7 +89,7 @@ impl Resolver<'_> {
             Some(Origin::Disk(path)) => (path.clone(), self.sources.load(path).inspect(|&file| self.files.push(file))),
             Some(Origin::BuiltIn(text)) => {
                 let path = PathBuf::from(format!("<built-in>/{}.smp", self.modules[module].name.replace('.', "/")));
-                (path.clone(), self.sources.add(path, text))
+                (path.clone(), self.sources.add(path, text).inspect(|&file| self.program.built_in_files.push(file)))
             }
         };
         match loaded {

@@ -209,6 +209,7 @@ impl Resolver<'_> {
             let id = known.unwrap_or_else(|| self.new_struct(self.qualified(here, name.text())));
             if known.is_none() {
                 self.opaque_structs.insert((self.module, symbol), id);
+                self.program.opaque_names.push((id, self.span(name.range())));
             }
             return Some(id);
         }

@@ -1,7 +1,7 @@
 //! Statements.
 
 use shoal_source::Diagnostic;
-use shoal_syntax::ast;
+use shoal_syntax::{TextRange, ast};
 
 use super::{Context, Resolver, present};
 use crate::tree::*;
@@ -25,7 +25,11 @@ impl Resolver<'_> {
     fn statement(&mut self, statement: ast::Stmt<'_>) -> StmtId {
         let resolved = match statement {
             ast::Stmt::Expr(expr) => Stmt::Expr(self.expression(present(expr.value()))),
-            ast::Stmt::Return(exit) => Stmt::Return(self.expression(present(exit.value()))),
+            ast::Stmt::Return(exit) => {
+                let value = self.expression(present(exit.value()));
+                self.program.functions[self.context.function].returned.push(value);
+                Stmt::Return(value)
+            }
             ast::Stmt::Declaration(declaration) => self.declaration(declaration),
             ast::Stmt::Struct(declaration) => self.struct_statement(declaration),
             ast::Stmt::Block(block) => {
@@ -46,7 +50,12 @@ impl Resolver<'_> {
             }
             _ => Stmt::Block(Box::default()),
         };
-        self.program.stmts.alloc(resolved)
+        self.add_statement(resolved, statement.node().range())
+    }
+
+    fn add_statement(&mut self, statement: Stmt, range: TextRange) -> StmtId {
+        self.program.statement_spans.push(self.span(range));
+        self.program.stmts.alloc(statement)
     }
 
     /// An arm of an `if` or a `switch`.
@@ -82,9 +91,10 @@ impl Resolver<'_> {
         let body = self.statement(present(repeat.body()));
         self.context = outer;
         self.scopes.close(scope);
+        let range = repeat.node().range();
         let repeat = Stmt::Loop { condition, body, step, tests_last: repeat.tests_last() };
         match initializer {
-            Some(initializer) => Stmt::Block(Box::new([initializer, self.program.stmts.alloc(repeat)])),
+            Some(initializer) => Stmt::Block(Box::new([initializer, self.add_statement(repeat, range)])),
             None => repeat,
         }
     }

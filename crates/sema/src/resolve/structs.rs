@@ -149,6 +149,8 @@ impl Resolver<'_> {
         for field in self.program[of].fields.clone() {
             let stand_in = self.new_variable(self.program[field].name, span, Typing::LikeField);
             self.program.variables[stand_in].is_required = self.program[field].is_required;
+            self.program.variables[stand_in].hidden =
+                self.scopes.declared(self.program[field].name).filter(|_| self.program[field].initializer.is_none());
             self.declare(stand_in);
             stand_ins.push(stand_in);
             // Until its declaration is reached, this mark says only that a constructor relies on the field.

@@ -1,10 +1,12 @@
 //! The verdict of each rule, on a program that breaks it and on a near miss that does not.
 
+mod loans;
 mod messages;
 mod modules;
 mod nulls;
 mod rules;
 mod scale;
+mod warnings;
 
 use shoal_sema::{Checked, Options};
 use shoal_source::{Sources, Style};

@@ -10,8 +10,8 @@ fn errors_name_the_place_the_types_and_a_remedy() {
         r#"struct Point { flt x; Point? next; };
 int length = 2.5;
 val walk = { Point p -> p.next.x + lenght + p.nxet; };
-val origin = new Point;
-walk(origin);
+val origin = new Point, move = { Point p -> p.x += 1; };
+move(origin);
 {int u8[~] -> Point?[]} f = walk;
 new Piont;
 "#,
@@ -48,10 +48,15 @@ new Piont;
         error[bad-call]: expected `Point`, found `read-only Point`
          --> no such folder/test.smp:5:6
           |
-        5 | walk(origin);
+        5 | move(origin);
           |      ^^^^^^
           |
-        help: `val`, `[~]` and strings are read-only; `var` is not
+        note: it may be written through here
+         --> no such folder/test.smp:4:45
+          |
+        4 | val origin = new Point, move = { Point p -> p.x += 1; };
+          |                                             ---
+        help: a `val` can be passed only to a function that only reads it; `var` is not read-only
         error[type-mismatch]: expected `{int u8[~] -> Point?[]}`, found `{Point -> _}`
          --> no such folder/test.smp:6:29
           |
@@ -74,6 +79,9 @@ fn habits_from_other_languages_get_advice() {
         ("import geo;", "there are no imports"),
         ("double x = 1.5;", "did you mean `flt`?"),
         ("struct Point { int x; }; val f = { Piont p -> p.x; };", "did you mean `Point`?"),
+        ("struct X { int a, b; }; new X(3, arg + 1);", "write `new X { a = 3; b = arg + 1; }`"),
+        ("val f = { int n, u8[~] name -> n; }; f(1);", "takes `(int n, u8[~] name)`"),
+        ("struct T { val m = { flt x -> x; }; }; new T.m();", "takes `(flt x)`"),
         ("println(1);", "sys.io.println"),
         (r#""a" + 1;"#, "sys.str.concat"),
         (r#"var s = "a"; s == "a";"#, "warning[identity]"),
@@ -88,4 +96,16 @@ fn warnings_never_hide_an_error() {
     let warned = r#""a" == "b";"#.repeat(100);
     assert!(check(&warned).0.program().is_some());
     assert!(check(&format!("{warned} 1 & 1.5;")).0.program().is_none());
+}
+
+#[test]
+fn one_missing_test_is_one_error() {
+    for (uses, count) in [
+        ("p.x; if (arg) p.x; while (arg) p.x++; p.n.x; f(); p.n.x;", 2),
+        ("var a = new S; while (arg) { a.x; a.x; a = p; }", 1),
+        ("p.x; p = q; p.x; q.x;", 3),
+    ] {
+        let (checked, _) = check(&format!("{}val f = {{ -> 1; }}; {uses}", crate::PRELUDE));
+        assert_eq!(checked.diagnostics().len(), count, "{uses}");
+    }
 }

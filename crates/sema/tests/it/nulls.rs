@@ -94,3 +94,20 @@ fn loops_keep_only_what_comes_round() {
          maybe-null: while (arg) { S? v; if (arg) v.x; v = new S; }",
     );
 }
+
+#[test]
+fn a_call_that_never_returns_ends_the_flow() {
+    let cases = "ok: if (!p) exit(1); p.x;
+         ok: p || exit(1); p.x;
+         ok: val die = { -> stop(); }; val stop = { -> exit(1); }; if (!p) die(); p.x;
+         ok: struct T { val die = { -> while (true) {} }; }; if (!p) new T.die(); p.x;
+         ok: val get = { S? s -> if (s) return s; exit(1); }; get(p).x;
+         ok: val get = { S? s -> if (s) return s; exit(1); return null; }; get(p).x;
+         ok: val get = { S? s -> if (!s) exit(1); else if (s.n) return get(s.n); else return s; }; get(p).x;
+         ok: val die = { -> exit(1); return new S; }; S s = p || die();
+         ok: val die = { -> exit(1); 1.5; }; {-> flt} f = die;
+         maybe-null: val die = { int n -> if (n) exit(1); }; if (!p) die(1); p.x;
+         maybe-null: var die = exit; if (!p) die(1); p.x;";
+    let with_exit = |line: &str| line.replacen(": ", ": {i32 -> i32} exit = \"C\"; ", 1) + "\n";
+    verdicts(&cases.lines().map(with_exit).collect::<String>());
+}

@@ -133,10 +133,10 @@ fn mutability() {
          final-assignment: val f = { S?[~] a -> if (a[0]) a[0].x = 1; };
          bad-call: val f = { u8[] a -> 0; }; f("text");
          type-mismatch: {-> u8[]} f = { -> "text"; };
-         bad-call: struct T { int n; val m = { -> n; }; }; val t = new T; t.m();
+         bad-call: struct T { int n; val m = { -> n++; }; }; val t = new T; t.m();
          ok: struct T { u8[~] s; val m = { -> s#; }; }; val t = new T { s = ""; }; t.m();
-         bad-call: struct T { S s; }; val f = { T t -> 0; }; val t = new T { s = new S; }; f(t);
-         bad-call: struct T { u8[] s; }; val f = { T t -> 0; }; val t = new T { s = new u8[1]; }; f(t);
+         bad-call: struct T { S s; }; val f = { T t -> t.s.x = 0; }; val t = new T { s = new S; }; f(t);
+         bad-call: struct T { u8[] s; }; val f = { T t -> t.s[0] = 1; }; val t = new T { s = new u8[1]; }; f(t);
          ok: struct T { S s; }; T t = new T { s = new S; }; t.s.x = 1;
          final-assignment: struct T { S s; }; T t = new T { s = new S; }; t.s = new S;
          final-assignment: struct T { S s = new S; }; T.s.x = 1;

@@ -10,7 +10,7 @@ fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
 fn first_error(text: &str) -> Option<&'static str> {
     let (checked, sources) = check(text);
     assert!(rendered(&checked, &sources).len() < 100_000);
-    checked.diagnostics().first().map(|error| error.category())
+    checked.diagnostics().iter().find(|found| found.is_error()).map(|error| error.category())
 }
 
 #[test]
