@@ -202,9 +202,30 @@ fn exit_ends_the_flow() {
         val line = { -> val read = sys.io.readLine(); if (read) return read; die("no line"); };
         val second = sys.io.readLine();
         if (!second) sys.exit(4);
-        sys.exit(second# + line()#);"#;
+        val same = second# > 9 ? die("long") : second;
+        sys.exit(same# + line()#);"#;
     let sandbox = built(program);
     for line in ENGINES {
         assert_eq!(["", "a\n", "ab\ncde\n"].map(|input| sandbox.run_with_input(line, input).status), [4, 3, 5]);
+    }
+}
+
+#[test]
+fn a_variable_of_c_is_read_afresh() {
+    let c = "#include <signal.h>\n#include <sys/time.h>\nvolatile long flag; volatile double level;
+        static void tick(int signal) { flag++; level += 0.5; }
+        long start(void) { signal(SIGALRM, tick); return setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, 0); }";
+    let program = r#"i64 flag = "C"; flt level = "C"; {-> int} start = "C"; val isLate = { -> flag > 4; };
+        start();
+        while (!flag) {}
+        while (!isLate()) {}
+        for (flt first = level; level == first;) {}
+        sys.exit(42);"#;
+    let sandbox = Sandbox::with(&[("a.smp", program), ("c.c", c)]);
+    sandbox.run("cc -shared -fPIC c.c -o libflag.so").success();
+    sandbox.run("shoal build --verify -L . -l flag a.smp -o a").success();
+    for line in ENGINES {
+        let line = line.replace("a.smp", "-L . -l flag a.smp");
+        assert_eq!(sandbox.shell(&format!("ulimit -t 60; {line}")).status, 42, "{line}");
     }
 }

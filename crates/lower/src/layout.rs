@@ -90,6 +90,8 @@ pub(crate) enum Aliasing {
     Structs(StructId),
     /// A table of arrays or of functions may be seen at more than one element type.
     OtherReferences,
+    /// A variable of C, which is no part of any object.
+    Extern,
 }
 
 impl Aliasing {

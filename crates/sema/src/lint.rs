@@ -100,11 +100,18 @@ impl Lints<'_> {
 
     fn exports_that_replace_c(&mut self) {
         let program = self.program;
+        if !program.is_library() {
+            return;
+        }
+        let exports: HashSet<Symbol> = program.exports().map(|(variable, _)| program[variable].name).collect();
         for (variable, _) in program.exports().filter(|&(id, _)| PARTS_OF_C.contains(&program.name(id))) {
-            if program.is_library() {
-                let message =
-                    format!("exporting `{}` replaces C's own, even inside the C library", program.name(variable));
-                self.warn("replaces-c", program[variable].span, message, "give the function another name");
+            let message = format!("exporting `{}` replaces C's own, even inside the C library", program.name(variable));
+            self.warn("replaces-c", program[variable].span, message, "give the function another name");
+        }
+        for variable in program.externs().filter(|&id| !program.is_built_in(program[id].span)) {
+            if exports.contains(&program[variable].name) {
+                let message = format!("this binds the library's own export `{}`, not C's", program.name(variable));
+                self.warn("replaces-c", program[variable].span, message, "give the export another name");
             }
         }
     }

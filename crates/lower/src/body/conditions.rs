@@ -157,6 +157,10 @@ struct Merge {
 
 impl Merge {
     fn give(self, body: &mut Body<'_, '_>, value: Value) {
+        // An arm that never returns may have any type.
+        if !body.b.is_reachable() {
+            return;
+        }
         let value = numbers::narrow(&mut body.b, value, self.ty);
         body.b.assign(self.result, value);
         body.b.jump(self.end);

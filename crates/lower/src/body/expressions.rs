@@ -3,11 +3,12 @@
 use shoal_ir_graph::{
     self as ir, Address, AliasClass, Cond, DivideOp, FloatCond, Signature, TrapCause, Type as Machine, Value,
 };
-use shoal_sema::tree::{BinaryOp, Expr, ExprId, Intrinsic, Reach, UnaryOp};
+use shoal_sema::tree::{BinaryOp, Expr, ExprId, Intrinsic, Reach, UnaryOp, VariableId};
 use shoal_sema::{Constant, Number, Type};
 use shoal_source::Span;
 
 use super::Body;
+use crate::layout::Aliasing;
 use crate::{layout, numbers};
 
 impl Body<'_, '_> {
@@ -40,11 +41,7 @@ impl Body<'_, '_> {
             Expr::Text(text) => self.constant(Constant::Text(text)),
             Expr::Function(function) => self.constant(Constant::Function(function)),
             Expr::Extern(variable) if program.type_of(id).is_reference() => self.constant(Constant::Extern(variable)),
-            Expr::Extern(variable) => {
-                let symbol = self.unit.import(self.b.module(), variable);
-                let address = self.address(symbol);
-                self.load_from_c(address, program.variable_type(variable))
-            }
+            Expr::Extern(variable) => self.read_extern(variable),
             Expr::Variable(variable, reach) => self.read(variable, reach, self.is_non_null(id)),
             Expr::Field { .. } | Expr::Index { .. } => self.read_through(id),
             Expr::Unary(op, operand) => self.unary(op, operand),
@@ -217,6 +214,14 @@ impl Body<'_, '_> {
             }
             _ => crate::from_newer_sema(),
         }
+    }
+
+    /// A signal handler or another thread may change a variable of C, so every read is made.
+    fn read_extern(&mut self, variable: VariableId) -> Value {
+        let (symbol, ty) = (self.unit.import(self.b.module(), variable), self.program.variable_type(variable));
+        let address = Address::new(self.address(symbol), self.unit.class(Aliasing::Extern));
+        let stored = self.b.load(layout::in_memory(ty), address.volatile());
+        numbers::from_memory(&mut self.b, stored, ty)
     }
 
     fn load_from_c(&mut self, address: Value, ty: Type) -> Value {

@@ -233,25 +233,36 @@ impl Checker<'_> {
 
     fn conditional(&mut self, arms: &[(ExprId, ExprId)], otherwise: Option<ExprId>, target: Type) -> Type {
         let (mut ty, mut last, mut end) = (Type::UNKNOWN, Type::UNKNOWN, Flow::default());
-        let arm_type = |this: &mut Self, value| match target {
-            Type::UNKNOWN => this.expression(value),
-            _ => this.expression_for(value, target),
+        let mut stopped_arms = Vec::new();
+        // Gives the arm's type, and the join so far.
+        let mut arm = |this: &mut Self, value, so_far, others| {
+            let was_reachable = this.flow.is_reachable();
+            let own = if target == Type::UNKNOWN { this.expression(value) } else { this.expression_for(value, target) };
+            if was_reachable && this.flow.is_stopped() {
+                stopped_arms.push(own);
+                return (own, so_far);
+            }
+            (own, this.join_operands(so_far, own, value, others))
         };
         for &(condition, value) in arms {
             let sides = self.condition(condition);
             self.flow = sides.when_true;
-            last = arm_type(self, value);
-            ty = self.join_operands(ty, last, value, "an earlier arm is");
+            (last, ty) = arm(self, value, ty, "an earlier arm is");
             end.merge(std::mem::replace(&mut self.flow, sides.when_false));
         }
-        ty = match otherwise {
-            Some(value) => {
-                let last = arm_type(self, value);
-                self.join_operands(ty, last, value, "the other arm is")
-            }
-            None if self.zero_of(last).may_be_null() => ty.or_null(),
-            None => ty,
-        };
+        if let Some(value) = otherwise {
+            ty = arm(self, value, ty, "the other arm is").1;
+        }
+        // An arm that never returns, as in `p ? p : sys.exit(1)`, counts only where it joins.
+        let all_stop = stopped_arms.len() == arms.len() + usize::from(otherwise.is_some());
+        self.defaults_to_int |= !stopped_arms.is_empty();
+        if ty != Type::UNKNOWN || all_stop {
+            ty = stopped_arms.into_iter().fold(ty, |ty, own| self.inferred.types.join_operands(ty, own).unwrap_or(ty));
+        }
+        if otherwise.is_none() {
+            self.defaults_to_int |= last == Type::UNKNOWN;
+            ty = ty.or_null();
+        }
         self.flow.merge(end);
         ty
     }

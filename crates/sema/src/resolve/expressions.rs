@@ -131,6 +131,14 @@ impl Resolver<'_> {
             Expr::Unary(UnaryOp::Length, _) => {
                 self.error("final-assignment", written.range(), "the length of an array is fixed for life");
             }
+            Expr::New { of, .. } => {
+                let error = Diagnostic::error("syntax", self.span(written.range()), "a struct declares no constructor");
+                let help = format!(
+                    "set the fields where the object is made: `new {} {{ field = value; }}`",
+                    self.program[of].name
+                );
+                self.diagnostics.push(error.with_help(help));
+            }
             Expr::Variable(..) | Expr::Field { .. } | Expr::Index { .. } if !matches!(written, ast::Expr::Paren(_)) => {
                 self.mark_assigned(place);
                 return place;

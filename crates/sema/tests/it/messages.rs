@@ -82,6 +82,7 @@ fn habits_from_other_languages_get_advice() {
         ("struct X { int a, b; }; new X(3, arg + 1);", "write `new X { a = 3; b = arg + 1; }`"),
         ("val f = { int n, u8[~] name -> n; }; f(1);", "takes `(int n, u8[~] name)`"),
         ("struct T { val m = { flt x -> x; }; }; new T.m();", "takes `(flt x)`"),
+        ("struct X { int a; new X = { int b -> b; }; };", "`new X { field = value; }`"),
         ("println(1);", "sys.io.println"),
         (r#""a" + 1;"#, "sys.str.concat"),
         (r#"var s = "a"; s == "a";"#, "warning[identity]"),

@@ -107,6 +107,7 @@ fn a_call_that_never_returns_ends_the_flow() {
          ok: val die = { -> exit(1); return new S; }; S s = p || die();
          ok: val die = { -> exit(1); 1.5; }; {-> flt} f = die;
          maybe-null: val die = { int n -> if (n) exit(1); }; if (!p) die(1); p.x;
+         ok: (p ? p : exit(1)).x; (!q ? exit(1) : q).x; flt f = arg ? exit(1) : 1.5;
          maybe-null: var die = exit; if (!p) die(1); p.x;";
     let with_exit = |line: &str| line.replacen(": ", ": {i32 -> i32} exit = \"C\"; ", 1) + "\n";
     verdicts(&cases.lines().map(with_exit).collect::<String>());

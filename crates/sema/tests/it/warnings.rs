@@ -129,3 +129,13 @@ fn assignments_as_tests() {
          quiet: P? p, q = new P; if (p = q) return p.x;",
     );
 }
+
+#[test]
+fn exports_that_take_the_place_of_c() {
+    warnings(
+        r#"replaces-c: val free = { P p -> p.x = 0; };
+         replaces-c: val log = { flt x -> {flt -> flt} log = "C"; log(x); };
+         quiet: val free = { P p -> p.x = 0; }; free(new P);
+         quiet: val log = { flt x -> x; };"#,
+    );
+}
