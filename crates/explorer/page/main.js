@@ -1,182 +1,197 @@
-// What is on show, and the controls that change it. The address holds it too, so a view can be reloaded or shared.
+// The controls, and the one way in which they all change what is on show.
 
-/** @type {Selected} */
-const NOTHING = { id: null, at: null };
+const ORIGIN_TITLES = { library: "Library", generated: "Made by the compiler" };
 
 class Page {
-  constructor() {
-    this.panes = new TextPanes((selected) => this.select(selected));
-    this.graph = new GraphPane((selected) => this.select(selected));
-    this.menu = /** @type {HTMLSelectElement} */ (byId("functions"));
-    overview.functions.forEach(({ name }) => this.menu.add(new Option(name)));
+  menu = /** @type {HTMLSelectElement} */ (byId("functions"));
+  /** Whether a key is being held down, so that the address waits for its release. */
+  isRepeating = false;
 
-    const wanted = new URLSearchParams(location.hash.slice(1));
-    const named = overview.functions.findIndex(({ name }) => name === wanted.get("function"));
-    this.rank = named >= 0 ? named : mostProminent();
-    this.recording = loadRecording(this.rank);
-    this.step = clamp(Number(wanted.get("step")) || 0, overview.steps.length);
-    this.snapshot = snapshotAt(this.recording, this.step);
-    const node = this.snapshot.nodes.get(Number(wanted.get("node") ?? NaN));
-    this.selected = node ? selecting(node.row) : NOTHING;
-    this.showFunction();
+  /** @param {Program} program */
+  constructor(program) {
+    this.program = program;
+    /** @type {Select} */
+    const select = (selected) => this.change(selected);
+    this.graph = new GraphPane(select);
+    this.panes = [new SourcePane(select), new IrPane(select), new AssemblyPane(select), this.graph];
+    this.search = new SearchBox(
+      () => this.scene,
+      (view) => this.go(view),
+    );
+    this.fillMenu();
     this.listen();
+    /** @type {Scene} */
+    this.scene = this.followAddress();
+  }
+
+  /** The main function comes first, whichever group it would be in. */
+  fillMenu() {
+    /** @param {Func} func */
+    const titleOf = ({ origin, file }) =>
+      origin === "user" ? (this.program.sources[file ?? -1]?.name ?? "Functions") : ORIGIN_TITLES[origin];
+    /** @type {HTMLOptGroupElement | undefined} */
+    let group;
+    for (const func of this.program.menu) {
+      if (group?.label !== titleOf(func)) {
+        group = this.menu.appendChild(document.createElement("optgroup"));
+        group.label = titleOf(func);
+      }
+      group.append(new Option(func.name));
+    }
   }
 
   listen() {
+    const { camera } = this.graph;
     this.menu.addEventListener("change", () => {
       this.chooseFunction(this.menu.selectedIndex);
       this.menu.blur();
     });
     byId("scope").addEventListener("click", () => this.toggleScope());
-    byId("smaller").addEventListener("click", () => this.zoom(1 / 1.25));
-    byId("larger").addEventListener("click", () => this.zoom(1.25));
-    document
-      .querySelectorAll(".fold")
-      .forEach((button, pane) => button.addEventListener("click", () => this.fold(pane)));
-    addSplitters(within(document, "main"), () => this.show());
-    addEventListener("resize", () => this.show());
-    /** @type {Record<string, () => void>} */
-    const keys = {
+    byId("smaller").addEventListener("click", () => camera.zoom(1 / ZOOM_STEP));
+    byId("larger").addEventListener("click", () => camera.zoom(ZOOM_STEP));
+    byId("fit").addEventListener("click", () => camera.fit());
+    const folds = [...document.querySelectorAll("section")].map((pane) => {
+      const fold = () => pane.classList.toggle("folded");
+      within(pane, ".fold").addEventListener("click", fold);
+      return fold;
+    });
+    addSplitters(within(document, "main"));
+    addEventListener("hashchange", () => this.followAddress());
+
+    // Browsers ignore an address that changes too often.
+    addEventListener("keydown", (event) => (this.isRepeating = event.repeat), { capture: true });
+    for (const release of ["keyup", "blur"]) {
+      addEventListener(release, () => {
+        if (this.isRepeating) history.replaceState(null, "", addressOf(this.scene.view));
+        this.isRepeating = false;
+      });
+    }
+    onKeys(document.body, ({ target }) => target !== this.menu && target !== this.search.field, {
       ArrowLeft: () => this.moveStep(-1),
       ArrowRight: () => this.moveStep(1),
       Home: () => this.chooseStep(0),
-      End: () => this.chooseStep(Infinity),
+      End: () => this.chooseStep(this.program.lastStep),
       ArrowUp: () => this.moveSelection(-1),
       ArrowDown: () => this.moveSelection(1),
-      Escape: () => this.select(NOTHING),
-      "[": () => this.chooseFunction(this.rank - 1),
-      "]": () => this.chooseFunction(this.rank + 1),
-      "-": () => this.zoom(1 / 1.25),
-      "+": () => this.zoom(1.25),
-      "=": () => this.zoom(1.25),
+      Escape: () => this.change(NOTHING),
+      "/": () => this.search.field.focus(),
+      "[": () => this.chooseFunction(this.menu.selectedIndex - 1),
+      "]": () => this.chooseFunction(this.menu.selectedIndex + 1),
+      "-": () => camera.zoom(1 / ZOOM_STEP),
+      "+": () => camera.zoom(ZOOM_STEP),
+      "=": () => camera.zoom(ZOOM_STEP),
+      0: () => camera.fit(),
       n: () => this.toggleScope(),
-      ...Object.fromEntries([0, 1, 2, 3].map((pane) => [pane + 1, () => this.fold(pane)])),
-    };
-    addEventListener("keydown", (event) => {
-      const isShortcut = event.metaKey || event.ctrlKey !== event.altKey;
-      if (isShortcut || event.target === this.menu || !Object.hasOwn(keys, event.key)) return;
-      event.preventDefault();
-      keys[event.key]();
+      ...Object.fromEntries(folds.map((fold, pane) => [pane + 1, fold])),
     });
   }
 
-  /** @param {number} rank */
-  chooseFunction(rank) {
-    this.rank = clamp(rank, overview.functions.length);
-    this.recording = loadRecording(this.rank);
-    this.snapshot = snapshotAt(this.recording, this.step);
-    this.selected = NOTHING;
-    document.querySelectorAll(".scroll").forEach((scroller) => scroller.scrollTo(0, 0));
-    this.showFunction();
+  followAddress() {
+    const { view, missing } = parseAddress(this.program, location.hash);
+    this.show(view);
+    if (missing != null) {
+      const [wanted, found] = [missing, view.func.name].map((name) => html("code", "", name));
+      setMessage("ir", ["This page has no function ", wanted, ". This is ", found, "."]);
+    }
+    return this.scene;
+  }
+
+  /** Shows a view, as a new entry of the history. @param {View} view */
+  go(view) {
+    const address = addressOf(view);
+    if (address !== addressOf(this.scene.view) && !this.isRepeating) history.pushState(null, "", address);
+    this.show(view);
+  }
+
+  /** @param {Partial<View>} changes */
+  change(changes) {
+    this.go({ ...this.scene.view, ...changes });
+  }
+
+  /** @param {number} index */
+  chooseFunction(index) {
+    const func = this.program.menu[index];
+    if (func) this.change({ ...NOTHING, func });
   }
 
   /** @param {number} step */
   chooseStep(step) {
-    this.step = clamp(step, overview.steps.length);
-    this.snapshot = snapshotAt(this.recording, this.step);
-    this.show();
+    this.go(atStep(this.program, { ...this.scene.view, at: this.scene.at }, step));
   }
 
   /** Goes to the nearest step that did something to this function. @param {number} by */
   moveStep(by) {
-    let step = this.step + by;
-    while (step < overview.steps.length && isIdle(this.recording, step)) step += by;
-    if (step < overview.steps.length) this.chooseStep(step);
-  }
-
-  /** @param {Selected} selected */
-  select(selected) {
-    this.selected = selected;
-    this.show();
+    const { func, step: from } = this.scene.view;
+    for (let step = from + by; step >= 0 && step <= this.program.lastStep; step += by) {
+      if (!this.program.isIdle(func, step)) return this.chooseStep(step);
+    }
   }
 
   /** @param {number} by */
   moveSelection(by) {
-    const rows = this.snapshot.entries.map(({ row }) => row).filter((row) => row.id != null && row.text !== "");
-    if (rows.length > 0) this.select(selecting(rows[clamp(bestMatch(rows, this.selected) + by, rows.length)]));
+    const rows = this.scene.snapshot.lines.map(({ row }) => row).filter((row) => row.id != null);
+    const current = bestMatch(rows.map((row) => this.scene.relation(row)));
+    if (rows.length > 0) this.change(selecting(rows[clamp(current + by, 0, rows.length - 1)]));
   }
 
   toggleScope() {
-    this.graph.wantsNeighbourhood = !this.graph.wantsNeighbourhood;
-    this.show();
+    const { live } = this.scene.snapshot;
+    if (isDrawnWhole(this.scene)) this.change({ scope: isAtMost(live, READABLE) ? "neighbourhood" : null });
+    else if (isAtMost(live, DRAWABLE)) this.change({ scope: isAtMost(live, READABLE) ? null : "whole" });
   }
 
-  /** @param {number} factor */
-  zoom(factor) {
-    this.graph.zoom = Math.max(0.2, Math.min(3, this.graph.zoom * factor));
-    this.show();
+  /** @param {View} view */
+  show(view) {
+    const { program } = this;
+    if (view.func !== this.scene?.view.func) {
+      byId("steps").replaceChildren(...program.steps.map((_, step) => this.stepButton(view.func, step)));
+    }
+    this.scene = new Scene(program, view, this.scene?.snapshot);
+    this.menu.selectedIndex = program.menu.indexOf(view.func);
+    [...byId("steps").children].forEach((button, step) => (button.ariaCurrent = step === view.step ? "step" : null));
+    document.title = `${view.func.name} after ${program.steps[view.step]} · ${program.title} · shoal explorer`;
+    byId("tip").hidden = true;
+    for (const pane of this.panes) pane.show(this.scene);
   }
 
-  /** @param {number} pane */
-  fold(pane) {
-    document.querySelectorAll("section")[pane].classList.toggle("folded");
-    this.show();
-  }
-
-  showFunction() {
-    this.menu.selectedIndex = this.rank;
-    byId("steps").replaceChildren(...overview.steps.map((_, step) => this.stepButton(step)));
-    this.show(true);
-  }
-
-  /** @param {number} step */
-  stepButton(step) {
-    const name = overview.steps[step];
-    const idle = isIdle(this.recording, step);
-    const button = html(
-      "button",
-      idle ? "idle" : "",
-      html("span", "", name),
-      html("small", "", ...(idle ? ["no change"] : this.summary(step))),
-    );
-    if (idle) button.title = button.ariaLabel = `${name}: no change`;
+  /** @param {Func} func @param {number} step */
+  stepButton(func, step) {
+    const name = this.program.steps[step];
+    const isIdle = this.program.isIdle(func, step);
+    const summary = isIdle ? ["no change"] : summarize(this.program, func, step);
+    const button = html("button", isIdle ? "idle" : "", html("span", "", name), html("small", "", ...summary));
+    if (isIdle) button.title = button.ariaLabel = `${name}: no change`;
     button.addEventListener("click", () => this.chooseStep(step));
     return button;
   }
+}
 
-  /** @param {number} step @returns {(HTMLElement | string)[]} */
-  summary(step) {
-    const { entries } = snapshotAt(this.recording, step);
-    /** @type {Mark[]} */
-    const marks = ["added", "removed", "changed"];
-    const counts = marks.flatMap((mark) => {
-      const count = entries.filter((entry) => entry.mark === mark).length;
-      return count > 0 ? [html("span", mark, `${SIGNS[mark]}${count}`)] : [];
-    });
-    return counts.length > 0 ? counts : [step === 0 ? `${entries.filter(isLiveNode).length} nodes` : "same nodes"];
+/** What a step did to a function, in a few characters. @param {Program} program @param {Func} func @param {number} step @returns {Sentence} */
+function summarize(program, func, step) {
+  if (step === 0) return [`${program.rowsAt(func, 0).filter((row) => row.id != null).length} nodes`];
+  const carrier = program.carrier(func, step);
+  if (carrier !== program.carrier(func, step - 1) && carrier !== func)
+    return [html("span", "into", `into ${carrier.name}`)];
+  const byMark = Map.groupBy(changesAt(program, carrier, step).values(), ({ mark }) => mark);
+  const counts = /** @type {const} */ (["added", "removed", "changed"]).flatMap((mark) => {
+    const count = byMark.get(mark)?.length;
+    return count ? [html("span", mark, `${SIGNS[mark]}${count}`)] : [];
+  });
+  return counts.length > 0 ? counts : ["same nodes"];
+}
+
+async function start() {
+  /** @param {string} text */
+  const sayOnly = (text) => within(document, "main").replaceChildren(html("p", "empty", text));
+  try {
+    const program = new Program(await readData());
+    byId("title").textContent = program.title;
+    if (program.menu.length > 0) new Page(program);
+    else sayOnly("This program has no functions.");
+  } catch (error) {
+    sayOnly(`This page cannot be shown: the file is damaged, or the browser is from before 2025. ${error}`);
   }
-
-  show(isNewFunction = false) {
-    const { recording, snapshot, selected } = this;
-    const { name, file } = overview.functions[this.rank];
-    const step = overview.steps[this.step];
-    byId("tip").hidden = true;
-    [...byId("steps").children].forEach((button, rank) => (button.ariaCurrent = rank === this.step ? "step" : null));
-    const notes = recording.notes.filter(([at]) => at === this.step).map(([, note]) => note);
-    this.panes.showNotes(notes, snapshot, step, selected);
-    this.panes.showSource(file, recording, selected, isNewFunction);
-    this.panes.showIr(snapshot, step, selected);
-    this.panes.showAssembly(recording.assembly, selected);
-    this.graph.show(snapshot, selected);
-    const address = new URLSearchParams({ function: name, step: String(this.step) });
-    if (selected.id != null) address.set("node", String(selected.id));
-    history.replaceState(null, "", `#${address}`);
-  }
+  document.body.ariaBusy = "false";
 }
 
-/** @param {number} index @param {number} count */
-function clamp(index, count) {
-  return Math.max(0, Math.min(count - 1, Math.trunc(index)));
-}
-
-function mostProminent() {
-  const keys = overview.functions.map(({ prominence }) => prominence);
-  /** @param {number[]} a @param {number[]} b */
-  const exceeds = (a, b) => (a.map((part, index) => part - b[index]).find((gap) => gap !== 0) ?? 0) > 0;
-  return keys.reduce((best, key, rank) => (exceeds(key, keys[best]) ? rank : best), 0);
-}
-
-document.title = `${overview.title} · shoal explorer`;
-byId("title").textContent = overview.title;
-if (overview.functions.length > 0) new Page();
-else within(document, "main").replaceChildren(html("p", "empty", "This program has no functions."));
+start();

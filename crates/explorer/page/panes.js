@@ -4,181 +4,109 @@ const SOURCE_WORDS =
   "break continue else false for if new null return struct true while const every fby fun let merge node on pre reset " +
   "returns tel then type unsafe var when whenot export import fn";
 const SOURCE_SYNTAX = String.raw`(?<number>"(?:\\.|[^"\\])*"|\b\d[\w.]*)|(?<word>\b(?:${SOURCE_WORDS.replaceAll(" ", "|")})\b)`;
-/** @type {Record<string, string>} */
-const COMMENTS = { ept: String.raw`--.*|\(\*.*?(?:\*\)|$)`, ir: ";.*", smp: String.raw`\/\/.*|\/\*.*?(?:\*\/|$)` };
+const COMMENTS = new Map([
+  ["ept", String.raw`--.*|\(\*.*?(?:\*\)|$)`],
+  ["ir", ";.*"],
+  ["smp", String.raw`\/\/.*|\/\*.*?(?:\*\/|$)`],
+]);
 const IR_SYNTAX =
   /(?<block>\b(?:b\d+|entry)\b)|(?<state>\bm\d+\b)|(?<value>\b[vs]\d+\b)|(?<word>(?<=^ +| = )[a-z][\w.]*)|(?<number>(?<![\w.])-?\d[\w.]*)|(?<comment>\b(?:guard|state|as|class)\b)/g;
 const ASSEMBLY_SYNTAX = /(?<comment>[;#].*)|(?<block>^\S+:|\.L\w+)|(?<word>(?<=^\s+)[a-z]\w*)|(?<number>\b\d\w*)/g;
 const SIGNS = { "": " ", added: "+", removed: "−", changed: "~" };
 const MOST_NOTES = 300;
 
-/** @param {Line} line @returns {Selected} */
-const selecting = (line) => ({ id: line.id ?? null, at: line.at ?? null });
+/** @typedef {(selected: Selected) => void} Select */
 
-/** The tip for a node. @param {Entry} entry @returns {Node[]} */
-function describe({ row, mark, was }) {
-  const place = row.at && `${overview.sources[row.at[0]]?.path ?? "?"}:${row.at[1]}:${row.at[2]}`;
+/** The tip for a node. @param {Program} program @param {Entry} entry @returns {Node[]} */
+function describe(program, { row, was }) {
   const facts = [
     ["stamp", row.stamp],
-    ["was", mark === "changed" && was?.text.trim()],
-    ["from", place],
+    ["was", was?.text.trim()],
+    ["from", row.at && `${program.describe(row.at)}:${row.at[2]}`],
   ];
   const lines = facts.flatMap(([name, fact]) =>
     fact ? [html("div", "", html("span", "comment", `${name}`), fact)] : [],
   );
-  return [html("div", "", ...colour(row.text.trim() || (row.label ?? ""), IR_SYNTAX)), ...lines];
+  return [html("div", "", ...colour(row.text.trim() || row.label, IR_SYNTAX)), ...lines];
 }
 
-/** The index of the line that best stands for the selection. @param {Line[]} lines @param {Selected} selected */
-function bestMatch(lines, selected) {
-  const chosen = lines.findIndex((line) => relation(line, selected) === "chosen");
-  return chosen >= 0 ? chosen : lines.findIndex((line) => relation(line, selected));
+/** Makes `span` select the node whose number ends its text. @param {HTMLElement} span @param {Snapshot} snapshot @param {Select} select */
+function linkToNode(span, snapshot, select) {
+  const entry = snapshot.nodes.get(Number(span.textContent.slice(1)));
+  if (!entry) return;
+  span.dataset.link = "";
+  span.addEventListener("click", (event) => {
+    event.stopPropagation();
+    if (getSelection()?.isCollapsed) select(selecting(entry.row));
+  });
 }
 
-class TextPanes {
-  /** @param {(selected: Selected) => void} select */
+/** @param {string} pane @param {...(Node | string)} parts */
+const setCaption = (pane, ...parts) => within(byId(pane), ".caption").replaceChildren(...parts);
+
+/** @param {string} pane @param {Sentence} sentence */
+const setMessage = (pane, sentence) => within(byId(pane), ".message").replaceChildren(...sentence);
+
+/** The file of the selection, or else the function's own. Lines that give the function no node are dimmed. */
+class SourcePane {
+  file = 0;
+  /** The token that is underlined. @type {Place | null} */
+  marked = null;
+  /** @type {Func | undefined} */
+  func;
+
+  /** @param {Select} select */
   constructor(select) {
-    this.select = select;
-    [this.source, this.ir, this.assembly] = ["source", "ir", "assembly"].map(
-      (id) => new List(within(byId(id), ".scroll")),
-    );
-    /** @type {string[][]} */
-    this.sourceLines = [];
+    this.list = new List(within(byId("source"), ".scroll"), (index) => select(selectingLine(this.file, index + 1)));
   }
 
-  /** @param {string} className @param {Line} line @param {...(Node | string)} children */
-  row(className, line, ...children) {
-    const row = html("div", `row ${className}`, ...children);
-    row.addEventListener("click", () => getSelection()?.isCollapsed && this.select(selecting(line)));
-    return row;
-  }
+  /** @param {Scene} scene */
+  show(scene) {
+    const { program, view, at } = scene;
+    const file = at?.[0] ?? view.func.file ?? program.menu[0].file ?? 0;
+    const source = program.sources[file] ?? { path: "", name: "", lines: [] };
+    const [isNew, wasMarked] = [file !== this.file || view.func !== this.func, this.marked];
+    [this.file, this.func, this.marked] = [file, view.func, at?.[2] ? at : null];
 
-  /** Makes `span` lead to the node whose number ends its text. @param {HTMLElement} span @param {Snapshot} snapshot */
-  link(span, snapshot) {
-    const entry = snapshot.nodes.get(Number(span.textContent.slice(1)));
-    if (!entry) return;
-    span.dataset.link = "";
-    span.addEventListener("click", (event) => {
-      event.stopPropagation();
-      this.select(selecting(entry.row));
-    });
-  }
-
-  /**
-   * Shows the file of the selection, or else the function's own. Lines that gave the function no node are dimmed.
-   * @param {number | null} ownFile @param {Recording} recording @param {Selected} selected @param {boolean} isNew
-   */
-  showSource(ownFile, recording, selected, isNew) {
-    const file = selected.at?.[0] ?? ownFile ?? 0;
-    const { path, text } = overview.sources[file] ?? { path: "", text: null };
-    const lines = (this.sourceLines[file] ??= text?.trimEnd().split(/\r?\n/) ?? []);
-    /** @param {Row[]} rows */
-    const linesOf = (rows) => rows.flatMap(({ at }) => (at?.[0] === file ? [at[1]] : []));
-    const used = new Set(linesOf(recording.rows));
-    const syntax = new RegExp(
-      `(?<comment>${COMMENTS[path.split(".").pop() ?? ""] ?? COMMENTS.smp})|${SOURCE_SYNTAX}`,
-      "g",
-    );
+    const used = [program.usedLines(view.func), program.usedLines(scene.shown), program.inlinedLines(scene.shown)];
     /** @param {number} index */
-    const makeRow = (index) => {
-      /** @type {Line} */
-      const line = { text: lines[index], at: [file, index + 1, 0] };
-      const isChosen = sameLine(line.at, selected.at);
-      const gutter = html("span", "gutter", String(index + 1).padStart(String(lines.length).length));
-      const parts = isChosen ? markColumn(line.text, selected.at?.[2] ?? 0, syntax) : colour(line.text, syntax);
-      return this.row(isChosen ? "chosen" : used.has(index + 1) ? "" : "outside", line, gutter, ...parts);
+    const classOf = (index) => {
+      if (at?.[1] === index + 1) return "chosen";
+      return used.some((lines) => lines.has(lineKey([file, index + 1]))) ? "" : "outside";
     };
-    within(byId("source"), ".caption").textContent = path;
-    this.source.show(lines, makeRow, "This function has no source.");
-    if (isNew) this.source.scroller.scrollTop = ((linesOf(rowsAt(recording, 0))[0] ?? 0) - 3) * ROW_HEIGHT;
-    this.source.reveal((selected.at?.[1] ?? 0) - 1);
+    setCaption("source", source.name);
+    within(byId("source"), ".caption").title = source.path;
+    setMessage("source", explainSelection(scene));
+    this.list.show(source, () => this.#content(source), classOf);
+    for (const place of [wasMarked, this.marked]) if (place) this.list.redraw(place[1] - 1);
+    if (at) this.list.reveal(at[1] - 1);
+    else if (isNew) this.list.scrollTo(firstLine(scene, file) - 3);
   }
 
-  /** @param {Snapshot} snapshot @param {string} step @param {Selected} selected */
-  showIr(snapshot, step, selected) {
-    const entries = snapshot.entries.filter(({ row }) => row.text !== "");
-    const deepest = entries.reduce((most, { row }) => Math.max(most, row.depth), 0);
-    /** @param {number} index */
-    const makeRow = (index) => {
-      const { row, mark } = entries[index];
-      const loops = html("span", "loops");
-      Object.assign(loops.style, { width: `${5 * deepest}px`, backgroundSize: `${5 * row.depth}px` });
-      const parts = colour(row.text.replace(/^ {4}/, "  "), IR_SYNTAX);
-      for (const part of parts)
-        if (part instanceof HTMLElement && /^[vbms]\d+$/.test(part.textContent)) this.link(part, snapshot);
-      const element = this.row(
-        `${mark} ${relation(row, selected)}`,
-        row,
-        html("span", "gutter", SIGNS[mark]),
-        loops,
-        ...parts,
-      );
-      if (row.id != null) addTip(element, () => describe(entries[index]));
-      return element;
+  /** @param {Source} source @returns {Content} */
+  #content({ path, lines }) {
+    const comments = COMMENTS.get(path.split(".").pop()?.toLowerCase() ?? "") ?? COMMENTS.get("smp");
+    const syntax = new RegExp(`(?<comment>${comments})|${SOURCE_SYNTAX}`, "g");
+    return {
+      texts: lines,
+      ifEmpty: "This function has no source.",
+      fill: (element, index) => {
+        element.dataset.gutter = String(index + 1).padStart(String(lines.length).length);
+        element.append(...markColumn(lines[index], this.marked?.[1] === index + 1 ? this.marked[2] : 0, syntax));
+      },
     };
-    within(byId("ir"), ".caption").textContent = snapshot.exists ? `after ${step}` : "";
-    this.ir.show(
-      entries.map(({ row }) => row.text),
-      makeRow,
-      "At this step the function is not in the module: it was inlined or dropped, or is yet to be added.",
-    );
-    const match = bestMatch(
-      entries.map(({ row }) => row),
-      selected,
-    );
-    this.ir.reveal(match >= 0 ? match : entries.findIndex(({ mark }) => mark !== ""));
   }
+}
 
-  /** @param {Line[]} notes @param {Snapshot} snapshot @param {string} step @param {Selected} selected */
-  showNotes(notes, snapshot, step, selected) {
-    const items = notes.slice(0, MOST_NOTES).map((note) => {
-      const parts = colour(note.text, /(?<node>\b[nv]\d+\b)/g);
-      for (const part of parts) {
-        if (!(part instanceof HTMLElement) || note.id == null) continue;
-        part.textContent =
-          /^[vbs]\d+/.exec(snapshot.nodes.get(Number(part.textContent.slice(1)))?.row.label ?? "")?.[0] ??
-          part.textContent;
-        this.link(part, snapshot);
-      }
-      const label = snapshot.nodes.get(note.id ?? -1)?.row.label;
-      const lead = [note.at ? html("span", "place", `line ${note.at[1]}`) : "", label ? html("code", "", label) : ""];
-      const item = html("li", relation(note, selected), ...lead, ...parts);
-      item.addEventListener("click", () => this.select(selecting(note)));
-      return item;
-    });
-    if (notes.length > MOST_NOTES) items.push(html("li", "place", `and ${notes.length - MOST_NOTES} more`));
-    const { scrollTop } = byId("notes");
-    byId("notes").replaceChildren(...items);
-    byId("notes").scrollTop = scrollTop;
-    within(byId("ir"), "aside").hidden = notes.length === 0;
-    within(byId("ir"), "h3").textContent = `What ${step} found`;
-    items.find((item) => item.className === "chosen")?.scrollIntoView({ block: "nearest" });
-  }
-
-  /** @param {Line[]} lines @param {Selected} selected */
-  showAssembly(lines, selected) {
-    // A node with no instruction of its own lights those of its source line.
-    /** @type {Selected} */
-    const nearest =
-      selected.at && bestMatch(lines, selected) < 0 ? { id: null, at: [selected.at[0], selected.at[1], 0] } : selected;
-    /** @param {number} index */
-    const makeRow = (index) => {
-      const line = lines[index];
-      const parts = colour(line.text.replace(/^\s+/, "  "), ASSEMBLY_SYNTAX);
-      return this.row(relation(line, nearest), line, html("span", "gutter"), ...parts);
-    };
-    within(byId("assembly"), ".caption").textContent = "after all passes";
-    this.assembly.show(
-      lines.map(({ text }) => text),
-      makeRow,
-      "This function has no code of its own: it was inlined, or is never called.",
-    );
-    this.assembly.reveal(bestMatch(lines, nearest));
-  }
+/** Where to start reading a function. @param {Scene} scene @param {number} file */
+function firstLine(scene, file) {
+  const own = scene.view.func.lines.filter(([each]) => each === file).map(([, line]) => line);
+  // Top-level code starts where the file does, however far down its first statement is.
+  return (own[0] === 1 && own[1] > 20 ? own[1] : own[0]) ?? 0;
 }
 
 /**
- * Colours a source line, and underlines the token at `column`.
+ * Colours a source line, and underlines the token at `column`, unless that is 0.
  * @param {string} text @param {number} column @param {RegExp} syntax
  */
 function markColumn(text, column, syntax) {
@@ -190,4 +118,126 @@ function markColumn(text, column, syntax) {
     html("mark", "", token),
     ...colour(text.slice(before.length + token.length), syntax),
   ];
+}
+
+class IrPane {
+  /** @type {Snapshot | undefined} */
+  snapshot;
+
+  /** @param {Select} select */
+  constructor(select) {
+    this.select = select;
+    this.list = new List(within(byId("ir"), ".scroll"), (index) => {
+      if (this.snapshot) select(selecting(this.snapshot.lines[index].row));
+    });
+  }
+
+  /** @param {Scene} scene */
+  show(scene) {
+    const { program, snapshot } = scene;
+    const { lines, step } = snapshot;
+    const previous = this.snapshot;
+    this.snapshot = snapshot;
+    const relations = lines.map(({ row }) => scene.relation(row));
+    setCaption("ir", `after ${program.steps[step]}`);
+    setMessage("ir", explainFunction(scene));
+    this.#showNotes(scene);
+    this.list.show(
+      snapshot,
+      () => this.#content(scene),
+      (index) => `${lines[index].mark} ${relations[index]}`,
+    );
+    if (previous?.func !== snapshot.func) this.list.scrollTo(0);
+    const match = bestMatch(relations);
+    this.list.reveal(match >= 0 || previous === snapshot ? match : lines.findIndex(({ mark }) => mark !== ""));
+  }
+
+  /** @param {Scene} scene @returns {Content} */
+  #content({ program, snapshot }) {
+    const { lines } = snapshot;
+    const texts = lines.map(({ row }) => row.text);
+    const deepest = lines.reduce((most, { row }) => Math.max(most, row.loops.length), 0);
+    return {
+      texts,
+      ifEmpty: "The function is not in the module at this step.",
+      copied: (index) => (lines[index].mark === "removed" ? "; removed: " : ""),
+      fill: (element, index) => {
+        const { row, mark } = lines[index];
+        const loops = html("span", "loops");
+        Object.assign(loops.style, { width: `${5 * deepest}px`, backgroundSize: `${5 * row.loops.length}px` });
+        const parts = colour(texts[index], IR_SYNTAX);
+        for (const part of parts) {
+          if (part instanceof HTMLElement && /^[vbms]\d+$/.test(part.textContent))
+            linkToNode(part, snapshot, this.select);
+        }
+        element.dataset.gutter = SIGNS[mark];
+        element.append(loops, ...parts);
+        if (row.id != null) addTip(element, () => describe(program, lines[index]));
+      },
+    };
+  }
+
+  /** @param {Scene} scene */
+  #showNotes(scene) {
+    const { program, shown, view } = scene;
+    const notes = program.notesAt(shown, view.step);
+    const selected = new Set(notes.filter((note) => scene.relation(note)).slice(0, MOST_NOTES));
+    const listed = notes.filter((note, index) => index < MOST_NOTES || selected.has(note));
+    const items = listed.map((note) => this.#note(scene, note));
+    const unlisted = notes.length - listed.length;
+    if (unlisted > 0) items.push(html("li", "place", `and ${unlisted} more: select a line to see its own`));
+    const { scrollTop } = byId("notes");
+    byId("notes").replaceChildren(...items);
+    byId("notes").scrollTop = scrollTop;
+    within(byId("ir"), "aside").hidden = notes.length === 0;
+    within(byId("ir"), "h3").textContent = `What ${program.steps[view.step]} found`;
+    items[bestMatch(listed.map((note) => scene.relation(note)))]?.scrollIntoView({ block: "nearest" });
+  }
+
+  /** @param {Scene} scene @param {Line} note */
+  #note(scene, note) {
+    const { program, snapshot } = scene;
+    const parts = note.id == null ? [note.text] : colour(note.text, /(?<node>\b[nv]\d+\b)/g);
+    for (const part of parts) {
+      if (!(part instanceof HTMLElement)) continue;
+      const named = snapshot.nodes.get(Number(part.textContent.slice(1)));
+      part.textContent = (named && nameOf(named.row)) ?? part.textContent;
+      linkToNode(part, snapshot, this.select);
+    }
+    const label = snapshot.nodes.get(note.id)?.row.label;
+    const item = html("li", scene.relation(note), ...parts);
+    if (label) item.prepend(html("code", "", label), " ");
+    if (note.at) item.prepend(html("span", "place", program.describe(note.at)), " ");
+    item.addEventListener("click", () => getSelection()?.isCollapsed && this.select(selecting(note)));
+    return item;
+  }
+}
+
+class AssemblyPane {
+  /** @type {Line[]} */
+  lines = [];
+
+  /** @param {Select} select */
+  constructor(select) {
+    this.list = new List(within(byId("assembly"), ".scroll"), (index) =>
+      select(selectingInstruction(this.lines, index)),
+    );
+  }
+
+  /** @param {Scene} scene */
+  show(scene) {
+    const { assembly, compiled, view } = scene;
+    const [isNew, relations] = [assembly !== this.lines, scene.assemblyRelations()];
+    this.lines = assembly;
+    setCaption("assembly", compiled === view.func ? "after all passes" : `inlined in ${compiled.name}`);
+    /** @returns {Content} */
+    const content = () => ({
+      texts: assembly.map(({ text }) => text),
+      ifEmpty: "This function has no code of its own: it was inlined, or is never called.",
+      fill: (element, index) => element.append(...colour(assembly[index].text, ASSEMBLY_SYNTAX)),
+    });
+    this.list.show(assembly, content, (index) => relations[index]);
+    if (isNew) this.list.scrollTo(0);
+    this.list.reveal(bestMatch(relations));
+  }
 }

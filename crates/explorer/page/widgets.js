@@ -1,7 +1,32 @@
 // Small parts with no knowledge of the compiler. Text enters the page only through `append`, so it stays text.
 
-const ROW_HEIGHT = 20;
 const LONGEST_LINE = 2000;
+
+/** @param {number} value @param {number} least @param {number} most */
+const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
+
+/** @param {number[]} numbers */
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+/** @param {number[]} numbers */
+const mean = (numbers) => sum(numbers) / numbers.length;
+
+/**
+ * Has `compute` run only once for each key.
+ * @template {[unknown?]} Key
+ * @template Value
+ * @param {(...key: Key) => Value} compute @returns {(...key: Key) => Value}
+ */
+function cached(compute) {
+  const values = new Map();
+  return (...key) => {
+    if (!values.has(key[0])) values.set(key[0], compute(...key));
+    return values.get(key[0]);
+  };
+}
+
+/** @param {string} id @returns {HTMLElement} */
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /** @param {string} tag @param {string} className @param {...(Node | string)} children @returns {HTMLElement} */
 function html(tag, className, ...children) {
@@ -22,6 +47,9 @@ function svg(tag, attributes, ...children) {
   return element;
 }
 
+/** @param {string} address @param {Node | string} content */
+const link = (address, content) => Object.assign(html("a", "", content), { href: address });
+
 /** @param {ParentNode} parent @param {string} selector @returns {HTMLElement} */
 const within = (parent, selector) => /** @type {HTMLElement} */ (parent.querySelector(selector));
 
@@ -41,53 +69,6 @@ function colour(text, pattern) {
   return [...parts, text.slice(done)];
 }
 
-/** A scrolling list that keeps elements only for the rows in view, so that its length costs nothing. */
-class List {
-  /** @param {HTMLElement} scroller */
-  constructor(scroller) {
-    this.scroller = scroller;
-    this.body = html("div", "rows");
-    this.length = 0;
-    /** @type {(index: number) => HTMLElement} */
-    this.makeRow = () => html("div", "");
-    scroller.addEventListener("scroll", () => this.refresh());
-    new ResizeObserver(() => this.refresh()).observe(scroller);
-  }
-
-  /** @param {string[]} texts @param {(index: number) => HTMLElement} makeRow @param {string} ifEmpty */
-  show(texts, makeRow, ifEmpty) {
-    const longest = texts.reduce((most, text) => Math.max(most, text.length), 0);
-    this.length = texts.length;
-    this.makeRow = makeRow;
-    this.body.style.height = `${(texts.length + 0.5) * ROW_HEIGHT}px`;
-    this.body.style.width = `${Math.min(longest, LONGEST_LINE) + 8}ch`;
-    const content = texts.length > 0 ? this.body : html("p", "empty", ifEmpty);
-    if (this.scroller.firstChild !== content) this.scroller.replaceChildren(content);
-    this.refresh();
-  }
-
-  refresh() {
-    const first = Math.max(0, Math.floor(this.scroller.scrollTop / ROW_HEIGHT) - 10);
-    const end = Math.min(this.length, first + Math.ceil(this.scroller.clientHeight / ROW_HEIGHT) + 20);
-    this.body.replaceChildren();
-    for (let index = first; index < end; index++) {
-      const row = this.makeRow(index);
-      row.style.top = `${index * ROW_HEIGHT + 4}px`;
-      this.body.append(row);
-    }
-  }
-
-  /** Scrolls to a row, unless it is in view or `index` is negative. @param {number} index */
-  reveal(index) {
-    const { scrollTop, clientHeight } = this.scroller;
-    const top = index * ROW_HEIGHT;
-    if (index >= 0 && (top < scrollTop || top + 2 * ROW_HEIGHT > scrollTop + clientHeight)) {
-      this.scroller.scrollTop = top - clientHeight / 3;
-    }
-    this.refresh();
-  }
-}
-
 /**
  * Shows what `describe` gives while the pointer is over `element`.
  * @param {Element} element @param {() => Node[]} describe
@@ -95,7 +76,8 @@ class List {
 function addTip(element, describe) {
   const tip = byId("tip");
   element.addEventListener("mousemove", (event) => {
-    const { clientX, clientY } = /** @type {MouseEvent} */ (event);
+    const { buttons, clientX, clientY } = /** @type {MouseEvent} */ (event);
+    if (buttons !== 0) return void (tip.hidden = true);
     tip.replaceChildren(...describe());
     tip.hidden = false;
     const below = clientY + 18 + tip.offsetHeight < innerHeight;
@@ -105,15 +87,22 @@ function addTip(element, describe) {
   element.addEventListener("mouseleave", () => (tip.hidden = true));
 }
 
-/** Lets the mouse drag the content of `scroller` about. @param {HTMLElement} scroller */
-function makeDraggable(scroller) {
-  scroller.addEventListener("pointermove", (event) => {
-    if (event.buttons === 1 && event.pointerType === "mouse") scroller.scrollBy(-event.movementX, -event.movementY);
+/**
+ * Runs the action of a key that is pressed alone, and is wanted.
+ * @param {HTMLElement} element @param {(event: KeyboardEvent) => boolean} isWanted @param {Record<string, () => void>} actions
+ */
+function onKeys(element, isWanted, actions) {
+  element.addEventListener("keydown", (event) => {
+    // Control and Alt together are how some keyboards type a bracket. Shift with an arrow extends a selection.
+    const isShortcut = event.metaKey || event.ctrlKey !== event.altKey || (event.shiftKey && event.key.length > 1);
+    if (isShortcut || event.isComposing || !Object.hasOwn(actions, event.key) || !isWanted(event)) return;
+    event.preventDefault();
+    actions[event.key]();
   });
 }
 
-/** Puts a handle between each two children of `row`, for dragging. @param {HTMLElement} row @param {() => void} done */
-function addSplitters(row, done) {
+/** Puts a handle between each two children of `row`, for dragging. @param {HTMLElement} row */
+function addSplitters(row) {
   const panes = /** @type {HTMLElement[]} */ ([...row.children]);
   panes.slice(1).forEach((right, index) => {
     const [left, handle] = [panes[index], html("div", "splitter")];
@@ -132,6 +121,5 @@ function addSplitters(row, done) {
       if (left.matches(".folded") || right.matches(".folded")) return;
       [left.style.flexGrow, right.style.flexGrow] = [String(share * part), String(share * (1 - part))];
     });
-    handle.addEventListener("pointerup", done);
   });
 }

@@ -2,7 +2,7 @@
 
 use shoal_ir_graph::analysis::{Loops, Schedule, inputs_first};
 use shoal_ir_graph::text::{Line, Printer};
-use shoal_ir_graph::{FuncId, Graph, NodeId, NodeMap, Op, Position, Stamp, Symbols, Type, stamp};
+use shoal_ir_graph::{FuncId, Graph, NodeId, NodeMap, Op, Position, Role, Stamp, Symbols, Type, Use, stamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Row {
@@ -30,10 +30,9 @@ pub(crate) struct Node {
 pub(crate) struct Edge {
     pub(crate) from: NodeId,
     pub(crate) kind: EdgeKind,
-    /// Whether it closes a loop.
-    pub(crate) is_back: bool,
 }
 
+/// In the order of the page's `EDGE_KINDS`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum EdgeKind {
     Control,
@@ -133,7 +132,7 @@ impl View<'_> {
                 return format!("b{number} loop");
             }
             Op::Region => return format!("b{number} merge"),
-            Op::Arm(arm) if matches!(graph.op(graph.input(node, 0)), Op::Branch(_)) => {
+            Op::Arm(arm) if matches!(graph.op(graph.test_of(node)), Op::Branch(_)) => {
                 return format!("b{number} {}", arm == 0);
             }
             Op::Arm(arm) => return format!("b{number} arm {arm}"),
@@ -164,28 +163,17 @@ impl View<'_> {
     }
 
     fn inputs(&self, node: NodeId) -> Vec<Edge> {
-        let (graph, cfg, op) = (self.graph, self.schedule.cfg(), self.graph.op(node));
-        // Blocks are numbered in reverse postorder, so only an edge that closes a cycle leads to an earlier one.
-        let closes_loop =
-            |region: NodeId, entry: usize| cfg.block_of(graph.input(region, entry)) >= cfg.block_of(region);
+        let (graph, op) = (self.graph, self.graph.op(node));
         let edge = |(index, &input): (usize, &NodeId)| {
             let kind = match graph.op(input) {
                 Op::Anywhere | Op::Const(_) | Op::FuncAddr(_) | Op::DataAddr(_) => return None,
                 from if !from.is_control() => EdgeKind::Data,
                 _ if op.is_control() => EdgeKind::Control,
-                _ if index == 1 => EdgeKind::Memory,
+                _ if graph.role(Use { user: node, index }) == Role::State => EdgeKind::Memory,
                 _ => EdgeKind::Anchor,
             };
-            let is_back = match op {
-                Op::Region => closes_loop(node, index),
-                Op::Phi => index > 0 && closes_loop(graph.input(node, 0), index - 1),
-                _ => false,
-            };
-            Some(Edge {
-                from: if graph.op(input) == Op::Result { graph.input(input, 0) } else { input },
-                kind,
-                is_back,
-            })
+            let from = if graph.op(input) == Op::Result { graph.effect_of(input) } else { input };
+            Some(Edge { from, kind })
         };
         graph.inputs(node).iter().enumerate().filter_map(edge).collect()
     }

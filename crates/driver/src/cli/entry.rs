@@ -158,6 +158,6 @@ fn c_main() -> Signature {
     Signature::new(C_PARAMS, Some(Type::I32))
 }
 
-fn defined(module: &Module, name: &str) -> Option<FuncId> {
+pub(crate) fn defined(module: &Module, name: &str) -> Option<FuncId> {
     module.find_function(name).filter(|&func| module.graph(func).is_some())
 }

@@ -1,98 +1,87 @@
 //! Tests of the page: its data here, and its behaviour in a browser.
 
 mod browser;
+mod chromium;
+mod recordings;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use shoal_explorer::Explorer;
-use shoal_ir_graph::{Module, Op, Position, text};
+use shoal_ir_graph::{Effects, FuncId, Module, text};
 
-const HOSTILE: &str = "</script><!-- <img src=x onerror=\"document.title='owned'\"> /* script */ <!-- data -->";
+use recordings::{COUNTER, HOSTILE, calls, counter, long};
 
-const COUNTER: &str = r#"
-file 0 "count.smp"
-
-export fn "</script><b>"(n: i64, p: ptr) -> i64 {
-entry:
-    jump head
-head:
-    i = phi.i64 entry: 0, body: next @2:1
-    more = slt i, n @2:10
-    branch more, body, done @2:1
-body:
-    low = and i, 7 @3:10
-    same = imul low, 1 @3:14
-    store [p], same @3:5
-    back = load.i64 [p] @4:9
-    next = iadd back, 1 @4:11
-    jump head
-done:
-    return i @6:1
+/// The overview, then each function.
+fn data(page: &str) -> Vec<Value> {
+    let (_, rest) = page.split_once("id=\"data\">").unwrap();
+    rest[..rest.find('<').unwrap()].lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-export fn other() {
-    return
-}"#;
-
-/// A recording of three steps, of which the second removes the multiplication.
-fn explorer() -> Explorer {
-    let mut module = text::parse(COUNTER).unwrap();
-    let mut explorer = Explorer::new(HOSTILE);
-    explorer.add_source(
-        "count.smp",
-        format!("// {HOSTILE}\nwhile (i < n) {{\n    *p = (i & 7) * 1;\n    i = *p + 1;\n}}\nreturn i;"),
-    );
-    explorer.record("parse", &module);
-
-    let function = module.find_function("</script><b>").unwrap();
-    let (graph, _) = module.graph_mut(function).unwrap();
-    let product = graph.nodes().find(|&node| graph.op(node) == Op::Binary(shoal_ir_graph::BinaryOp::Mul)).unwrap();
-    let (low, places) = (graph.input(product, 0), [graph.position(product), graph.position(graph.input(product, 0))]);
-    graph.replace(product, low);
-    explorer.record("simplify", &module);
-    explorer.add_note(function, Some(product), places[0], format!("it equals {low:?} {HOSTILE}"));
-    explorer.record("idle", &module);
-    explorer.add_assembly(function, Some(low), places[1], "    and rax, 7");
-    explorer.add_assembly(function, None, Position::NONE, HOSTILE);
-    explorer
-}
-
-fn data(page: &str, id: &str) -> Value {
-    let (_, rest) = page.split_once(&format!("id=\"{id}\">")).unwrap();
-    serde_json::from_str(&rest[..rest.find('<').unwrap()]).unwrap()
-}
-
-fn long_function(length: usize) -> Module {
-    let body: String = (0..length).map(|step| format!("x{} = imul x{step}, x{step}\n", step + 1)).collect();
-    text::parse(&format!("export fn long(x0: i64) -> i64 {{\n{body}return x{length}\n}}")).unwrap()
+fn of_each_function(explorer: &Explorer, field: &str) -> Value {
+    data(&explorer.page())[0]["functions"].as_array().unwrap().iter().map(|each| each[field].clone()).collect()
 }
 
 #[test]
 fn users_text_stays_text() {
-    let page = explorer().page();
+    let page = counter().page();
     assert!(!page.contains("<img") && !page.contains("<b>"));
-    assert_eq!(data(&page, "overview")["title"], HOSTILE);
-    assert_eq!(data(&page, "function-0")["assembly"][1]["text"], HOSTILE);
+    assert_eq!(data(&page)[0]["title"], HOSTILE);
 }
 
 #[test]
 fn a_step_that_changes_nothing_shares_its_version() {
-    let page = explorer().page();
-    assert_eq!(data(&page, "function-0")["steps"], serde_json::json!([0, 1, 1]));
-    assert_eq!(data(&page, "function-1")["steps"], serde_json::json!([0, 0, 0]));
+    assert_eq!(of_each_function(&counter(), "steps"), json!([[0, 1, 1], [0, 0, 0]]));
 }
 
 #[test]
-fn equal_recordings_give_equal_pages() {
-    assert!(explorer().page() == explorer().page());
+fn a_change_outside_the_graph_is_a_change_of_the_text() {
+    let mut module = text::parse("import fn g()\nexport fn f() {\ncall g()\nreturn\n}").unwrap();
+    let [f, g] = ["f", "g"].map(|name| module.find_function(name).unwrap());
+    let mut explorer = Explorer::new("");
+    explorer.record("parse", &module);
+    module.rename(g, "h");
+    explorer.record("rename", &module);
+    module.set_effects(f, Effects::pure());
+    explorer.record("effects", &module);
+    module.set_effects(g, Effects::pure());
+    explorer.record("effects of another", &module);
+    explorer.record("empty", &Module::new());
+    assert_eq!(of_each_function(&explorer, "steps"), json!([[0, 1, 2, 2, null]]));
 }
 
 #[test]
-fn only_small_graphs_are_drawn_whole() {
-    for (length, is_drawn) in [(10, true), (1000, false)] {
-        let mut explorer = Explorer::new("");
-        explorer.record("parse", &long_function(length));
-        assert_eq!(data(&explorer.page(), "function-0")["drawings"][0].is_object(), is_drawn);
-    }
+fn the_page_is_the_same_for_any_number_of_threads() {
+    let chain = text::print(&recordings::chain(1500));
+    let body = &chain[chain.find("export").unwrap()..];
+    let module = text::parse(&(0..4).map(|n| body.replace("long", &format!("f{n}"))).collect::<String>()).unwrap();
+    let [alone, shared] = [1, 3].map(|threads| {
+        let mut explorer = Explorer::new("").with_threads(threads);
+        explorer.record("parse", &module);
+        explorer.page()
+    });
+    assert!(alone == shared);
+}
+
+#[test]
+fn a_large_page_is_compressed() {
+    let (small, large) = (long(10).page(), long(20_000).page());
+    assert!(small.contains("add rax, 9") && !large.contains("add rax, 9"));
+    assert!(large.len() - small.len() < 20_000 * 50, "{} bytes", large.len());
+}
+
+#[test]
+fn the_users_own_functions_come_first_each_with_its_own_file() {
+    let explorer = calls(Explorer::new(""));
+    assert_eq!(of_each_function(&explorer, "name"), json!(["top", "spare", "mask", "wrapper"]));
+    assert_eq!(of_each_function(&explorer, "file"), json!([1, 1, 0, null]));
+}
+
+#[test]
+fn functions_of_one_name_are_told_apart() {
+    let mut module = text::parse("fn f() {\nreturn\n}\nfn g() {\nreturn\n}").unwrap();
+    module.rename(FuncId::new(1), "f");
+    let mut explorer = Explorer::new("");
+    explorer.record("parse", &module);
+    assert_eq!(of_each_function(&explorer, "name"), json!(["f", "f#2"]));
 }
 
 #[test]
