@@ -97,7 +97,7 @@ extern "C" fn write(streams: &mut Streams<'_>, byte: u32) {
 #[allow(unsafe_code)]
 fn run(path: &str, source: &str, mut streams: Streams<'_>) -> Result<(), Box<dyn Error>> {
     let (module, run) = translate(path, source)?;
-    let mut code = shoal::jit(module, &[("read", read as *const ()), ("write", write as *const ())])?;
+    let code = shoal::jit(module, &[("read", read as *const ()), ("write", write as *const ())])?;
     // SAFETY: the code stays on its tape, and passes `streams` only to the two functions above.
     match unsafe { code.call(run, &[(&raw mut streams).expose_provenance() as i64]) } {
         Ok(_) => Ok(streams.output.flush()?),

@@ -214,9 +214,9 @@ fn run_natively(mut module: Module, runs: &[Run<'_>]) -> Verdict {
     let program =
         Compiler::new(Pipeline::new(Level::O0)).verify(true).compile(&mut module).map_err(|error| error.to_string())?;
     // SAFETY: the interpreter has made the same calls without a fault.
-    let mut loaded = unsafe { program.load(&Default::default()) }.map_err(|error| error.to_string())?;
+    let loaded = unsafe { program.load(&Default::default()) }.map_err(|error| error.to_string())?;
     drop(program);
     // SAFETY: as above.
-    let mut call = |run: &Run<'_>| unsafe { loaded.call(run.function, &run.arguments) }.map_err(|trap| trap.cause());
+    let call = |run: &Run<'_>| unsafe { loaded.call(run.function, &run.arguments) }.map_err(|trap| trap.cause());
     runs.iter().try_for_each(|run| run.judge(&module, call(run))).map_err(|error| format!("as machine code, {error}"))
 }

@@ -119,7 +119,10 @@ fn threads_and_observers_do_not_change_the_output() {
 
 #[test]
 fn volatile_accesses_are_all_made_and_plain_ones_are_not() {
-    let source = "export data flag writable = zeros 8
+    let source = "data flag writable = zeros 8
+        export fn address() -> ptr {
+            return &flag
+        }
         fn peek() {
             unused = loadV.i16 [&flag] class 1
             return
@@ -152,10 +155,77 @@ fn volatile_accesses_are_all_made_and_plain_ones_are_not() {
         let f = module.find_function("f").unwrap();
         let program = Compiler::new(pipeline).verify(true).compile(&mut module).unwrap();
         assert_eq!(unsafe { program.load(&Default::default()).unwrap().call(f, &[7]) }, Ok(Some(105)));
-        program.assembly(|_| None).matches("[flag]").count()
+        program.assembly(|_| None).matches("[flag]").count() - 1
     };
     // Without inlining, the call that only reads must stay.
     assert_eq!(accesses("_volatile", Pipeline::new(Level::O1)), 5);
     assert_eq!(accesses("_volatile", Pipeline::new(Level::O2)), 5);
     assert_eq!(accesses("", Pipeline::new(Level::O2)), 1);
+}
+
+#[test]
+fn malformed_input_is_refused_unless_it_is_trusted() {
+    use shoal::ir::{Builder, Linkage, Signature, Type};
+    let mut module = Module::new();
+    let f = module.declare("f", Signature::new([Type::I64], Some(Type::I64)), Linkage::Export);
+    let mut b = Builder::new(&mut module, f);
+    let x = b.param(0);
+    b.begin_if(x);
+    let only_sometimes = b.call(f, &[x]);
+    b.end_if();
+    b.ret(only_sometimes);
+    b.finish().unwrap();
+    let Err(Error::Invalid(error)) = Compiler::default().compile(&mut module.clone()) else { panic!("it was taken") };
+    assert_eq!(error.caller().unwrap().file(), file!());
+    assert!(Compiler::new(Pipeline::new(Level::O0)).trust_input(true).optimize(&mut module).is_ok());
+}
+
+#[test]
+fn a_dropped_module_frees_all_that_it_allocated() {
+    let module = text::parse("export fn new(n: i64) -> ptr {\np = alloc 8 + n * 1\nreturn p\n}").unwrap();
+    let new = module.find_function("new").unwrap();
+    // With its heap kept, each round would take 1 GiB more. Other tests' threads map a few meanwhile.
+    let size =
+        || std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').next().unwrap().parse::<i64>().unwrap();
+    let before = size();
+    for _ in 0..100 {
+        let loaded = shoal::jit(module.clone(), &[]).unwrap();
+        for bytes in [10, 900_000, 200_000].into_iter().chain([1 << 28; 4]) {
+            unsafe { loaded.call(new, &[bytes]) }.unwrap();
+        }
+    }
+    let gibibytes = (size() - before) >> 18;
+    assert!(gibibytes < 20, "{gibibytes} GiB are still mapped");
+}
+
+#[test]
+fn an_indirect_call_extends_its_arguments_and_the_interpreter_agrees() {
+    use shoal::ir::{Builder, Extension, Linkage, Signature, Type};
+    let source = "import fn abs(i8 zext) -> i32
+        export fn own(x: i8 zext) -> i32 {\ny = sext.i32 x\nreturn y\n}
+        export fn direct(x: i8) -> i32 {\ny = call abs(x)\nreturn y\n}";
+    let mut module = text::parse(source).unwrap();
+    assert!(text::print(&module).contains("import fn abs(i8 zext) -> i32"));
+    let signature = Signature::new([Type::I8], Some(Type::I32));
+    let mut callers = vec![(module.find_function("direct").unwrap(), 200)];
+    for (name, expected) in [("abs", 200), ("own", -56)] {
+        let (callee, caller) = (
+            module.find_function(name).unwrap(),
+            module.declare(format!("to_{name}"), signature.clone(), Linkage::Export),
+        );
+        let mut b = Builder::new(&mut module, caller);
+        let (address, x) = (b.function_address(callee), b.param(0));
+        let result = b.call_indirect(address, &signature.clone().extended(0, Extension::Zero), &[x]);
+        b.ret(result);
+        b.finish().unwrap();
+        callers.push((caller, expected));
+    }
+    let mut interpreter =
+        shoal_ir_eval::Interpreter::new(&module, unsafe { shoal_ir_eval::Imports::new().c_library() }).unwrap();
+    let loaded = shoal::jit(module.clone(), &[]).unwrap();
+    for (caller, expected) in callers {
+        assert_eq!(interpreter.call(caller, &[-56]), Ok(Some(expected)));
+        assert_eq!(unsafe { loaded.call(caller, &[-56]) }, Ok(Some(expected)));
+    }
+    assert!(text::parse("import fn f(i32 sext)").unwrap_err().to_string().contains("only an i8 or i16"));
 }

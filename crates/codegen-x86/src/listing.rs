@@ -62,6 +62,7 @@ fn name_of(symbols: &Symbols, reference: &Reference, instruction: &Instruction) 
         target if let Some(name) = target.import_name(symbols) => format!("{name}@got"),
         Referent::Function(id) => symbols.function(id).name().to_owned(),
         Referent::Data(id) => symbols.data(id).name().to_owned(),
+        Referent::DataWord(id) => format!("{}@got", symbols.data(id).name()),
         Referent::Routine(routine) => routine.name(),
         Referent::Table => return format!(".T{}", offset / 4),
         Referent::Constant(bits) => match format!("{:?}", instruction.mnemonic()) {

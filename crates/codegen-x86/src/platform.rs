@@ -11,7 +11,7 @@ use shoal_ir_graph::{FuncId, Symbols, TrapCause};
 
 use crate::assembler::{Assembler, Place};
 use crate::routines::{self, RETURN_ADDRESS};
-use crate::x86::{self, RSI, RSP};
+use crate::x86::{self, RDX, RSI, RSP};
 
 /// x86-64 Linux. Every reference is four bytes of distance.
 #[derive(Debug)]
@@ -56,9 +56,9 @@ impl Platform for Linux {
 
     fn hosted_trap(&self, cause: TrapCause) -> Code {
         let mut asm = Assembler::small();
-        asm.set(RSI, cause as i64 + 1);
-        asm.op(Mov_r64_rm64, &[Place::qword(RSP), Place::Target(Referent::State, 0)]);
-        asm.op(Jmp_rm64, &[Place::at(RSP, 0)]);
+        asm.set(RSI, cause as i64);
+        asm.op(Mov_r64_rm64, &[Place::qword(RDX), Place::Target(Referent::State, 0)]);
+        asm.op(Jmp_rm64, &[Place::at(RDX, 0)]);
         asm.finish()
     }
 

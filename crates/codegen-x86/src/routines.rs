@@ -134,6 +134,7 @@ fn path_table(paths: &[String]) -> Vec<u8> {
 
 /// Linux's numbers, which hold whatever the host is.
 mod linux {
+    pub(super) const WRITE: i64 = 1;
     pub(super) const POLL: i64 = 7;
     pub(super) const MMAP: i64 = 9;
     pub(super) const MPROTECT: i64 = 10;
@@ -194,6 +195,24 @@ fn map(asm: &mut Assembler, size: usize) {
     asm.op(Test_rm64_r64, &[Place::qword(RAX); 2]);
 }
 
+/// Ends the process with a message unless the processor has what the code needs. Destroys `rbx`.
+fn check_processor(asm: &mut Assembler) {
+    /// SSE4.1, SSE4.2 and POPCNT, among the features of CPUID's first leaf.
+    const NEEDED: i32 = 1 << 19 | 1 << 20 | 1 << 23;
+    const MESSAGE: &str = "error: this program needs x86-64-v2, and this processor lacks SSE4 or POPCNT\n";
+    let fine = asm.label();
+    asm.set(RAX, 1);
+    asm.op(Cpuid, &[]);
+    asm.alu(&x86::AND, Place::qword(RCX), NEEDED);
+    asm.alu(&x86::CMP, Place::qword(RCX), NEEDED);
+    asm.jump_if(Condition::EQUAL, fine);
+    let message = asm.table(MESSAGE.as_bytes());
+    asm.lea(RSI, message);
+    system_call(asm, linux::WRITE, &[(RDI, 2), (RDX, MESSAGE.len() as i64)]);
+    system_call(asm, linux::EXIT_GROUP, &[(RDI, TRAP_STATUS)]);
+    asm.bind(fine);
+}
+
 /// C's `main`: catches signals, then calls `main` on a large stack, or on this one if there is no room.
 fn start(main: FuncId) -> Code {
     let mut asm = Assembler::small();
@@ -202,6 +221,7 @@ fn start(main: FuncId) -> Code {
     pin_frame(&mut asm);
     saved.into_iter().for_each(|reg| push(&mut asm, reg));
     asm.unwind(Offset(x86::dwarf(RBX), -24));
+    check_processor(&mut asm);
     asm.copy(RBX, RSP);
 
     asm.lea(RAX, routine(Routine::BrokenPipe));

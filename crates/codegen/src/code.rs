@@ -48,6 +48,11 @@ impl Code {
         &self.references
     }
 
+    /// How the frame changes, by offset.
+    pub fn unwind(&self) -> &[(u32, CallFrameInstruction)] {
+        &self.unwind
+    }
+
     /// The entries of each jump table in turn.
     pub fn table_entries(&self) -> &[TableEntry] {
         &self.table_entries
@@ -89,6 +94,8 @@ pub enum Referent {
     Function(FuncId),
     /// A data object of the module.
     Data(DataId),
+    /// A word that holds the address of exported data. A dynamic linker may move that data into the executable.
+    DataWord(DataId),
     /// Eight read-only bytes with this value.
     Constant(i64),
     /// The code's own tables.

@@ -38,6 +38,11 @@ pub enum Error {
     TooLarge,
     /// An object file that could not be formed, or memory that the system refused.
     Output(String),
+    /// An import that an earlier program exports with another signature, or as data where a function is wanted, or the
+    /// other way round.
+    Mismatch(String),
+    /// What this processor lacks, to run the code.
+    Processor(&'static str),
 }
 
 impl Error {
@@ -56,6 +61,8 @@ impl fmt::Display for Error {
             Error::MissingSymbol(name) => write!(f, "cannot find the external symbol `{name}` in any library"),
             Error::Library { name, message } => write!(f, "cannot load the library `{name}`: {message}"),
             Error::TooLarge => write!(f, "code and data exceed the limit of 2 GiB"),
+            Error::Mismatch(name) => write!(f, "the import `{name}` is not declared as an earlier program exports it"),
+            Error::Processor(message) => f.write_str(message),
             Error::Output(message) => f.write_str(message),
         }
     }

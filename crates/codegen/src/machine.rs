@@ -94,7 +94,7 @@ pub enum Constant {
     Bits(i64),
     /// The address of something in the program.
     Address(Referent),
-    /// The address of an import, which is read from its word.
+    /// An address that is read from a word: that of an import, or a [`Referent::DataWord`].
     Import(Referent),
     /// The address this far into the frame's stack slots.
     Local(i32),

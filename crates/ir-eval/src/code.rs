@@ -170,7 +170,13 @@ impl Flattener<'_> {
     fn call(&self, node: NodeId, callee: Callee) -> Action {
         let arguments = self.graph.arguments(node);
         let types: Vec<Type> = arguments.iter().map(|&argument| self.graph.ty(argument)).collect();
-        let signature = Signature::new(types, self.graph.result(node).map(|result| self.graph.ty(result)));
+        let mut signature = Signature::new(types, self.graph.result(node).map(|result| self.graph.ty(result)));
+        if let Op::Call(id) = self.graph.op(node) {
+            let extension = |index| Some((index, self.module.function(id).signature().extension(index)?));
+            signature = (0..arguments.len())
+                .filter_map(extension)
+                .fold(signature, |all, (index, how)| all.extended(index, how));
+        }
         let arguments = arguments.iter().map(|&argument| self.registers[argument]).collect();
         Action::Call(Box::new(Call { callee, arguments, signature }))
     }

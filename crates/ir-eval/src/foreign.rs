@@ -4,7 +4,7 @@
 //! the stack in order, a word each. So one call that fills every register and many words suits every signature.
 #![allow(unsafe_code)] // Machine code is called here.
 
-use shoal_ir_graph::Type;
+use shoal_ir_graph::{Extension, Signature};
 
 use crate::error::Stop;
 
@@ -17,14 +17,15 @@ const WORDS: usize = 64;
 ///
 /// # Safety
 /// It must be a function that may be called with these arguments.
-pub(crate) unsafe fn call(address: i64, types: &[Type], arguments: &[i64], result: Option<Type>) -> Result<i64, Stop> {
+pub(crate) unsafe fn call(address: i64, signature: &Signature, arguments: &[i64]) -> Result<i64, Stop> {
     if !IS_SERVED {
         return Err(Stop::Fault("the interpreter cannot call C on this host".to_owned()));
     }
     let (mut floats, mut words) = ([0.0; FLOAT_REGISTERS], [0; WORDS]);
     let (mut free_floats, mut free_integers, mut free_stack) =
         (0..FLOAT_REGISTERS, 0..INTEGER_REGISTERS, INTEGER_REGISTERS..WORDS);
-    for (ty, &bits) in types.iter().zip(arguments) {
+    for (index, (ty, &bits)) in signature.params().iter().zip(arguments).enumerate() {
+        let bits = if signature.extension(index) == Some(Extension::Zero) { ty.unsigned(bits) as i64 } else { bits };
         match if ty.is_float() { free_floats.next() } else { free_integers.next() } {
             Some(register) if ty.is_float() => floats[register] = f64::from_bits(bits as u64),
             register => {
@@ -40,7 +41,7 @@ pub(crate) unsafe fn call(address: i64, types: &[Type], arguments: &[i64], resul
     }
     // SAFETY: the caller vouches for the function, and a C function ignores the arguments that it does not take.
     Ok(unsafe {
-        match result {
+        match signature.result() {
             Some(ty) if ty.is_float() => call_with::<f64>(address, floats, words).to_bits() as i64,
             _ => call_with::<i64>(address, floats, words),
         }

@@ -165,7 +165,9 @@ impl Machine<'_> {
                     scratch.extend(call.arguments.iter().map(|&argument| value(argument)));
                     let address = match call.callee {
                         Callee::Direct(address) => address,
-                        Callee::Indirect(register) => self.checked_callee(value(register), &call.signature)?,
+                        Callee::Indirect(register) => {
+                            self.checked_callee(value(register), &call.signature, &mut scratch)?
+                        }
                     };
                     match self.addresses.stand_in(address).and_then(|func| bodies[func.index()].as_ref()) {
                         Some(_) if callers.len() == MAX_DEPTH => return Err(Stop::Trap(TrapCause::StackOverflow)),
@@ -251,15 +253,20 @@ impl Machine<'_> {
         }
     }
 
-    /// `address`, if it can be called with `used`.
-    fn checked_callee(&mut self, address: i64, used: &Signature) -> Result<i64, Stop> {
+    /// `address`, if it can be called with `used`. Arguments that the caller has extended are narrowed again.
+    fn checked_callee(&mut self, address: i64, used: &Signature, arguments: &mut [i64]) -> Result<i64, Stop> {
         let Some(func) = self.addresses.stand_in(address) else {
             let not_code = || Stop::Fault(format!("a call goes to {address:#x}, which is no function"));
             return self.memory.is_code(address).then_some(address).ok_or_else(not_code);
         };
         let (name, declared) = (self.module.function(func).name(), self.module.function(func).signature());
-        let params_fit = used.params() == declared.params()
-            || declared.is_variadic() && used.params().starts_with(declared.params());
+        let fits = |(index, (given, wanted)): (usize, (&Type, &Type))| {
+            given == wanted || *given == Type::I32 && declared.extension(index).is_some()
+        };
+        let (given, wanted) = (used.params(), declared.params());
+        let count_fits = given.len() == wanted.len() || declared.is_variadic() && given.len() > wanted.len();
+        let params_fit = count_fits && given.iter().zip(wanted).enumerate().all(fits);
+        arguments.iter_mut().zip(wanted).for_each(|(bits, ty)| *bits = ty.wrap(*bits));
         if params_fit && used.result().is_none_or(|ty| declared.result() == Some(ty)) {
             Ok(address)
         } else {
@@ -277,7 +284,7 @@ impl Machine<'_> {
             return Err(Stop::Fault(format!("`{name}` is passed to C, which cannot call an interpreted function")));
         } else {
             // SAFETY: an address that is no stand-in came from the unsafe part of `Imports`, which trusts the program.
-            unsafe { foreign::call(address, signature.params(), arguments, signature.result()) }?
+            unsafe { foreign::call(address, signature, arguments) }?
         };
         Ok(signature.result().map_or(0, |ty| ty.wrap(bits)))
     }

@@ -10,18 +10,19 @@ const C_LIBRARIES: [(&str, &str); 5] =
 
 /// Where imports come from, and how much stack a call gets.
 ///
-/// An import is looked for among the host's symbols, then in the libraries, then in this process, which has the C
-/// library, and last in the math library.
+/// An import is looked for among the host's symbols, then among the exports of the [`Jit`](crate::Jit)'s earlier
+/// programs, then in the libraries, then in this process, which has the C library, and last in the math library.
 #[derive(Clone, Debug)]
 pub struct LoadOptions {
     symbols: Vec<(String, usize)>,
     libraries: Vec<String>,
     pub(crate) stack_bytes: usize,
+    pub(crate) stray_trap_status: Option<i32>,
 }
 
 impl Default for LoadOptions {
     fn default() -> Self {
-        Self { symbols: Vec::new(), libraries: Vec::new(), stack_bytes: STACK_BYTES }
+        Self { symbols: Vec::new(), libraries: Vec::new(), stack_bytes: STACK_BYTES, stray_trap_status: None }
     }
 }
 
@@ -38,9 +39,20 @@ impl LoadOptions {
         self
     }
 
-    /// Sets the size of the stack that calls run on: by default 512 MiB, of which only the pages used cost memory.
+    /// Sets the size of the stack that guarded calls run on, one for each thread: by default 512 MiB, of
+    /// which only the pages used cost memory.
     pub fn stack_bytes(self, stack_bytes: usize) -> Self {
         Self { stack_bytes, ..self }
+    }
+
+    /// Has a trap with no guarded call under way on its thread exit with this status. By default the process aborts.
+    pub fn exit_on_stray_trap(self, status: i32) -> Self {
+        Self { stray_trap_status: Some(status), ..self }
+    }
+
+    /// The host's symbol of this name.
+    pub(crate) fn supplied(&self, name: &str) -> Option<usize> {
+        self.symbols.iter().rfind(|(supplied, _)| supplied == name).map(|&(_, address)| address)
     }
 }
 
@@ -76,7 +88,7 @@ impl Imports {
     }
 
     pub(crate) fn find(&mut self, options: &LoadOptions, name: &str) -> Result<usize, Error> {
-        if let Some(&(_, address)) = options.symbols.iter().rfind(|(supplied, _)| supplied == name) {
+        if let Some(address) = options.supplied(name) {
             return Ok(address);
         }
         // SAFETY: only the symbol's address is taken.

@@ -1,32 +1,56 @@
-//! Loads a linked program into this process, and calls it.
+//! Loads machine code into this process and calls it, for hosts that live long and compile much.
+//!
+//! A [`Jit`] takes program after program, and links each against the earlier ones and the host. [`load`] is for a
+//! program that stands alone. Either gives a [`Loaded`], with plain function pointers and a guarded [`Loaded::call`].
 //!
 //! # Invariants
-//! - No page is ever both writable and executable.
-//! - A trap or a stack overflow ends the call with an error, and the program may be called again.
+//! - No page is ever both writable and executable, though small programs share pages and other threads may be running.
+//! - A trap ends the innermost guarded call of its own thread. With none under way, it ends the process.
+//! - A stack overflow is reported only from compiled code: a host function that is running has 2 MiB more to finish in.
+//! - Panics, C++ exceptions, backtraces and gdb all pass through compiled code.
+//! - The process has one handler of `SIGSEGV`, one list for gdb and one code space for [`load`]. Nothing else is global.
+//! - Only the module `host` knows the processor.
 //!
 //! # Cost
-//! Loading is linear in the size of the program.
+//! Loading and dropping are linear in the program, however many others are loaded. A guarded call takes no lock and
+//! makes no system call, but for the first on each thread.
 //!
 //! # Example
 //! ```
 //! use shoal_codegen_x86::{Options, Program, compile_module};
+//! use shoal_jit::{Jit, LoadOptions};
 //!
-//! let module = shoal_ir_graph::text::parse("export fn same(x: i64) -> i64 fixed {\n return x\n}")?;
-//! let program = Program::link(&module, compile_module(&module, &Options::default())?)?;
-//! // SAFETY: no library is opened, and the function only computes.
-//! let mut loaded = unsafe { shoal_jit::load(program.as_ref(), &Default::default())? };
-//! assert_eq!(unsafe { loaded.call(module.find_function("same").unwrap(), &[7])? }, Some(7));
+//! let jit = Jit::new();
+//! let load = |source: &str| {
+//!     let module = shoal_ir_graph::text::parse(source).unwrap();
+//!     let program = Program::link(&module, compile_module(&module, &Options::default())?)?;
+//!     // SAFETY: no library is opened.
+//!     unsafe { jit.load(&program, &LoadOptions::default()) }.map(|loaded| (module.find_function("f"), loaded))
+//! };
+//! let (_, _first) = load("export fn twice(x: i64) -> i64 fixed {\n y = iadd x, x\n return y\n}")?;
+//! let (f, second) = load("import fn twice(i64) -> i64\nexport fn f() -> i64 fixed {\n y = call twice(21)\n return y\n}")?;
+//! // SAFETY: the functions only compute.
+//! assert_eq!(unsafe { second.call(f.unwrap(), &[])? }, Some(42));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 #![allow(unsafe_code)] // Running machine code is this crate's job.
 
+mod call;
+mod debugger;
+mod host;
 mod imports;
+mod link;
 mod loaded;
+mod pages;
 mod perf;
+mod signals;
+mod space;
 mod stack;
+mod trap;
+mod unwind;
 
 pub use imports::LoadOptions;
-pub use loaded::{Loaded, Trap, load};
-
-const PAGE: usize = 4096;
+pub use link::{Jit, load};
+pub use loaded::{Loaded, ProgramId};
+pub use trap::{Trap, raise};

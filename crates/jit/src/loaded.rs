@@ -1,191 +1,138 @@
-//! Loading a program into this process, and calling it.
+//! A program in memory: calling it, and freeing it.
 
-use std::fmt;
+use std::sync::Arc;
 
-use memmap2::{MmapMut, MmapOptions};
-use shoal_codegen::Error;
-use shoal_codegen::code::{Code, Referent, Routine, unpack};
-use shoal_codegen::link::Program;
-use shoal_codegen::link::image::{Destination, Field, Image, Location, Section};
-use shoal_ir_graph::{DataId, FuncId, Position, Signature, TrapCause};
+use shoal_ir_graph::{DataId, FuncId, Signature};
 
+use crate::debugger::Announcement;
+use crate::host::Entry;
 use crate::imports::Imports;
-use crate::stack::{self, Exit, Stacks};
-use crate::{LoadOptions, PAGE, perf};
-
-/// A run-time error that ended a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Trap {
-    cause: TrapCause,
-    position: Position,
-}
-
-impl Trap {
-    /// Why the program stopped.
-    pub fn cause(&self) -> TrapCause {
-        self.cause
-    }
-
-    /// Where it stopped. A stack overflow has no position.
-    pub fn position(&self) -> Position {
-        self.position
-    }
-}
-
-impl fmt::Display for Trap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.cause.message())
-    }
-}
-
-impl std::error::Error for Trap {}
+use crate::link::Shared;
+use crate::pages::at;
+use crate::space::Plot;
+use crate::unwind::Row;
+use crate::{Trap, call, perf};
 
 /// A program in this process's memory. Its data lasts from call to call.
-pub struct Loaded {
-    /// In the order of ids.
-    functions: Vec<LoadedFunction>,
-    data: Vec<(DataId, usize)>,
-    trap_hook: Option<usize>,
-    /// The word through which a trap finds its way back to the host.
-    state: usize,
-    stacks: Stacks,
-    _memory: MmapMut,
-    _imports: Imports,
-}
-
-struct LoadedFunction {
-    id: FuncId,
-    name: String,
-    signature: Signature,
-    address: usize,
-    size: usize,
-}
-
-/// Puts the program into memory, with its imports resolved.
 ///
-/// # Errors
-/// If a library or an import cannot be found, or the system refuses the memory.
-///
-/// # Safety
-/// Opening a library runs its initializers. Without libraries this is safe.
-pub unsafe fn load(program: &Program<'_>, options: &LoadOptions) -> Result<Loaded, Error> {
-    // This one is always there, so that the state is.
-    let causes = program.traps().iter().copied().filter(|&cause| cause != TrapCause::StackOverflow);
-    let causes = causes.chain([TrapCause::StackOverflow]);
-    let routines: Vec<_> = causes.map(|cause| (Routine::Trap(cause), program.platform().hosted_trap(cause))).collect();
-    let image = Image::new(program, &routines)?;
-    // SAFETY: the caller vouches for the libraries.
-    let mut imports = unsafe { Imports::open(options)? };
-    let addresses = image.imports.iter().map(|name| imports.find(options, name)).collect::<Result<Vec<_>, _>>()?;
-    let (memory, starts) = map(program, &image, &addresses)?;
+/// Its code, its data and all that it has allocated are freed once it is dropped, and so is every program that imports
+/// from it. Until then its addresses stay good.
+pub struct Loaded(pub(crate) Arc<Resident>);
 
-    let base = memory.as_ptr().expose_provenance();
-    let address = |target| image.location(target).map(|at| base + starts[at.section as usize] + at.offset as usize);
-    let describe = |(target, code, _): &(Referent, &Code, u64)| {
-        let Referent::Function(id) = target else { return None };
-        let (function, address) = (program.symbols().function(*id), address(Referent::Function(*id))?);
-        let (name, signature) = (function.name().to_owned(), function.signature().clone());
-        Some(LoadedFunction { id: *id, name, signature, address, size: code.bytes().len() })
-    };
-    let hook = |id| {
-        address(Referent::Function(id)).map_or_else(|| imports.find(options, program.symbols().function(id).name()), Ok)
-    };
-    Ok(Loaded {
-        functions: image.code.iter().filter_map(describe).collect(),
-        data: program.data().iter().filter_map(|&id| Some((id, address(Referent::Data(id))?))).collect(),
-        trap_hook: program.symbols().trap_hook().map(hook).transpose()?,
-        state: address(Referent::State).expect("a trap routine uses the state"),
-        stacks: Stacks::new(options.stack_bytes).map_err(refused)?,
-        _memory: memory,
-        _imports: imports,
-    })
+/// Tells a program from all others of the same [`Jit`](crate::Jit).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProgramId(pub(crate) u64);
+
+/// What a [`Loaded`] shares with the programs that import from it. Its state word holds the address of this.
+#[repr(C)]
+pub(crate) struct Resident {
+    /// Where its trap routines jump to. This comes first.
+    pub(crate) trap_entry: usize,
+    pub(crate) id: ProgramId,
+    /// Both in the order of ids.
+    pub(crate) functions: Box<[LoadedFunction]>,
+    pub(crate) data: Box<[(DataId, usize)]>,
+    pub(crate) trap_hook: Option<usize>,
+    pub(crate) stack_bytes: usize,
+    pub(crate) stray_trap_status: Option<i32>,
+    /// The source files, if it can trap.
+    pub(crate) files: Box<[String]>,
+    /// The address of its [list of mappings](shoal_ir_graph::Heap::mappings), if it allocates.
+    pub(crate) mappings: Option<usize>,
+    /// The names that it offers to later programs.
+    pub(crate) exports: Box<[Arc<str>]>,
+    /// The earlier programs that it imports from.
+    pub(crate) providers: Vec<Arc<Resident>>,
+    pub(crate) jit: Arc<Shared>,
+    pub(crate) _announcement: Announcement,
+    pub(crate) _plot: Plot,
+    pub(crate) _rows: Box<[Row]>,
+    pub(crate) _imports: Imports,
 }
 
-fn refused(error: std::io::Error) -> Error {
-    Error::Output(format!("cannot map memory for the program: {error}"))
+pub(crate) struct LoadedFunction {
+    pub(crate) id: FuncId,
+    pub(crate) name: Arc<str>,
+    pub(crate) signature: Signature,
+    pub(crate) address: usize,
+    pub(crate) size: usize,
 }
 
-/// Copies the image into fresh pages, and only then makes its text executable. Returns where each section starts.
-fn map(program: &Program<'_>, image: &Image<'_>, imports: &[usize]) -> Result<(MmapMut, [usize; 5]), Error> {
-    let (mut starts, mut end, mut words) = ([0; 5], 0usize, 0);
-    for section in Section::ALL {
-        let contents = &image.sections[section as usize];
-        if section == Section::Writable {
-            words = end.next_multiple_of(8);
-            end = words + 8 * imports.len();
-        }
-        let changes_rights = matches!(section, Section::ReadOnly | Section::Writable);
-        starts[section as usize] =
-            end.next_multiple_of(if changes_rights { PAGE } else { contents.align.max(1) as usize });
-        end = starts[section as usize] + contents.size as usize;
+impl Resident {
+    #[inline]
+    pub(crate) fn function(&self, id: FuncId) -> Option<&LoadedFunction> {
+        Some(&self.functions[self.functions.binary_search_by_key(&id, |function| function.id).ok()?])
     }
-    let mut memory = MmapOptions::new().len(end).map_anon().map_err(refused)?;
-    let base = memory.as_ptr().expose_provenance();
-    let mut write = |offset: usize, bytes: &[u8]| memory[offset..][..bytes.len()].copy_from_slice(bytes);
-    starts.iter().zip(&image.sections).for_each(|(&start, contents)| write(start, &contents.bytes));
-    imports.iter().enumerate().for_each(|(index, address)| write(words + 8 * index, &address.to_le_bytes()));
-    let offset = |at: Location| starts[at.section as usize] + at.offset as usize;
-    for relocation in &image.relocations {
-        let to = match relocation.to {
-            Destination::Inside(to) => base + offset(to),
-            Destination::Import(index) if relocation.field == Field::Address => imports[index],
-            Destination::Import(index) => base + words + 8 * index,
-        };
-        let (at, to) = (offset(relocation.at), to as i64 + relocation.addend);
-        let distance = to - (base + at) as i64;
-        match relocation.field {
-            Field::Address => memory[at..][..8].copy_from_slice(&to.to_le_bytes()),
-            Field::Distance => memory[at..][..4].copy_from_slice(&(distance as i32).to_le_bytes()),
-            Field::Instruction => program.platform().patch(&mut memory[at..], distance),
+}
+
+impl Drop for Resident {
+    fn drop(&mut self) {
+        self.jit.withdraw(self.id, &self.exports);
+        // SAFETY: no code is left that can reach the heap, and each record lies in the mapping that it describes.
+        unsafe {
+            let mut record = self.mappings.map_or(0, |head| at::<usize>(head).read());
+            while record != 0 {
+                let [next, start, bytes] = at::<[usize; 3]>(record).read_unaligned();
+                libc::munmap(at(start), bytes);
+                record = next;
+            }
+        }
+        // A REPL's programs form one long chain, which must not be dropped by recursion.
+        let mut pending = std::mem::take(&mut self.providers);
+        while let Some(provider) = pending.pop() {
+            if let Some(mut last) = Arc::into_inner(provider) {
+                pending.append(&mut last.providers);
+            }
         }
     }
-    let (read_only, writable) = (starts[Section::ReadOnly as usize], starts[Section::Writable as usize]);
-    stack::protect(&mut memory[..read_only], libc::PROT_READ | libc::PROT_EXEC).map_err(refused)?;
-    stack::protect(&mut memory[read_only..writable], libc::PROT_READ).map_err(refused)?;
-    Ok((memory, starts))
 }
 
 impl Loaded {
     /// Calls an exported function. Values are bits, in the form that [`shoal_ir_graph::fold`] takes and gives.
     ///
+    /// Any number of threads may call at once, and so may a host function that compiled code has called.
+    ///
     /// # Errors
     /// If the program traps or overflows its stack. The trap hook has then run, and the program may be called again.
     ///
     /// # Panics
-    /// If `id` was not linked, or takes another number of arguments.
+    /// If `id` was not linked, or takes another number of arguments. The panic of an `extern "C-unwind"` host function
+    /// comes out here too.
     ///
     /// # Safety
-    /// The program may do all that machine code can. A trap abandons the frames of any host function that it has
-    /// called, without running destructors.
-    pub unsafe fn call(&mut self, id: FuncId, arguments: &[i64]) -> Result<Option<i64>, Trap> {
-        let found = self.functions.binary_search_by_key(&id, |function| function.id);
-        let LoadedFunction { name, signature, address, .. } =
-            &self.functions[found.expect("a function that was linked")];
+    /// The program may do all that machine code can, and its heap serves one thread at a time. If a host function calls
+    /// compiled code by a plain pointer, a trap in that code abandons the host function without running destructors.
+    #[inline]
+    pub unsafe fn call(&self, id: FuncId, arguments: &[i64]) -> Result<Option<i64>, Trap> {
+        let LoadedFunction { name, signature, address, .. } = self.0.function(id).expect("a function that was linked");
         assert_eq!(arguments.len(), signature.params().len(), "wrong number of arguments for `{name}`");
+        let (mut entry, mut on_stack) = (Entry::new(*address), Vec::new());
+        entry.pass(signature.params(), arguments, &mut on_stack);
         // SAFETY: the address is that of a function with these parameters, and the caller vouches for what it does.
-        match unsafe { self.stacks.run(*address, signature.params(), arguments, self.state, false) } {
-            Exit::Return { general, vector } => {
-                Ok(signature.result().map(|ty| ty.wrap(if ty.is_float() { vector } else { general })))
-            }
-            Exit::Trap { cause, position } => {
-                // SAFETY: the hook takes nothing, and `fflush` of null flushes all of C's streams.
-                unsafe {
-                    self.trap_hook.map(|hook| self.stacks.run(hook, &[], &[], self.state, true));
-                    libc::fflush(std::ptr::null_mut());
-                }
-                Err(Trap { cause, position: unpack(position) })
-            }
-        }
+        unsafe { call::guarded(&self.0, &mut entry)? };
+        Ok(signature.result().map(|ty| entry.result(ty)))
+    }
+
+    /// Where a function is, if it was linked. For an export, this is an `extern "C"` function of its signature.
+    ///
+    /// It runs on its caller's stack. A trap in it ends the innermost [`Self::call`] of the thread, or else the process.
+    pub fn function_address(&self, id: FuncId) -> Option<*const ()> {
+        Some(at::<()>(self.0.function(id)?.address).cast_const())
     }
 
     /// Where a data object is, if it was linked.
     pub fn data_address(&self, id: DataId) -> Option<*mut u8> {
-        let found = self.data.binary_search_by_key(&id, |&(id, _)| id).ok()?;
-        Some(std::ptr::with_exposed_provenance_mut(self.data[found].1))
+        let found = self.0.data.binary_search_by_key(&id, |&(id, _)| id).ok()?;
+        Some(at(self.0.data[found].1))
+    }
+
+    /// What [`Trap::program`] calls this program.
+    pub fn id(&self) -> ProgramId {
+        self.0.id
     }
 
     /// The text of the file `/tmp/perf-PID.map`, through which perf names the functions.
     pub fn perf_map(&self) -> String {
-        self.functions.iter().map(|function| perf::line(&function.name, function.address, function.size)).collect()
+        self.0.functions.iter().map(|function| perf::line(&function.name, function.address, function.size)).collect()
     }
 }

@@ -1,188 +1,190 @@
-//! Running code on a stack of its own, and coming back from a trap or an overflow.
+//! Each thread's stack for compiled code.
 //!
-//! An overflow is a fault in a guard page, so calls pay nothing for it. The fault handler finds the run through the
-//! thread's signal stack, which begins with a [`Header`]; it passes every other fault to the handler before it.
+//! From low addresses to high: a guard, the reserve, and the stack proper. The reserve is a guard too, until the stack
+//! overflows into it. It is then opened, for a host function to finish in and the trap hook to run in.
 
-use std::ffi::{c_int, c_void};
-use std::sync::OnceLock;
+use std::cell::Cell;
+use std::ops::Range;
 use std::{io, mem, ptr};
 
-use memmap2::{MmapMut, MmapOptions};
 use shoal_codegen::link::GUARD_BYTES;
-use shoal_ir_graph::{TrapCause, Type};
 
-use crate::PAGE;
+use crate::call;
+use crate::pages::{self, Mapping, PAGE, READ_WRITE, at};
 
-/// The trap hook has a stack of its own, as it may read the stack slots of the run that trapped.
-const HOOK_STACK_BYTES: usize = 1 << 20;
-/// No other signal stack is likely to have just this size, so one that has may be read.
-const SIGNAL_STACK_BYTES: usize = 31 * PAGE;
-const MAGIC: u64 = u64::from_le_bytes(*b"shoalrun");
+const RESERVE_BYTES: usize = 2 << 20;
+/// A guarded call that would start with less than this has overflowed already.
+pub(crate) const LEAST_ROOM: usize = 32 << 10;
+/// A trap hook has at least this much.
+const HOOK_BYTES: usize = 512 << 10;
+/// The unwinder runs on the signal stack. A smaller one than this, such as Rust gives each thread, is replaced.
+const SIGNAL_STACK_BYTES: usize = 64 << 10;
 
-/// What handled memory faults before. Signal handlers belong to the process, so this does too; it is set once.
-static PREVIOUS: OnceLock<libc::sigaction> = OnceLock::new();
-
-/// From low addresses to high: the signal stack, a guard, the hook's stack, a guard, the main stack.
-pub(crate) struct Stacks(MmapMut);
-
-const HOOK_TOP: usize = SIGNAL_STACK_BYTES + GUARD_BYTES + HOOK_STACK_BYTES;
-
-#[repr(C)]
-struct Header {
-    magic: u64,
-    /// The address of the word that holds the host's stack pointer.
-    state: usize,
+thread_local! {
+    /// Plain data, which a signal handler may read.
+    static BOUNDS: Cell<Bounds> = const { Cell::new(Bounds::NONE) };
+    static PAGES: Pages = const { Pages { stack: Cell::new(None), signal_stack: Cell::new(None) } };
 }
 
-pub(crate) enum Exit {
-    Return { general: i64, vector: i64 },
-    Trap { cause: TrapCause, position: u64 },
+/// Where this thread's stack lies.
+#[derive(Clone, Copy)]
+pub(crate) struct Bounds {
+    /// The low end of the stack proper.
+    limit: usize,
+    size: usize,
+    /// The most that has been asked for, which the address space may not have had.
+    wanted: usize,
+    pub(crate) is_reserve_open: bool,
 }
 
-/// What a trap leaves in `rsi`. A return leaves zero.
-pub(crate) fn code_of(cause: TrapCause) -> usize {
-    cause as usize + 1
-}
+impl Bounds {
+    const NONE: Self = Self { limit: 0, size: 0, wanted: 0, is_reserve_open: false };
 
-/// Sets the rights to whole pages.
-pub(crate) fn protect(pages: &mut [u8], rights: c_int) -> io::Result<()> {
-    // qemu-user refuses an empty range.
-    if pages.is_empty() {
-        return Ok(());
+    pub(crate) fn reserve(&self) -> Range<usize> {
+        self.limit.saturating_sub(RESERVE_BYTES)..self.limit
     }
-    // SAFETY: the pages belong to a mapping that no Rust code reads or writes again.
-    match unsafe { libc::mprotect(pages.as_mut_ptr().cast(), pages.len(), rights) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
+
+    pub(crate) fn guard(&self) -> Range<usize> {
+        self.reserve().start.saturating_sub(GUARD_BYTES)..self.reserve().start
+    }
+
+    /// No guarded call starts below this. Only a trap hook's may start in the reserve.
+    #[inline]
+    pub(crate) fn floor(&self, is_in_hook: bool) -> usize {
+        if is_in_hook { self.reserve().start + 2 * LEAST_ROOM } else { self.limit + LEAST_ROOM }
+    }
+
+    /// Whether `address` is on this stack, and below `end`.
+    #[inline]
+    fn has_below(&self, address: usize, end: usize) -> bool {
+        self.limit != 0 && (self.reserve().start..end).contains(&address)
     }
 }
 
-impl Stacks {
-    /// Takes a smaller main stack if the address space has no room for `bytes`.
-    pub(crate) fn new(bytes: usize) -> io::Result<Self> {
-        let mut bytes = bytes.clamp(GUARD_BYTES, 1 << 44).next_multiple_of(PAGE);
-        let mut memory = loop {
-            match MmapOptions::new().len(HOOK_TOP + GUARD_BYTES + bytes).stack().no_reserve_swap().map_anon() {
-                Err(_) if bytes > 8 << 20 => bytes = (bytes / 4).next_multiple_of(PAGE),
+#[inline]
+pub(crate) fn bounds() -> Bounds {
+    BOUNDS.get()
+}
+
+/// Where a stack of `bytes` starts, for a call that is inside no other. A thread that is ending gets 0, for its own.
+#[inline]
+pub(crate) fn top(bytes: usize) -> io::Result<usize> {
+    let bytes = bytes.clamp(GUARD_BYTES, 1 << 44);
+    if bytes > bounds().wanted
+        && let Ok(grown) = PAGES.try_with(|pages| pages.grow(bytes))
+    {
+        grown?;
+    }
+    let Bounds { limit, size, .. } = bounds();
+    Ok(limit + bytes.min(size))
+}
+
+/// Whether a call inside another can start here.
+#[inline]
+pub(crate) fn has_room(stack_pointer: usize, is_in_hook: bool) -> bool {
+    let bounds = bounds();
+    !bounds.has_below(stack_pointer, bounds.floor(is_in_hook))
+}
+
+/// Opens the reserve if the stack is nearly used up. A signal handler may call this.
+pub(crate) fn open_reserve(stack_pointer: usize) {
+    let bounds = bounds();
+    // SAFETY: the pages are ours, and only gain rights.
+    if bounds.has_below(stack_pointer, bounds.limit + HOOK_BYTES)
+        && unsafe { pages::protect(bounds.reserve(), READ_WRITE) }.is_ok()
+    {
+        BOUNDS.set(Bounds { is_reserve_open: true, ..bounds });
+    }
+}
+
+/// Makes the reserve a guard again, if it is open. With `is_idle`, the memory of the whole stack goes back too.
+///
+/// # Safety
+/// No frame may be in the reserve, nor with `is_idle` anywhere in the stack.
+#[inline]
+pub(crate) unsafe fn close_reserve(is_idle: bool) {
+    let bounds = bounds();
+    // SAFETY: the caller vouches that the pages are out of use.
+    unsafe {
+        if bounds.is_reserve_open && pages::renew(bounds.reserve(), libc::PROT_NONE).is_ok() {
+            BOUNDS.set(Bounds { is_reserve_open: false, ..bounds });
+            let unused = bounds.limit..bounds.limit + if is_idle { bounds.size } else { 0 };
+            _ = pages::renew(unused, READ_WRITE);
+        }
+    }
+}
+
+struct Pages {
+    stack: Cell<Option<Mapping>>,
+    signal_stack: Cell<Option<Mapping>>,
+}
+
+impl Pages {
+    /// Takes a smaller stack if the address space has no room for `wanted`.
+    #[cold]
+    fn grow(&self, wanted: usize) -> io::Result<()> {
+        crate::signals::install();
+        self.see_to_signal_stack()?;
+        BOUNDS.set(Bounds::NONE);
+        self.stack.set(None);
+        let mut size = wanted.next_multiple_of(PAGE);
+        let stack = loop {
+            match Mapping::new(GUARD_BYTES + RESERVE_BYTES + size, libc::PROT_NONE) {
+                Err(_) if size > 8 << 20 => size = (size / 4).next_multiple_of(PAGE),
                 mapped => break mapped?,
             }
         };
-        for guard in [SIGNAL_STACK_BYTES, HOOK_TOP] {
-            protect(&mut memory[guard..][..GUARD_BYTES], libc::PROT_NONE)?;
-        }
-        PREVIOUS.get_or_init(install_handler);
-        Ok(Self(memory))
-    }
-
-    /// Calls `function`. Until it ends, the word at `state` points at the host's stack, whose top says where to resume.
-    ///
-    /// # Safety
-    /// `function` must take these parameters, and `state` must be the word that its trap routines read.
-    pub(crate) unsafe fn run(
-        &mut self,
-        function: usize,
-        params: &[Type],
-        values: &[i64],
-        state: usize,
-        is_hook: bool,
-    ) -> Exit {
-        let (size, base) = (if is_hook { HOOK_TOP } else { self.0.len() }, self.0.as_mut_ptr());
-        let mut registers = [0; 32];
-        let (mut general, mut floats, mut on_stack) = ([7, 6, 2, 1, 8, 9].into_iter(), 16..24, 0..);
-        // SAFETY: all that is written lies in the mapping, and the signal stack is put back before it can go.
+        let limit = stack.range().end - size;
+        // SAFETY: the pages are new. Huge ones would cost each thread megabytes for its first frame.
         unsafe {
-            let top = base.add(size - (8 * values.len()).next_multiple_of(16));
-            for (&ty, &value) in params.iter().zip(values) {
-                match if ty.is_float() { floats.next() } else { general.next() } {
-                    Some(register) => registers[register] = value,
-                    None => top.cast::<i64>().add(on_stack.next().unwrap_or(0)).write(value),
-                }
+            pages::protect(limit..limit + size, READ_WRITE)?;
+            libc::madvise(at(limit), size, libc::MADV_NOHUGEPAGE);
+        }
+        self.stack.set(Some(stack));
+        BOUNDS.set(Bounds { limit, size, wanted, is_reserve_open: false });
+        Ok(())
+    }
+
+    fn see_to_signal_stack(&self) -> io::Result<()> {
+        let present = signal_stack();
+        if present.ss_flags & libc::SS_DISABLE != 0 || present.ss_size < SIGNAL_STACK_BYTES {
+            let pages = Mapping::new(PAGE + SIGNAL_STACK_BYTES, READ_WRITE)?;
+            let start = pages.range().start + PAGE;
+            // SAFETY: the pages are new, and are withdrawn before they go.
+            unsafe {
+                pages::protect(start - PAGE..start, libc::PROT_NONE)?;
+                libc::sigaltstack(
+                    &libc::stack_t { ss_sp: at(start), ss_flags: 0, ss_size: SIGNAL_STACK_BYTES },
+                    ptr::null_mut(),
+                );
             }
-            base.cast::<Header>().write(Header { magic: MAGIC, state });
-            let ours = libc::stack_t { ss_sp: base.cast(), ss_flags: 0, ss_size: SIGNAL_STACK_BYTES };
-            let mut theirs = mem::zeroed();
-            libc::sigaltstack(&ours, &mut theirs);
-            let exit = switch_and_call(function, &registers, top, state);
-            libc::sigaltstack(&theirs, ptr::null_mut());
-            exit
+            self.signal_stack.set(Some(pages));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // C's `exit` runs a thread's destructors where it is called, which may be on this very stack.
+        if call::innermost().is_some() {
+            return mem::forget((self.stack.take(), self.signal_stack.take()));
+        }
+        BOUNDS.set(Bounds::NONE);
+        if self.signal_stack.get_mut().as_ref().is_some_and(|ours| ours.range().contains(&signal_stack().ss_sp.addr()))
+        {
+            let none = libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+            // SAFETY: this only withdraws the signal stack.
+            unsafe { libc::sigaltstack(&none, ptr::null_mut()) };
         }
     }
 }
 
-/// # Safety
-/// As for [`Stacks::run`], with `top` a 16-aligned place in a stack.
-unsafe fn switch_and_call(function: usize, registers: &[i64; 32], top: *mut u8, state: usize) -> Exit {
-    let (general, vector, position, code): (i64, f64, u64, usize);
-    let float = |index: usize| f64::from_bits(registers[16 + index] as u64);
-    // SAFETY: however the call ends, it comes to the label with the stack pointer restored. The two registers that
-    // cannot be declared as clobbered are saved by hand.
+fn signal_stack() -> libc::stack_t {
+    // SAFETY: zeros are a valid `stack_t`, and this only asks.
     unsafe {
-        std::arch::asm!(
-            "push rbx",
-            "push rbp",
-            "lea rax, [rip + 2f]",
-            "push rax",
-            "mov [r12], rsp",
-            "mov rsp, r13",
-            "call r14",
-            "mov rsp, [r12]",
-            "xor esi, esi",
-            "2:",
-            "pop rbp",
-            "pop rbp",
-            "pop rbx",
-            inout("r12") state => _, inout("r13") top => _, inout("r14") function => _, out("r15") _,
-            inout("rdi") registers[7] => position, inout("rsi") registers[6] => code,
-            in("rdx") registers[2], in("rcx") registers[1], in("r8") registers[8], in("r9") registers[9],
-            inout("xmm0") float(0) => vector, in("xmm1") float(1), in("xmm2") float(2), in("xmm3") float(3),
-            in("xmm4") float(4), in("xmm5") float(5), in("xmm6") float(6), in("xmm7") float(7),
-            out("rax") general,
-            clobber_abi("C"),
-        );
-    }
-    match TrapCause::ALL.iter().find(|&&cause| code_of(cause) == code) {
-        Some(&cause) => Exit::Trap { cause, position },
-        None => Exit::Return { general, vector: vector.to_bits() as i64 },
-    }
-}
-
-fn install_handler() -> libc::sigaction {
-    // SAFETY: zeros are a valid `sigaction`, and the handler has the signature that its flags promise.
-    unsafe {
-        let (mut ours, mut previous): (libc::sigaction, libc::sigaction) = mem::zeroed();
-        ours.sa_sigaction = on_fault as *const () as usize;
-        ours.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-        libc::sigaction(libc::SIGSEGV, &ours, &mut previous);
-        previous
-    }
-}
-
-unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: the kernel's pointers are valid. The header is read only from a signal stack of our size, and trusted
-    // only if it has our mark; the state then holds the host's stack pointer, since a run is under way.
-    unsafe {
-        let thread = &mut *context.cast::<libc::ucontext_t>();
-        let header = thread.uc_stack.ss_sp.cast::<Header>();
-        let offset = (*info).si_addr().addr().wrapping_sub(header.addr());
-        let in_guards = (SIGNAL_STACK_BYTES..HOOK_TOP + GUARD_BYTES).contains(&offset);
-        if in_guards && thread.uc_stack.ss_size == SIGNAL_STACK_BYTES && header.read_unaligned().magic == MAGIC {
-            let host = ptr::with_exposed_provenance::<*const i64>((*header).state).read();
-            let registers = &mut thread.uc_mcontext.gregs;
-            registers[libc::REG_RSP as usize] = host.addr() as i64;
-            registers[libc::REG_RIP as usize] = host.read();
-            registers[libc::REG_RSI as usize] = code_of(TrapCause::StackOverflow) as i64;
-            registers[libc::REG_RDI as usize] = 0;
-            return;
-        }
-        let Some(previous) = PREVIOUS.get() else { return };
-        match previous.sa_sigaction {
-            // The instruction runs again, and its fault then has the usual effect.
-            libc::SIG_DFL | libc::SIG_IGN => _ = libc::sigaction(signal, previous, ptr::null_mut()),
-            handler if previous.sa_flags & libc::SA_SIGINFO != 0 => mem::transmute::<
-                usize,
-                extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void),
-            >(handler)(signal, info, context),
-            handler => mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal),
-        }
+        let mut present = mem::zeroed();
+        libc::sigaltstack(ptr::null(), &mut present);
+        present
     }
 }

@@ -2,7 +2,8 @@
 //! need nothing for it.
 //!
 //! # Invariants
-//! - It needs `mmap` and `madvise` from Linux's libc, never frees, and serves one thread at a time.
+//! - It needs `mmap` and `madvise` from Linux's libc, never frees, and serves one thread at a time. It lists its
+//!   [mappings](Heap::mappings), so that they go when a loaded module does.
 //! - It touches only memory of [`AliasClass::ALLOCATOR`].
 //! - It knows no pass: they meet only in [`Heap`].
 //!
@@ -37,6 +38,9 @@ const HUGE_CHUNK: i64 = 2 * HUGE_PAGE;
 /// A mapping larger than this may well be used sparsely, and huge pages would make all of it real.
 const SPARSE: i64 = 512 << 20;
 
+/// Each mapping ends with its record in the list.
+const RECORD_BYTES: i64 = 24;
+
 const PROT_READ_WRITE: i64 = 3;
 const MAP_PRIVATE_ANONYMOUS: i64 = 0x22;
 const MADV_HUGEPAGE: i64 = 14;
@@ -44,14 +48,15 @@ const MADV_HUGEPAGE: i64 = 14;
 /// Adds a heap to `module`.
 pub fn add_heap(module: &mut Module) -> Heap {
     let state = module.add_data(Data::zeroed("shoal.heap", 24));
+    let mappings = module.add_data(Heap::mappings());
     let heap = Heap::declare(module, state);
     let mut builder = Builder::new(module, heap.refill());
-    build_refill(&mut builder, state);
+    build_refill(&mut builder, state, mappings);
     builder.finish().expect("the heap is well formed");
     heap
 }
 
-fn build_refill(b: &mut Builder<'_>, state: DataId) {
+fn build_refill(b: &mut Builder<'_>, state: DataId, mappings: DataId) {
     let state = Address::new(b.data_address(state), AliasClass::ALLOCATOR);
     let size = b.param(0);
     let so_far = b.load(Type::I64, state.offset(CHUNK_BYTES));
@@ -63,7 +68,7 @@ fn build_refill(b: &mut Builder<'_>, state: DataId) {
 
     let (for_object, for_chunk) = (b.int(Type::I64, HUGE_PAGE), b.int(Type::I64, HUGE_CHUNK));
     let huge_from = b.select(is_large, for_object, for_chunk);
-    let start = map(b, bytes, huge_from);
+    let start = map(b, bytes, huge_from, mappings);
 
     b.begin_if(is_large);
     b.begin_else();
@@ -77,14 +82,15 @@ fn build_refill(b: &mut Builder<'_>, state: DataId) {
 }
 
 /// Maps `bytes` zeros, in huge pages if they are at least `huge_from`. On failure, the function returns null.
-fn map(b: &mut Builder<'_>, bytes: Value, huge_from: Value) -> Value {
+fn map(b: &mut Builder<'_>, bytes: Value, huge_from: Value, mappings: DataId) -> Value {
     let sparse = b.int(Type::I64, SPARSE);
     let (is_worth, is_dense) = (b.compare(Cond::Ule, huge_from, bytes), b.compare(Cond::Ule, bytes, sparse));
     let is_huge = b.binary(BinaryOp::And, is_worth, is_dense);
     // Room to align the start. The end is left ragged, so that no huge page is mostly waste.
     let (zero, most) = (b.zero(Type::I64), b.int(Type::I64, HUGE_PAGE - 1));
     let slack = b.select(is_huge, most, zero);
-    let padded = b.binary(BinaryOp::Add, bytes, slack);
+    let used = b.binary(BinaryOp::Add, bytes, slack);
+    let padded = apply(b, BinaryOp::Add, used, RECORD_BYTES);
     let [protection, flags, no_file] = [PROT_READ_WRITE, MAP_PRIVATE_ANONYMOUS, -1].map(|bits| b.int(Type::I32, bits));
     let mapping = call_libc(b, "mmap", &[zero, padded, protection, flags, no_file, zero], Type::I64);
 
@@ -94,6 +100,15 @@ fn map(b: &mut Builder<'_>, bytes: Value, huge_from: Value) -> Value {
     let null = b.zero(Type::Ptr);
     b.ret(Some(null));
     b.end_if();
+
+    let end = b.binary(BinaryOp::Add, mapping, used);
+    let record = b.convert(UnaryOp::IntToPtr, Type::Ptr, end);
+    let first = Address::new(b.data_address(mappings), AliasClass::ALLOCATOR);
+    let next = b.load(Type::Ptr, first);
+    for (offset, word) in [(0, next), (8, mapping), (16, padded)] {
+        b.store(Address::new(record, AliasClass::ALLOCATOR).offset(offset), word);
+    }
+    b.store(first, record);
 
     let (beyond, mask) = (b.binary(BinaryOp::Add, mapping, slack), apply(b, BinaryOp::Xor, slack, -1));
     let start = b.binary(BinaryOp::And, beyond, mask);

@@ -77,7 +77,7 @@ impl Engine {
 
     pub(crate) fn execute(&self, program: &Program<'_>, calls: &[(FuncId, Vec<i64>)]) -> Result<Vec<Outcome>, String> {
         // SAFETY: no library is named.
-        let mut loaded =
+        let loaded =
             unsafe { program.load(&LoadOptions::default().stack_bytes(1 << 20)) }.map_err(|error| error.to_string())?;
         let call = |(function, arguments): &(FuncId, Vec<i64>)| {
             // SAFETY: as for `interpret`.

@@ -5,7 +5,7 @@ use regalloc2::{Operand, OperandKind};
 use shoal_codegen::code::{Libc, Referent};
 use shoal_codegen::machine::{Inst, Kind};
 use shoal_codegen::registers::class_of;
-use shoal_ir_graph::{BlockCopy, FuncId, Linkage, NodeId, Op, Type};
+use shoal_ir_graph::{BlockCopy, Extension, FuncId, Linkage, NodeId, Op, Signature, Type};
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -48,22 +48,36 @@ impl Selector<'_> {
         let callee = self.symbols.function(id);
         let code = if callee.linkage() == Linkage::Import { Code::Call_rm64 } else { Code::Call_rel32_64 };
         let target = Arg::Memory(Address::new(Base::Target(Referent::Function(id)), 0));
-        self.call_to(code, target, self.graph.arguments(self.node), callee.signature().is_variadic());
+        self.call_to(
+            code,
+            target,
+            self.graph.arguments(self.node),
+            callee.signature().is_variadic(),
+            Some(callee.signature()),
+        );
     }
 
     pub(super) fn call_indirect(&mut self, variadic: bool) {
         let [address, arguments @ ..] = self.graph.operands(self.node) else { unreachable!("no callee") };
         let callee = Arg::Constrained(fixed_use(self.value(*address), x86::R11), Size::Qword);
-        self.call_to(Code::Call_rm64, callee, arguments, variadic);
+        self.call_to(Code::Call_rm64, callee, arguments, variadic, None);
     }
 
-    fn call_to(&mut self, code: Code, callee: Arg, values: &[NodeId], variadic: bool) {
+    fn call_to(&mut self, code: Code, callee: Arg, values: &[NodeId], variadic: bool, signature: Option<&Signature>) {
         let mut arguments = Arguments::default();
         let mut operands: SmallVec<[Operand; 8]> = SmallVec::new();
-        for &value in values {
-            match arguments.place(self.graph.ty(value)) {
-                ArgumentPlace::Reg(reg) => operands.push(fixed_use(self.value(value), reg)),
-                ArgumentPlace::Stack(offset) => self.store_to(Address::new(Base::Outgoing, offset as i32), value),
+        for (index, &value) in values.iter().enumerate() {
+            let extension = signature.and_then(|signature| signature.extension(index));
+            let extended = extension.map(|extension| self.extended(value, extension == Extension::Sign));
+            let outgoing = |offset: u32| Address::new(Base::Outgoing, offset as i32);
+            match (arguments.place(self.graph.ty(value)), extended) {
+                (ArgumentPlace::Reg(reg), _) => {
+                    operands.push(fixed_use(extended.unwrap_or_else(|| self.value(value)), reg))
+                }
+                (ArgumentPlace::Stack(offset), None) => self.store_to(outgoing(offset), value),
+                (ArgumentPlace::Stack(offset), Some(extended)) => {
+                    self.plain(Code::Mov_rm64_r64, &[Arg::Memory(outgoing(offset)), Arg::Use(extended, Size::Qword)]);
+                }
             }
         }
         if let Some(result) = self.wanted_result() {
@@ -97,7 +111,7 @@ impl Selector<'_> {
     pub(super) fn copy(&mut self, BlockCopy { destination, source, length, .. }: BlockCopy) {
         let Some(length @ 0..=MAX_INLINE_COPY) = self.graph.as_const(length) else {
             let memmove = Arg::Memory(Address::new(Base::Target(Referent::Libc(Libc::Memmove)), 0));
-            return self.call_to(Code::Call_rm64, memmove, &[destination, source, length], false);
+            return self.call_to(Code::Call_rm64, memmove, &[destination, source, length], false, None);
         };
         let widest_first = [Type::I64, Type::I32, Type::I16, Type::I8];
         let Some(ty) = widest_first.into_iter().find(|ty| i64::from(ty.bytes()) <= length) else { return };

@@ -133,6 +133,9 @@ impl Selector<'_> {
         Some(match self.graph.op(node) {
             Op::Const(bits) => Constant::Bits(self.graph.ty(node).unsigned(bits) as i64),
             Op::FuncAddr(id) => address(self.symbols.function(id).linkage(), Referent::Function(id)),
+            Op::DataAddr(id) if self.symbols.data(id).linkage() == Linkage::Export => {
+                Constant::Import(Referent::DataWord(id))
+            }
             Op::DataAddr(id) => address(self.symbols.data(id).linkage(), Referent::Data(id)),
             Op::SlotAddr(id) => Constant::Local(self.slot_offsets[id.index()]),
             _ => return None,

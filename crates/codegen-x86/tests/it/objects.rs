@@ -196,3 +196,57 @@ fn the_order_of_compilation_does_not_matter() {
     functions.reverse();
     assert_eq!(object(functions), forward);
 }
+
+#[test]
+fn a_shared_library_and_its_host_see_one_copy_of_exported_data() {
+    let ir = "export data counter writable = i64 0
+        data pointer = &counter
+        export fn bump() -> ptr {
+            x = load.i64 [&counter]
+            y = iadd x, 1
+            store [&counter], y
+            p = load.ptr [&pointer]
+            return p
+        }";
+    let c = "extern long counter; long *bump(void);
+        int main() { bump(); bump(); return bump() == &counter ? counter : 99; }";
+    let built = Executable::new(ir, &checked(), ObjectOptions::default(), c);
+    assert_eq!(built.run("").0, Some(3));
+    for model in ["-fPIE -pie", "-fno-pie -no-pie"] {
+        assert!(
+            built.shell(&format!("cc -shared ir.o -o ir.so && cc {model} host.c ./ir.so -o program")).status.success()
+        );
+        assert_eq!(built.run("").0, Some(3));
+    }
+}
+
+#[test]
+fn narrow_arguments_are_extended_as_the_signature_says() {
+    let ir = "import fn sum(i8 sext, i8 zext, i16 sext, i16 zext, i8 zext, i8 sext, i8 zext, i16 sext) -> i32
+        export fn relay(x: i64) -> i32 {
+            a = trunc.i8 x
+            b = trunc.i16 x
+            r = call sum(a, a, b, b, -1, -2, a, b)
+            return r
+        }";
+    // Taking them as `int` sees what clang and rustc would.
+    let c = "int relay(long);
+        int sum(int a, int b, int c, int d, int e, int f, int g, int h) {
+            return a == -128 && b == 128 && c == -128 && d == 65408 && e == 255 && f == -2 && g == 128 && h == -128;
+        }
+        int main() { return 41 + relay(0x123456789abcff80); }";
+    for options in all_options() {
+        assert_eq!(Executable::new(ir, &options, ObjectOptions::default(), c).run("").0, Some(42));
+    }
+}
+
+#[test]
+#[ignore = "needs qemu-user"]
+fn emulated_an_executable_checks_its_processor() {
+    let ir = "export fn main(n: i32) -> i32 {\nm = popcount n\nreturn m\n}";
+    let built = Executable::new(ir, &checked(), ObjectOptions::default().executable(true), "");
+    let old = built.shell("qemu-x86_64 -cpu core2duo ./program");
+    assert_eq!(old.status.code(), Some(70));
+    assert!(String::from_utf8(old.stderr).unwrap().contains("needs x86-64-v2"));
+    assert_eq!(built.shell("qemu-x86_64 -cpu Nehalem ./program").status.code(), Some(1));
+}

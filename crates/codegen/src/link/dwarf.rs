@@ -44,10 +44,14 @@ fn in_text(offset: u64) -> Address {
     Address::Symbol { symbol: 0, addend: offset as i64 }
 }
 
-pub(super) fn unwind_table(platform: &dyn Platform, image: &Image<'_>) -> Result<(SectionId, Bytes)> {
+pub(super) fn unwind_table(
+    platform: &dyn Platform,
+    image: &Image<'_>,
+    addresses: gimli::DwEhPe,
+) -> Result<(SectionId, Bytes)> {
     let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
     let mut common = platform.entry_frame(encoding);
-    common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    common.fde_address_encoding = addresses;
     let mut table = FrameTable::default();
     let common = table.add_cie(common);
     for &(_, code, start) in &image.code {

@@ -45,7 +45,8 @@ impl Program<'_> {
     /// A trap runs the trap hook, prints its cause and position on standard error, and exits with status 70.
     ///
     /// # Errors
-    /// If the program is too large, a name holds a zero byte, an export hides what cannot be done without, or an executable has no `main`.
+    /// If the program is too large, a name holds a zero byte, an export hides what cannot be done without, or an
+    /// executable has no `main`.
     pub fn object(&self, options: &ObjectOptions) -> Result<Vec<u8>, Error> {
         let is_export = |&id: &FuncId| self.symbols.function(id).linkage() == Linkage::Export;
         let main = || self.symbols.find_function("main").filter(is_export).ok_or(Error::Undefined("main".into()));
@@ -65,7 +66,10 @@ impl Program<'_> {
         if let Some(bind) = image.location(Referent::Routine(Routine::Bind)) {
             writer.run_at_load(bind)?;
         }
-        let mut extras = vec![dwarf::unwind_table(self.platform, &image).map_err(output_error)?];
+        let mut extras = vec![
+            dwarf::unwind_table(self.platform, &image, gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4)
+                .map_err(output_error)?,
+        ];
         if options.debug {
             extras.extend(dwarf::debug_sections(self.symbols, &image, &options.directory).map_err(output_error)?);
         }
@@ -86,7 +90,7 @@ impl Program<'_> {
     }
 }
 
-fn output_error(error: impl std::fmt::Display) -> Error {
+pub(super) fn output_error(error: impl std::fmt::Display) -> Error {
     Error::Output(format!("cannot form the object file: {error}"))
 }
 
@@ -102,6 +106,8 @@ struct Writer {
     sections: [Option<SectionId>; 5],
     /// The global names that the object defines.
     globals: HashSet<String>,
+    /// Addresses of exported data go by its symbol, so that they follow it if the executable takes a copy.
+    exported_data: HashMap<Location, SymbolId>,
 }
 
 impl Writer {
@@ -127,7 +133,7 @@ impl Writer {
             })
         });
         object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
-        Self { platform, object, sections, globals: HashSet::default() }
+        Self { platform, object, sections, globals: HashSet::default(), exported_data: HashMap::default() }
     }
 
     fn section(&self, section: Section) -> SectionId {
@@ -151,7 +157,9 @@ impl Writer {
         for &id in &program.data {
             let data = program.symbols.data(id);
             let extent = image.location(Referent::Data(id)).map(|location| (location, data.size()));
-            self.add_symbol(data.name(), extent, data.linkage() == Linkage::Export)?;
+            let is_export = data.linkage() == Linkage::Export;
+            let symbol = self.add_symbol(data.name(), extent, is_export)?;
+            self.exported_data.extend(extent.filter(|_| is_export).map(|(location, _)| (location, symbol)));
         }
         Ok(())
     }
@@ -191,21 +199,27 @@ impl Writer {
             words.insert(name, (self.object.section_symbol(section), offset as i64));
         }
         let mut imports = HashMap::default();
-        for &name in &image.imports {
+        for &(_, name) in &image.imports {
             if !self.globals.contains(name) && !imports.contains_key(name) {
                 imports.insert(name, self.add_symbol(name, None, true)?);
             }
         }
         for relocation in &image.relocations {
             let (symbol, offset, is_import) = match relocation.to {
+                Destination::Inside(to)
+                    if let (Field::Address, Some(&symbol)) = (relocation.field, self.exported_data.get(&to)) =>
+                {
+                    (symbol, 0, false)
+                }
                 Destination::Inside(to) => {
                     (self.object.section_symbol(self.section(to.section)), to.offset as i64, false)
                 }
                 Destination::Import(index) => {
-                    match (imports.get(image.imports[index]), words.get(image.imports[index])) {
+                    let (_, name) = image.imports[index];
+                    match (imports.get(name), words.get(name)) {
                         (Some(&symbol), _) => (symbol, 0, true),
                         (_, Some(&(section, offset))) if relocation.field != Field::Address => (section, offset, false),
-                        _ => return Err(cannot_hide(image.imports[index])),
+                        _ => return Err(cannot_hide(name)),
                     }
                 }
             };

@@ -10,7 +10,7 @@ use crate::code::{Code, Referent, Routine};
 const MAX_BYTES: u64 = (1 << 31) - (1 << 24);
 
 /// A part of an image, whose bytes have the same rights.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Section {
     /// Code.
     Text,
@@ -42,7 +42,7 @@ pub struct Contents {
 }
 
 /// A place in an image.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Location {
     /// The section.
     pub section: Section,
@@ -88,8 +88,8 @@ pub struct Image<'a> {
     pub sections: [Contents; 5],
     /// What is left to fill in.
     pub relocations: Vec<Relocation>,
-    /// The names that it needs from outside.
-    pub imports: Vec<&'a str>,
+    /// What it needs from outside, with the names there.
+    pub imports: Vec<(Referent, &'a str)>,
     /// The functions, in the order of ids, and then the routines: each with its offset in the text.
     pub code: Vec<(Referent, &'a Code, u64)>,
     places: HashMap<Referent, Destination>,
@@ -196,18 +196,24 @@ impl<'a> Image<'a> {
         Ok(())
     }
 
-    /// Finds `target`, first adding it if it is an import, a constant or the state.
+    /// Finds `target`, first adding it if it is an import, a constant, a word or the state.
     fn resolve(&mut self, program: &'a Program<'a>, target: Referent) -> Result<Destination, Error> {
         if let Some(&known) = self.places.get(&target) {
             return Ok(known);
         }
         let destination = match (target, target.import_name(program.symbols)) {
             (_, Some(name)) => {
-                self.imports.push(name);
+                self.imports.push((target, name));
                 Destination::Import(self.imports.len() - 1)
             }
             (Referent::Constant(bits), _) => {
                 Destination::Inside(self.append(Section::ReadOnly, &bits.to_le_bytes(), 8, 8)?)
+            }
+            (Referent::DataWord(id), _) => {
+                let (at, to) =
+                    (self.append(Section::Relocated, &[], 8, 8)?, self.resolve(program, Referent::Data(id))?);
+                self.relocations.push(Relocation { at, to, addend: 0, field: Field::Address });
+                Destination::Inside(at)
             }
             (Referent::State, _) => Destination::Inside(self.append(Section::Zeroed, &[], 8, 8)?),
             _ => return Err(Error::Undefined(format!("{target:?}"))),

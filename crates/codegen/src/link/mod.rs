@@ -1,5 +1,6 @@
 //! Linking: gathers the functions and data that are reachable.
 
+mod debug_file;
 mod dwarf;
 mod elf;
 pub mod image;
@@ -40,7 +41,8 @@ pub trait Platform: Debug + Sync + RefUnwindSafe {
     fn object_routines(&self, program: &Program<'_>, main: Option<FuncId>) -> Vec<(Routine, Code)>;
     /// A [`Routine::Bind`], which stores into the word of each import what the C library has by the name beside it.
     fn bind_routine(&self, imports: &[(Referent, &str)]) -> Code;
-    /// A [`Routine::Trap`] for code that is loaded into a host.
+    /// A [`Routine::Trap`] for code that is loaded into a host. The state holds the address of a record, whose first word
+    /// it jumps to, with the position, the index of the cause and the record as the arguments of a C function.
     fn hosted_trap(&self, cause: TrapCause) -> Code;
     /// Gives `add` each line of `code`, with its offset if it is an instruction.
     fn disassemble(&self, symbols: &Symbols, code: &Code, add: &mut dyn FnMut(LineKind, String, Option<u32>));

@@ -308,6 +308,10 @@ impl Platform for Toy {
         unreachable!()
     }
 
+    fn bind_routine(&self, _: &[(Referent, &str)]) -> Code {
+        unreachable!()
+    }
+
     fn hosted_trap(&self, _: TrapCause) -> Code {
         unreachable!()
     }

@@ -59,17 +59,16 @@ fn native<T>(
     lower: Lower<'_>,
     work: impl FnOnce(&Module, Call<'_>) -> Outcome<T>,
 ) -> Outcome<T> {
-    if !is_x86_feature_detected!("sse4.2") || !is_x86_feature_detected!("popcnt") {
-        return Err(wrong_host());
-    }
     let mut module = session.time("lower", lower)?;
     let options = libraries::addresses(&module, program)?
         .into_iter()
-        .fold(shoal::codegen::LoadOptions::default(), |options, (name, address)| options.symbol(name, address));
+        .fold(shoal::codegen::LoadOptions::default().exit_on_stray_trap(70), |options, (name, address)| {
+            options.symbol(name, address)
+        });
     let compiled = session.compile(&mut module, lower, false)?;
     // SAFETY: the options name no library.
     let loaded = session.time("load", || unsafe { compiled.load(&options) }).map_err(Failure::error)?;
-    let mut loaded = ManuallyDrop::new(loaded);
+    let loaded = ManuallyDrop::new(loaded);
     drop(compiled);
     if perf_map {
         crate::output::write(
@@ -94,13 +93,9 @@ fn native<T>(
     _: Lower<'_>,
     _: impl FnOnce(&Module, Call<'_>) -> Outcome<T>,
 ) -> Outcome<T> {
-    Err(wrong_host())
-}
-
-fn wrong_host() -> Failure {
-    Failure::error(
+    Err(Failure::error(
         "shoal's machine code needs Linux on x86-64-v2, which this host is not; `shoal eval` runs programs here",
-    )
+    ))
 }
 
 fn trapped(symbols: &Symbols, cause: TrapCause, position: Position) -> Failure {

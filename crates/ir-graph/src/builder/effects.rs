@@ -131,7 +131,19 @@ impl Builder<'_> {
             self.fail(format!("the callee {mismatch}"));
         }
         let callee = self.typed(callee, Type::Ptr, "the callee");
-        self.emit_call(Op::CallIndirect { variadic: signature.is_variadic() }, &[callee], arguments, signature.result())
+        // The call keeps no signature, so its arguments are extended here.
+        let mut arguments = arguments.clone();
+        for (index, argument) in arguments.iter_mut().enumerate() {
+            if let Some(extension) = signature.extension(index) {
+                *argument = self.convert(extension.op(), Type::I32, Value(*argument, self.owner)).0;
+            }
+        }
+        self.emit_call(
+            Op::CallIndirect { variadic: signature.is_variadic() },
+            &[callee],
+            &arguments,
+            signature.result(),
+        )
     }
 
     fn mismatch(&self, signature: &Signature, arguments: &[NodeId]) -> Option<String> {

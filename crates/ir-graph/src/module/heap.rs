@@ -1,6 +1,8 @@
 //! Where allocations come from: the contract between the pass that expands them and a runtime.
 
-use crate::{AliasClass, Classes, DataId, Effects, FuncId, Linkage, Module, Signature, Type};
+use crate::{AliasClass, Classes, Data, DataId, Effects, FuncId, Linkage, Module, Signature, Type};
+
+const MAPPINGS: &str = "shoal.mappings";
 
 /// A bump allocator. Code takes zeroed bytes from the cursor of its state, and calls [`Self::refill`] at the limit.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +24,19 @@ impl Heap {
         classes.insert(AliasClass::ALLOCATOR);
         module.set_effects(refill, Effects::new(classes.clone(), classes, true));
         Self { state, refill }
+    }
+
+    /// A word in which a heap may keep a list of all that it has mapped, for a loader to unmap when it frees the module.
+    ///
+    /// The word holds null or the address of a record, which is three words: the next record's address, and the start
+    /// and length of a mapping. A record may lie in its own mapping.
+    pub fn mappings() -> Data {
+        Data::zeroed(MAPPINGS, 8)
+    }
+
+    /// Whether `data` came from [`Self::mappings`].
+    pub fn is_mappings(data: &Data) -> bool {
+        data.name() == MAPPINGS && data.linkage() == Linkage::Local && data.size() == 8
     }
 
     /// The data object that holds the cursor and the limit.

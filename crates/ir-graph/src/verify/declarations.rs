@@ -48,6 +48,7 @@ fn function_fault(module: &Module, id: FuncId) -> Option<&'static str> {
         Linkage::Import if has_body => "an import cannot have a body",
         Linkage::Export if !has_body => "an export needs a body",
         Linkage::Local | Linkage::Export if signature.is_variadic() => "only an import may be variadic",
+        _ if !signature.extends_only_narrow() => "only an i8 or i16 parameter can be extended",
         _ if signature.params().contains(&Type::Control) || signature.result() == Some(Type::Control) => {
             "a signature holds only value types"
         }

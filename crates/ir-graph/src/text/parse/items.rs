@@ -6,8 +6,8 @@ use super::{Fault, Parsed};
 use crate::hash::HashMap;
 use crate::text::{Names, VERSION};
 use crate::{
-    Classes, Data, DataId, Effects, FuncId, Linkage, Module, NodeMap, Position, Signature, Stage, Symbol, TrapReads,
-    verify,
+    Classes, Data, DataId, Effects, Extension, FuncId, Linkage, Module, NodeMap, Position, Signature, Stage, Symbol,
+    TrapReads, verify,
 };
 
 /// Zeros that other bytes follow must be stored, and a short text could otherwise ask for any amount of them.
@@ -166,6 +166,7 @@ impl<'a> Scope<'a> {
         deferred: &mut Deferred<'a>,
     ) -> Parsed<'a, FuncId> {
         let (mut params, mut types, mut is_variadic) = (Vec::new(), Vec::new(), false);
+        let mut extensions = Vec::new();
         line.expect("(")?;
         line.list(")", |line| {
             if is_variadic {
@@ -175,10 +176,14 @@ impl<'a> Scope<'a> {
             if !is_variadic {
                 params.push(line.word_before(":"));
                 types.push(line.ty()?);
+                let extension = [Extension::Sign, Extension::Zero].into_iter().find(|how| line.eat(how.op().name()));
+                extensions.extend(extension.map(|how| (types.len() - 1, how)));
             }
             Ok(())
         })?;
         let signature = Signature::new(types, line.eat("->").then(|| line.ty()).transpose()?);
+        let signature =
+            extensions.into_iter().fold(signature, |signature, (index, how)| signature.extended(index, how));
         let func = self.module.declare(name, if is_variadic { signature.variadic() } else { signature }, linkage);
         self.module.set_effects(func, effects(line)?);
         if linkage == Linkage::Import {

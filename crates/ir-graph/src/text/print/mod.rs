@@ -130,6 +130,9 @@ impl<'a> Printer<'a> {
 
     fn declaration(&self, id: FuncId, linkage: Linkage, mut params: Vec<String>) -> String {
         let function = self.symbols.function(id);
+        for (index, param) in params.iter_mut().enumerate() {
+            param.extend(function.signature().extension(index).map(|extension| format!(" {}", extension.op().name())));
+        }
         params.extend(function.signature().is_variadic().then(|| "...".to_owned()));
         let result = function.signature().result().map_or(String::new(), |ty| format!(" -> {ty}"));
         let (name, params, effects) =

@@ -1,0 +1,222 @@
+//! All that is particular to the processor that we run on: x86-64, under the System V convention.
+
+use std::arch::naked_asm;
+use std::mem::offset_of;
+
+use gimli::{Register, X86_64};
+use shoal_ir_graph::Type;
+
+use crate::{signals, trap};
+
+pub(crate) const PROGRAM_COUNTER: Register = X86_64::RA;
+pub(crate) const STACK_POINTER: Register = X86_64::RSP;
+/// What a frame is measured from while its prologue probes the stack.
+pub(crate) const PROBING_BASE: Register = X86_64::R11;
+pub(crate) const CALLEE_SAVED: [Register; 6] =
+    [X86_64::RBX, X86_64::RBP, X86_64::R12, X86_64::R13, X86_64::R14, X86_64::R15];
+/// The bytes that a call pushes: its return address.
+pub(crate) const ENTRY_DEPTH: u32 = 8;
+
+/// Why this processor cannot run shoal's code, if it cannot.
+pub(crate) fn shortcoming() -> Option<&'static str> {
+    let is_enough =
+        is_x86_feature_detected!("sse4.1") && is_x86_feature_detected!("sse4.2") && is_x86_feature_detected!("popcnt");
+    (!is_enough).then_some("shoal's machine code needs x86-64-v2, and this processor lacks SSE4 or POPCNT")
+}
+
+/// A call, as [`enter`] makes it.
+#[repr(C)]
+pub(crate) struct Entry {
+    function: usize,
+    /// The arguments, and afterwards the result in the first of its kind.
+    general: [i64; 6],
+    floats: [i64; 8],
+    on_stack: *const i64,
+    stack_count: usize,
+    /// Where the call's stack starts, or 0 to stay on this one.
+    pub(crate) stack: usize,
+    /// The frame pointer of [`enter`].
+    resume: usize,
+}
+
+impl Entry {
+    #[inline]
+    pub(crate) fn new(function: usize) -> Self {
+        let on_stack = std::ptr::null();
+        Self { function, general: [0; 6], floats: [0; 8], on_stack, stack_count: 0, stack: 0, resume: 0 }
+    }
+
+    /// Places the arguments. Those that go on the stack wait in `rest`, which must last until the call.
+    #[inline]
+    pub(crate) fn pass(&mut self, types: &[Type], values: &[i64], rest: &mut Vec<i64>) {
+        let (mut general, mut floats) = (self.general.iter_mut(), self.floats.iter_mut());
+        for (ty, &value) in types.iter().zip(values) {
+            match if ty.is_float() { floats.next() } else { general.next() } {
+                Some(register) => *register = value,
+                None => rest.push(value),
+            }
+        }
+        (self.on_stack, self.stack_count) = (rest.as_ptr(), rest.len());
+    }
+
+    #[inline]
+    pub(crate) fn result(&self, ty: Type) -> i64 {
+        ty.wrap(if ty.is_float() { self.floats[0] } else { self.general[0] })
+    }
+}
+
+/// Makes the call. The unwinder follows `rbp`, and so finds its way from the call's stack back to this one.
+///
+/// # Safety
+/// The function must take those arguments, and the stack must be free.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C-unwind" fn enter(entry: *mut Entry) {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        ".irp saved, rbx, r12, r13, r14, r15",
+        "push \\saved",
+        ".endr",
+        ".cfi_offset rbx, -24",
+        ".cfi_offset r12, -32",
+        ".cfi_offset r13, -40",
+        ".cfi_offset r14, -48",
+        ".cfi_offset r15, -56",
+        "mov rbx, rdi",
+        "mov [rbx + {resume}], rbp",
+        "mov rax, [rbx + {stack}]",
+        "test rax, rax",
+        "cmovz rax, rsp",
+        "mov rcx, [rbx + {stack_count}]",
+        "lea rdx, [8 * rcx]",
+        "sub rax, rdx",
+        "and rax, -16",
+        "lea rsp, [rax + rdx]",
+        "jrcxz 3f",
+        "mov rsi, [rbx + {on_stack}]",
+        "2:",
+        "push qword ptr [rsi + 8 * rcx - 8]",
+        "dec rcx",
+        "jnz 2b",
+        "3:",
+        "mov rdi, [rbx + {general}]",
+        "mov rsi, [rbx + {general} + 8]",
+        "mov rdx, [rbx + {general} + 16]",
+        "mov rcx, [rbx + {general} + 24]",
+        "mov r8, [rbx + {general} + 32]",
+        "mov r9, [rbx + {general} + 40]",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
+        "movq xmm\\n, [rbx + {floats} + 8 * \\n]",
+        ".endr",
+        "call [rbx + {function}]",
+        "mov [rbx + {general}], rax",
+        "movq [rbx + {floats}], xmm0",
+        "mov rbx, [rbp - 8]",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+        function = const offset_of!(Entry, function),
+        general = const offset_of!(Entry, general),
+        floats = const offset_of!(Entry, floats),
+        on_stack = const offset_of!(Entry, on_stack),
+        stack_count = const offset_of!(Entry, stack_count),
+        stack = const offset_of!(Entry, stack),
+        resume = const offset_of!(Entry, resume),
+    )
+}
+
+/// Returns from the [`enter`] that is making this call, abandoning every frame in between.
+///
+/// # Safety
+/// The call must be under way on this thread.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn leave(entry: *const Entry) -> ! {
+    naked_asm!(
+        "mov rbp, [rdi + {resume}]",
+        "lea rsp, [rbp - 40]",
+        ".irp saved, r15, r14, r13, r12, rbx, rbp",
+        "pop \\saved",
+        ".endr",
+        "ret",
+        resume = const offset_of!(Entry, resume),
+    )
+}
+
+/// Defines a function that aligns the stack, and passes its arguments on to another.
+macro_rules! aligning {
+    ($(#[$doc:meta])* $name:ident calls $callee:path) => {
+        $(#[$doc])*
+        #[unsafe(naked)]
+        pub(crate) unsafe extern "C" fn $name() {
+            naked_asm!(
+                ".cfi_startproc",
+                "push rbp",
+                ".cfi_def_cfa_offset 16",
+                ".cfi_offset rbp, -16",
+                "mov rbp, rsp",
+                ".cfi_def_cfa_register rbp",
+                "and rsp, -16",
+                "call {callee}",
+                "leave",
+                ".cfi_def_cfa rsp, 8",
+                "ret",
+                ".cfi_endproc",
+                callee = sym $callee,
+            )
+        }
+    };
+}
+
+aligning! {
+    /// Where trap routines jump to.
+    trap_entry calls trap::trapped
+}
+
+aligning! {
+    /// The handler of memory faults. qemu-user 7 starts a handler with its stack misaligned.
+    fault_entry calls signals::on_fault
+}
+
+/// Where a thread goes on after a stack overflow: from the signal handler, or when the host function returns.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn overflow_entry() {
+    naked_asm!(
+        ".cfi_startproc",
+        ".cfi_undefined rip",
+        "nop",
+        "and rsp, -16",
+        "call {overflowed}",
+        ".cfi_endproc",
+        overflowed = sym trap::overflowed,
+    )
+}
+
+/// The address of [`overflow_entry`], one byte in: an unwinder looks at the byte before a return address.
+pub(crate) fn overflow_address() -> usize {
+    (overflow_entry as *const ()).addr() + 1
+}
+
+#[inline]
+pub(crate) fn stack_pointer() -> usize {
+    let address;
+    // SAFETY: this only reads a register.
+    unsafe { std::arch::asm!("mov {}, rsp", out(reg) address, options(nomem, nostack, preserves_flags)) };
+    address
+}
+
+/// Where a thread that a signal has stopped is at.
+pub(crate) fn stopped_at(thread: &libc::ucontext_t) -> usize {
+    thread.uc_mcontext.gregs[libc::REG_RIP as usize] as usize
+}
+
+/// Has the thread go on at [`overflow_entry`]: below its frames, or else on another part of the stack.
+pub(crate) fn resume_in_overflow(thread: &mut libc::ucontext_t, stack: Option<usize>) {
+    let registers = &mut thread.uc_mcontext.gregs;
+    registers[libc::REG_RIP as usize] = overflow_address() as i64;
+    registers[libc::REG_RSP as usize] = stack.map_or(registers[libc::REG_RSP as usize], |stack| stack as i64);
+}

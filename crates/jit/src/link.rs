@@ -1,0 +1,271 @@
+//! Loading: finds a program's imports, puts it in code space, and offers its exports to later programs.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
+
+use shoal_codegen::Error;
+use shoal_codegen::code::{Code, Referent, Routine};
+use shoal_codegen::link::Program;
+use shoal_codegen::link::image::{Destination, Field, Image, Location, Section};
+use shoal_ir_graph::{DataId, Heap, Linkage, Signature, Symbols};
+
+use crate::debugger::Announcement;
+use crate::imports::Imports;
+use crate::loaded::{LoadedFunction, Resident};
+use crate::pages::at;
+use crate::space::{CODE, CONSTANTS, Need, Plot, Space, VARIABLES, lock};
+use crate::{LoadOptions, Loaded, ProgramId, host};
+
+/// Programs that share code space, and can import from each other. Any thread may load into it.
+///
+/// An import is the export of that name from the latest program that is still loaded, unless the host supplies it. So a
+/// name can be defined again: later programs get the new one, and earlier ones keep what they have.
+#[derive(Default)]
+pub struct Jit(Arc<Shared>);
+
+#[derive(Default)]
+pub(crate) struct Shared {
+    space: Space,
+    exports: Mutex<BTreeMap<(Arc<str>, ProgramId), Export>>,
+    next_id: AtomicU64,
+}
+
+#[derive(Clone)]
+struct Export {
+    provider: Weak<Resident>,
+    what: Referent,
+    address: usize,
+}
+
+impl Jit {
+    /// One with nothing loaded. Its programs may outlive it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Puts `program` into memory, with its imports resolved. It keeps alive the programs that it imports from.
+    ///
+    /// # Errors
+    /// If a library or an import cannot be found, an earlier program exports the name as something else, the system
+    /// refuses the memory, or the processor cannot run the code.
+    ///
+    /// # Safety
+    /// Opening a library runs its initializers. Without libraries this is safe.
+    pub unsafe fn load<'a>(&self, program: &impl AsRef<Program<'a>>, options: &LoadOptions) -> Result<Loaded, Error> {
+        // SAFETY: the caller vouches for the libraries.
+        unsafe { self.0.load(program.as_ref(), options, true) }
+    }
+}
+
+/// As [`Jit::load`], for a program that neither imports from others nor exports to them.
+///
+/// # Errors
+/// As for [`Jit::load`].
+///
+/// # Safety
+/// Opening a library runs its initializers. Without libraries this is safe.
+pub unsafe fn load(program: &Program<'_>, options: &LoadOptions) -> Result<Loaded, Error> {
+    static STRANGERS: LazyLock<Arc<Shared>> = LazyLock::new(Arc::default);
+    // SAFETY: the caller vouches for the libraries.
+    unsafe { STRANGERS.load(program, options, false) }
+}
+
+impl Shared {
+    unsafe fn load(
+        self: &Arc<Self>,
+        program: &Program<'_>,
+        options: &LoadOptions,
+        offers: bool,
+    ) -> Result<Loaded, Error> {
+        if let Some(shortcoming) = host::shortcoming() {
+            return Err(Error::Processor(shortcoming));
+        }
+        let (symbols, platform) = (program.symbols(), program.platform());
+        let routines: Vec<_> =
+            program.traps().iter().map(|&cause| (Routine::Trap(cause), platform.hosted_trap(cause))).collect();
+        let image = Image::new(program, &routines)?;
+
+        // SAFETY: the caller vouches for the libraries.
+        let mut resolver = Resolver {
+            jit: self,
+            symbols,
+            options,
+            imports: unsafe { Imports::open(options)? },
+            providers: Vec::new(),
+        };
+        let words = image.imports.iter().map(|&(import, _)| resolver.find(import)).collect::<Result<Vec<_>, _>>()?;
+        let placed = Placed::new(&self.space, program, &image, &words).map_err(refused)?;
+        let address = |target| image.location(target).map(|location| placed.address(location));
+        let hook = symbols.trap_hook().map(Referent::Function);
+        let trap_hook = hook.map(|hook| address(hook).map_or_else(|| resolver.find(hook), Ok)).transpose()?;
+
+        let describe = |&(target, code, _): &(Referent, &Code, u64)| {
+            let Referent::Function(id) = target else { return None };
+            let (name, signature) = (symbols.function(id).name().into(), symbols.function(id).signature().clone());
+            Some(LoadedFunction { id, name, signature, address: address(target)?, size: code.bytes().len() })
+        };
+        let functions: Box<[_]> = image.code.iter().filter_map(describe).collect();
+        let data: Box<[_]> = program.data().iter().filter_map(|&id| Some((id, address(Referent::Data(id))?))).collect();
+        let exports = if offers { exports(symbols, &functions, &data) } else { Vec::new() };
+        // Memory from the host's own `mmap` is the host's to free.
+        let mappings = data.iter().find(|&&(id, _)| Heap::is_mappings(symbols.data(id)));
+        let mappings = mappings.filter(|_| options.supplied("mmap").is_none()).map(|&(_, head)| head);
+        let state = address(Referent::State);
+        let text = placed.plot.start(CODE)..placed.plot.start(CODE) + placed.needs[CODE].bytes;
+        let resident = Arc::new(Resident {
+            trap_entry: (host::trap_entry as *const ()).addr(),
+            id: ProgramId(self.next_id.fetch_add(1, Ordering::Relaxed)),
+            mappings,
+            functions,
+            data,
+            trap_hook,
+            stack_bytes: options.stack_bytes,
+            stray_trap_status: options.stray_trap_status,
+            files: if state.is_some() { symbols.files().into() } else { Box::default() },
+            exports: exports.iter().map(|(name, ..)| name.clone()).collect(),
+            providers: resolver.providers,
+            jit: self.clone(),
+            _announcement: Announcement::new(program.debug_file(&image, text.start as u64)?),
+            _rows: placed.plot.directory().describe(&image, text),
+            _plot: placed.plot,
+            _imports: resolver.imports,
+        });
+        if let Some(state) = state {
+            // SAFETY: the word is among the program's variables, and nothing runs yet.
+            unsafe { at::<*const Resident>(state).write(Arc::as_ptr(&resident)) };
+        }
+        lock(&self.exports).extend(exports.into_iter().map(|(name, what, address)| {
+            ((name, resident.id), Export { provider: Arc::downgrade(&resident), what, address })
+        }));
+        Ok(Loaded(resident))
+    }
+
+    pub(crate) fn withdraw(&self, id: ProgramId, names: &[Arc<str>]) {
+        let mut exports = lock(&self.exports);
+        names.iter().for_each(|name| _ = exports.remove(&(name.clone(), id)));
+    }
+
+    fn latest_export(&self, name: &str) -> Option<(Arc<Resident>, Export)> {
+        let name: Arc<str> = name.into();
+        let exports = lock(&self.exports);
+        let named = exports.range((name.clone(), ProgramId(0))..=(name, ProgramId(u64::MAX)));
+        named.rev().find_map(|(_, export)| Some((export.provider.upgrade()?, export.clone())))
+    }
+}
+
+fn refused(error: std::io::Error) -> Error {
+    Error::Output(format!("cannot map memory for the program: {error}"))
+}
+
+fn exports(
+    symbols: &Symbols,
+    functions: &[LoadedFunction],
+    data: &[(DataId, usize)],
+) -> Vec<(Arc<str>, Referent, usize)> {
+    let functions = functions.iter().filter(|function| symbols.function(function.id).linkage() == Linkage::Export);
+    let data = data.iter().filter(|&&(id, _)| symbols.data(id).linkage() == Linkage::Export);
+    let functions =
+        functions.map(|function| (function.name.clone(), Referent::Function(function.id), function.address));
+    functions.chain(data.map(|&(id, address)| (symbols.data(id).name().into(), Referent::Data(id), address))).collect()
+}
+
+struct Resolver<'a> {
+    jit: &'a Shared,
+    symbols: &'a Symbols,
+    options: &'a LoadOptions,
+    imports: Imports,
+    providers: Vec<Arc<Resident>>,
+}
+
+impl Resolver<'_> {
+    /// The address of an import: the host's, else an earlier program's, else a library's.
+    fn find(&mut self, import: Referent) -> Result<usize, Error> {
+        let outer_name = import.import_name(self.symbols).unwrap_or_default();
+        let (name, wanted) = match import {
+            Referent::Function(id) => (self.symbols.function(id).name(), Some(self.symbols.function(id).signature())),
+            Referent::Data(id) => (self.symbols.data(id).name(), None),
+            _ => return self.imports.find(self.options, outer_name),
+        };
+        let Some((provider, export)) = self.jit.latest_export(name).filter(|_| self.options.supplied(name).is_none())
+        else {
+            return self.imports.find(self.options, outer_name);
+        };
+        let offered: Option<&Signature> = match export.what {
+            Referent::Function(id) => provider.function(id).map(|function| &function.signature),
+            _ => None,
+        };
+        if offered != wanted {
+            return Err(Error::Mismatch(name.to_owned()));
+        }
+        if self.providers.last().is_none_or(|last| !Arc::ptr_eq(last, &provider)) {
+            self.providers.push(provider);
+        }
+        Ok(export.address)
+    }
+}
+
+/// An image in code space.
+struct Placed {
+    plot: Plot,
+    needs: [Need; 3],
+    /// Where in its area each section starts.
+    offsets: [usize; 5],
+}
+
+fn area_of(section: Section) -> usize {
+    match section {
+        Section::Text => CODE,
+        Section::ReadOnly | Section::Relocated => CONSTANTS,
+        Section::Writable | Section::Zeroed => VARIABLES,
+    }
+}
+
+impl Placed {
+    /// `words` are the addresses of the imports. They go first among the constants.
+    fn new(space: &Space, program: &Program<'_>, image: &Image<'_>, words: &[usize]) -> std::io::Result<Self> {
+        let mut contents = [Vec::new(), words.iter().flat_map(|word| word.to_le_bytes()).collect(), Vec::new()];
+        let mut needs = [0, contents[CONSTANTS].len(), 0].map(|bytes| Need { bytes, align: 1 });
+        let offsets = Section::ALL.map(|section| {
+            let (need, part) = (&mut needs[area_of(section)], &image.sections[section as usize]);
+            need.align = need.align.max(part.align as usize);
+            let offset = need.bytes.next_multiple_of(part.align.max(1) as usize);
+            need.bytes = offset + part.size as usize;
+            if !part.bytes.is_empty() {
+                contents[area_of(section)].resize(offset, 0);
+                contents[area_of(section)].extend_from_slice(&part.bytes);
+            }
+            offset
+        });
+        // The return address of a last call is then still in this program.
+        contents[CODE].push(program.platform().filler());
+        needs[CODE].bytes += 1;
+        let placed = Self { plot: space.reserve(needs, program.platform())?, needs, offsets };
+
+        for relocation in &image.relocations {
+            let to = match relocation.to {
+                Destination::Inside(to) => placed.address(to),
+                Destination::Import(index) if relocation.field == Field::Address => words[index],
+                Destination::Import(index) => placed.plot.start(CONSTANTS) + 8 * index,
+            };
+            let to = to as i64 + relocation.addend;
+            let distance = to - placed.address(relocation.at) as i64;
+            let field = &mut contents[area_of(relocation.at.section)][placed.offset(relocation.at)..];
+            match relocation.field {
+                Field::Address => field[..8].copy_from_slice(&to.to_le_bytes()),
+                Field::Distance => field[..4].copy_from_slice(&(distance as i32).to_le_bytes()),
+                Field::Instruction => program.platform().patch(field, distance),
+            }
+        }
+        contents.iter().enumerate().try_for_each(|(area, bytes)| placed.plot.fill(area, bytes))?;
+        Ok(placed)
+    }
+
+    fn offset(&self, location: Location) -> usize {
+        self.offsets[location.section as usize] + location.offset as usize
+    }
+
+    fn address(&self, location: Location) -> usize {
+        self.plot.start(area_of(location.section)) + self.offset(location)
+    }
+}
