@@ -8,6 +8,7 @@ mod heptagon;
 mod kernels;
 mod library;
 mod manual;
+mod released;
 mod scale;
 mod simple_examples;
 mod simple_failures;

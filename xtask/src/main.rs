@@ -1,6 +1,7 @@
 //! Development commands. `cargo xtask` lists them.
 
 mod dist;
+mod release;
 mod shell;
 mod tidy;
 
@@ -18,8 +19,10 @@ cargo xtask COMMAND
   bench [PHASE]                the criterion benchmark of each phase
   bench run [KERNEL]           run time, beside gcc and clang
   bench compile [PART]         compile time: `peers`, `scale`, `threads`, `levels`, `start` or `cranelift`
+  bench jit                    the cost of a call, and of a small module, beside Cranelift's JIT
   fuzz [OPTIONS]               look for wrong code; `fuzz --help` lists the options
   tidy                         the layering of the crates, and other house rules
+  release-check                the released interfaces, programs and text IR still work; needs cargo-semver-checks
   dist-check                   install from git and from packages, and use one pass from outside";
 
 fn main() -> ExitCode {
@@ -31,12 +34,14 @@ fn main() -> ExitCode {
         ["bless"] => run(cargo("test --workspace").env("UPDATE_EXPECT", "1")),
         ["pipeline", file, options @ ..] => pipeline(file, options),
         ["bench", "run", kernel @ ..] => measure("run", kernel),
-        ["bench", "compile"] => measure("compile", &[]).and_then(|()| cranelift()),
-        ["bench", "compile", "cranelift"] => cranelift(),
+        ["bench", "compile"] => measure("compile", &[]).and_then(|()| cranelift(&[])),
+        ["bench", "compile", "cranelift"] => cranelift(&[]),
+        ["bench", "jit"] => cranelift(&["--bin", "jit"]),
         ["bench", "compile", part] => measure("compile", &[part]),
         ["bench", phase @ ..] => run(cargo("bench --package shoal-benches --bench phases --").args(phase)),
         ["fuzz", options @ ..] => run(cargo("run --quiet --profile quick --package shoal-fuzz --").args(options)),
         ["tidy"] => tidy::check(),
+        ["release-check"] => release::check(),
         ["dist-check"] => dist::check(),
         _ => {
             eprintln!("{USAGE}");
@@ -59,7 +64,7 @@ fn ci() -> Outcome {
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
     run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
     run(&mut cargo("test --locked --workspace"))?;
-    run(&mut cargo("test --locked --workspace --test it -- --ignored browser::"))
+    run(&mut cargo("test --locked --workspace --test it -- --ignored browser:: ::emulated_ ::tools_"))
 }
 
 /// A phase is a crate, with or without its `opt-`, or a folder of filetests, or both.
@@ -98,6 +103,6 @@ fn measure(figure: &str, only: &[&str]) -> Outcome {
     run(cargo("run --quiet --release --package shoal-benches --").arg(figure).args(only))
 }
 
-fn cranelift() -> Outcome {
-    run(&mut cargo("run --release --manifest-path benches/cranelift/Cargo.toml --target-dir target/cranelift"))
+fn cranelift(options: &[&str]) -> Outcome {
+    run(cargo("run --release --manifest-path benches/cranelift/Cargo.toml --target-dir target/cranelift").args(options))
 }

@@ -106,7 +106,7 @@ fn shoal(module: &Module, script: FuncId, arg: i64, level: Level) -> Outcome<Sam
     let start = Instant::now();
     let program = Compiler::new(Pipeline::new(level)).threads(1).trust_input(true).compile(&mut module)?;
     // SAFETY: no library is named, and a Simple program keeps to its own memory.
-    let mut loaded = unsafe { program.load(&Default::default()) }?;
+    let loaded = unsafe { program.load(&Default::default()) }?;
     time_run(start, || unsafe { loaded.call(script, &[arg]) }.ok().flatten().ok_or("the program traps".into()))
 }
 
