@@ -8,7 +8,7 @@ use crate::{BinaryOp, Cond, DivideOp, Graph, Hint, NodeId, Op, Place, Position, 
 
 /// Something that adds nodes to a floating graph, such as [`Graph::at`].
 ///
-/// Arithmetic on constants gives a constant, and adding zero or multiplying by one adds nothing.
+/// Arithmetic on constants gives a constant, and a sum with zero or a product with zero or one adds nothing.
 pub trait Emit {
     /// The graph that is added to.
     fn graph(&mut self) -> &mut Graph;
@@ -50,8 +50,8 @@ pub trait Emit {
         use BinaryOp::{Add, Mul, PtrAdd, Sar, Shl, Shr, Sub};
         let graph = self.graph();
         match (op, graph.as_const(left), graph.as_const(right)) {
-            (Add | Sub | PtrAdd | Shl | Shr | Sar, _, Some(0)) | (Mul, _, Some(1)) => left,
-            (Add, Some(0), _) | (Mul, Some(1), _) => right,
+            (Add | Sub | PtrAdd | Shl | Shr | Sar, _, Some(0)) | (Mul, _, Some(1)) | (Mul, Some(0), _) => left,
+            (Add, Some(0), _) | (Mul, Some(1), _) | (Mul, _, Some(0)) => right,
             _ => {
                 let ty = graph.ty(left);
                 self.value(Op::Binary(op), ty, &[left, right])

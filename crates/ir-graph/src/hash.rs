@@ -1,4 +1,6 @@
-//! The hash tables that all of shoal uses: quick, and the same in every run.
+//! The hash tables of the IR, the passes and the back end: quick, and the same in every run.
+//!
+//! The front ends, and the minimizer's engine, which can be built without this crate, use other tables.
 
 use std::hash::{BuildHasherDefault, Hasher};
 

@@ -8,7 +8,9 @@
 //!   inputs.
 //! - A memory state is named by a control node: memory as it is just after that node. A merge is its own memory phi.
 //! - No arithmetic is undefined. [`fold`] is the one definition of each result.
-//! - Nothing here knows a source language or a processor, and nothing recurses on its input.
+//! - Nothing here knows a source language. Of a processor it knows only what a [`Target`] says; what is fixed for all
+//!   is that addresses have 64 bits, that memory has the low byte first, and that calls follow the platform's C.
+//! - Nothing recurses on its input, except to a fixed depth.
 //!
 //! # Cost
 //! An edit takes O(1) for each edge that it touches. Analyses are near-linear in the graph.

@@ -347,6 +347,19 @@ impl Graph {
         Some((left, self.as_const(right)?))
     }
 
+    /// `node` as another integer plus a constant, wrapping, if it is a sum or difference with a constant.
+    #[inline]
+    pub fn as_offset(&self, node: NodeId) -> Option<(NodeId, i64)> {
+        match (self.op(node), self.inputs(node)) {
+            (Op::Binary(BinaryOp::Add), &[a, b]) => match self.as_const(b) {
+                Some(offset) => Some((a, offset)),
+                None => Some((b, self.as_const(a)?)),
+            },
+            (Op::Binary(BinaryOp::Sub), &[a, b]) => Some((a, self.as_const(b)?.checked_neg()?)),
+            _ => None,
+        }
+    }
+
     /// Whether `node` is a phi of `region`.
     #[inline]
     pub fn is_phi_of(&self, node: NodeId, region: NodeId) -> bool {

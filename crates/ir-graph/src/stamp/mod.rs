@@ -20,7 +20,7 @@ mod transfer;
 
 pub use evaluate::{Stamps, evaluate, evaluate_with};
 pub use floats::{assume_float, decide_float};
-pub use transfer::{assume, binary, decide, divide, transfer, unary};
+pub use transfer::{assume, binary, decide, divide, left_operand, transfer, unary};
 
 use crate::{Type, fold};
 use int_ops::Width;
@@ -87,6 +87,11 @@ impl Stamp {
         } else {
             Self::of_ints(ty, Width(ty.bits()).wrapped(min.into(), max.into()).tighten())
         }
+    }
+
+    /// The integers of the type in which the low bits of `zeros` are all zero, and those of `ones` all one.
+    pub fn with_bits(ty: Type, zeros: u64, ones: u64) -> Self {
+        Self::of_ints(ty, Width(ty.bits()).bits(zeros, ones).tighten())
     }
 
     /// The floats from `min` to `max`, both rounded to the type, and NaN if `nan`. Here -0 is below +0.

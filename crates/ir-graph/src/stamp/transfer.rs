@@ -69,6 +69,28 @@ pub fn binary(op: BinaryOp, a: Stamp, b: Stamp) -> Stamp {
     }
 }
 
+/// What the left operand of an integer operation can be, given the stamps of its result and of its right operand.
+pub fn left_operand(op: BinaryOp, result: Stamp, right: Stamp) -> Stamp {
+    let (ty, zeros, ones) = (result.ty, result.known_zeros(), result.known_ones());
+    let count = right.as_constant().map(|count| count as u32 % ty.bits());
+    match (op, count) {
+        (BinaryOp::Add, _) => binary(BinaryOp::Sub, result, right),
+        (BinaryOp::Sub, _) => binary(BinaryOp::Add, result, right),
+        (BinaryOp::Xor, _) => binary(BinaryOp::Xor, result, right),
+        (BinaryOp::And, _) => Stamp::with_bits(ty, zeros & right.known_ones(), ones).intersect(Stamp::unsigned(
+            ty,
+            result.umin(),
+            u64::MAX,
+        )),
+        (BinaryOp::Or, _) => {
+            Stamp::with_bits(ty, zeros, ones & right.known_zeros()).intersect(Stamp::unsigned(ty, 0, result.umax()))
+        }
+        (BinaryOp::Shl, Some(count)) => Stamp::with_bits(ty, zeros >> count, ones >> count),
+        (BinaryOp::Shr | BinaryOp::Sar, Some(count)) => Stamp::with_bits(ty, zeros << count, ones << count),
+        _ => Stamp::full(ty),
+    }
+}
+
 /// The stamp of a value of `a` divided by one of `b`.
 pub fn divide(op: DivideOp, a: Stamp, b: Stamp) -> Stamp {
     if let (Some(left), Some(right)) = (a.as_constant(), b.as_constant()) {

@@ -5,4 +5,5 @@ mod builder;
 mod links;
 mod ssa;
 mod text;
+mod values;
 mod verifier;
