@@ -69,14 +69,17 @@ pub(crate) fn check(source: &str) -> Verdict<String> {
     let runs = named("run").map(|line| Run::parse(&module, line)).collect::<Verdict<Vec<Run>>>()?;
     runs.iter().for_each(|run| module.set_linkage(run.function, Linkage::Export));
     let passes = named("passes").flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty());
-    let pipeline = Pipeline::of(passes).map_err(|error| error.to_string())?;
+    let is_standard = named("passes").eq(["-O2"]);
+    let pipeline = if is_standard { Ok(Pipeline::default()) } else { Pipeline::of(passes) };
+    let pipeline = pipeline.map_err(|error| error.to_string())?;
 
     let mut meaning = interpret(&module, &runs).map_err(|error| format!("before any pass, {error}"));
     let mut compiler = Compiler::new(pipeline).verify(true).keep_ids(true).observe(|after| {
         let blame = |error| format!("after `{}`, {error}\n{}", after.pass, print(after.module, &names));
         meaning = meaning.clone().and_then(|()| interpret(after.module, &runs).map_err(blame));
     });
-    compiler.run(&mut module).map_err(|error| error.to_string())?;
+    let outcome = if is_standard { compiler.optimize(&mut module) } else { compiler.run(&mut module) };
+    outcome.map_err(|error| error.to_string())?;
     drop(compiler);
     meaning?;
 

@@ -9,6 +9,7 @@ mod kernels;
 mod library;
 mod manual;
 mod released;
+mod pipeline;
 mod scale;
 mod simple_examples;
 mod simple_failures;

@@ -1,12 +1,13 @@
 //! Taking a module through a pipeline.
 
-use shoal_ir_graph::{FuncId, Graph, Module, Op, Report, Stage, verify};
+use shoal_ir_graph::{FuncId, Graph, Module, Op, Report, Stage, Target, verify};
 
+use crate::changes::{self, Changes, Step};
 use crate::codegen::{self, CompiledFunction, Program};
 use crate::pass::Body;
 use crate::runner::{CODEGEN, Runner, Subject};
 use crate::workers::Workers;
-use crate::{Error, Level, Pass, PassStatistics, Pipeline};
+use crate::{Error, Level, PassStatistics, Pipeline};
 
 /// A pipeline, and the way to run it. The default is [`Level::O2`], with a thread for each processor.
 ///
@@ -20,6 +21,8 @@ pub struct Compiler<'a> {
     positions: bool,
     observer: Option<Observer<'a>>,
     statistics: Vec<PassStatistics>,
+    /// For each function, in the run that is under way.
+    changes: Vec<Changes>,
 }
 
 type Observer<'a> = Box<dyn FnMut(Snapshot<'_>) + 'a>;
@@ -64,6 +67,11 @@ impl<'a> Compiler<'a> {
         Self { runner: Runner { keeps_ids, ..self.runner }, ..self }
     }
 
+    /// Has the passes optimize for `target`, in place of the back end's own processor: for use with another back end.
+    pub fn target(self, target: Target) -> Self {
+        Self { runner: Runner { target, ..self.runner }, ..self }
+    }
+
     /// Shuffles the passes' worklists, to test that no result depends on their order.
     pub fn seed(self, seed: u64) -> Self {
         Self { runner: Runner { seed: Some(seed), ..self.runner }, ..self }
@@ -82,7 +90,7 @@ impl<'a> Compiler<'a> {
     /// Runs the passes before the first required one. The graphs still float, and still allocate in one operation.
     pub fn optimize(&mut self, module: &mut Module) -> Result<(), Error> {
         let mut passes = self.prepare(module, false)?;
-        passes.truncate(passes.iter().position(Pass::is_required).unwrap_or(passes.len()));
+        passes.truncate(passes.iter().position(|step| step.pass.is_required()).unwrap_or(passes.len()));
         self.run_all(&passes, module)
     }
 
@@ -102,7 +110,7 @@ impl<'a> Compiler<'a> {
 
         let options = codegen::Options::default().fast(self.pipeline.level == Level::O0);
         let (runner, options) = (self.runner, options.checked(self.runner.verifies).positions(self.positions));
-        let (graphs, symbols) = (module.take_graphs(), &**module);
+        let (graphs, symbols, changes) = (module.take_graphs(), &**module, &self.changes);
         let shares = self.workers.share(
             graphs,
             |(_, graph)| graph.node_count(),
@@ -111,9 +119,11 @@ impl<'a> Compiler<'a> {
                 share.statistics.push(PassStatistics::new(CODEGEN));
                 for (function, mut graph) in queue {
                     let (subject, statistics) = (Subject { symbols, function }, &mut share.statistics);
-                    let outcome = run_on_function(runner, last, subject, &mut graph, statistics).and_then(|()| {
-                        runner.codegen(&options, &mut context, subject, &graph, &mut statistics[last.len()])
-                    });
+                    let mut changes = changes[function.index()];
+                    let outcome =
+                        runner.function_steps(last, subject, &mut graph, &mut changes, statistics).and_then(|()| {
+                            runner.codegen(&options, &mut context, subject, &graph, &mut statistics[last.len()])
+                        });
                     share.outcomes.push((function, outcome));
                 }
                 share
@@ -128,8 +138,9 @@ impl<'a> Compiler<'a> {
     }
 
     /// Returns the passes to run, and brings the graphs to the stage that the first of them takes.
-    fn prepare(&mut self, module: &mut Module, goes_to_the_end: bool) -> Result<Vec<Pass>, Error> {
+    fn prepare(&mut self, module: &mut Module, goes_to_the_end: bool) -> Result<Vec<Step>, Error> {
         self.statistics.clear();
+        self.changes = vec![Changes::default(); module.functions().len()];
         if self.runner.verifies || !self.trusts_input {
             verify(module)?;
         }
@@ -145,26 +156,26 @@ impl<'a> Compiler<'a> {
         } else {
             module.graphs_mut().0.into_iter().for_each(|(_, graph)| graph.unschedule());
         }
-        Ok(passes)
+        Ok(changes::steps(&passes))
     }
 
-    fn run_all(&mut self, passes: &[Pass], module: &mut Module) -> Result<(), Error> {
+    fn run_all(&mut self, passes: &[Step], module: &mut Module) -> Result<(), Error> {
         // An observer must find every function at the same pass.
         let is_observed = self.observer.is_some();
         for run in passes.chunk_by(|a, b| is_local(a) && is_local(b) && !is_observed) {
-            let reports = match &run[0].body {
+            let reports = match &run[0].pass.body {
                 Body::Function(_) => self.run_function_passes(run, module)?,
                 Body::Module(body) => {
-                    let mut statistics = PassStatistics::new(run[0].name());
+                    let mut statistics = PassStatistics::new(run[0].pass.name());
                     let report = with_own_report(is_observed, &mut statistics, |statistics| {
-                        self.runner.module_pass(&run[0], &**body, module, statistics)
+                        self.runner.module_step(&run[0], &**body, module, &mut self.changes, statistics)
                     })?;
                     self.statistics.push(statistics);
                     vec![(None, report)]
                 }
             };
             if let Some(observer) = &mut self.observer {
-                observer(Snapshot { pass: run[0].name(), module, reports: &reports });
+                observer(Snapshot { pass: run[0].pass.name(), module, reports: &reports });
             }
         }
         Ok(())
@@ -172,29 +183,36 @@ impl<'a> Compiler<'a> {
 
     fn run_function_passes(
         &mut self,
-        passes: &[Pass],
+        passes: &[Step],
         module: &mut Module,
     ) -> Result<Vec<(Option<FuncId>, Report)>, Error> {
         let ((graphs, symbols), runner, is_observed) = (module.graphs_mut(), self.runner, self.observer.is_some());
+        let changes = &self.changes;
         let shares = self.workers.share(
             graphs,
             |(_, graph)| graph.node_count(),
             |queue| {
                 let mut share = Share::new(passes);
                 for (function, graph) in queue {
+                    let mut changes = changes[function.index()];
                     let mut run = |statistics: &mut [PassStatistics]| {
-                        run_on_function(runner, passes, Subject { symbols, function }, graph, statistics)
+                        runner.function_steps(passes, Subject { symbols, function }, graph, &mut changes, statistics)
                     };
                     let report = match &mut share.statistics[..] {
                         [only] => with_own_report(is_observed, only, |only| run(std::slice::from_mut(only))),
                         all => run(all).map(|()| Report::default()),
                     };
-                    share.outcomes.push((function, report.map(|report| (Some(function), report))));
+                    share.outcomes.push((function, report.map(|report| (function, changes, report))));
                 }
                 share
             },
         );
-        self.gather(shares)
+        let mut reports = Vec::new();
+        for (function, changes, report) in self.gather(shares)? {
+            self.changes[function.index()] = changes;
+            reports.extend(is_observed.then_some((Some(function), report)));
+        }
+        Ok(reports)
     }
 
     /// Puts the threads' work in the order of the functions, so that neither results nor errors depend on timing.
@@ -213,8 +231,11 @@ struct Share<T> {
 }
 
 impl<T> Share<T> {
-    fn new(passes: &[Pass]) -> Self {
-        Self { statistics: passes.iter().map(|pass| PassStatistics::new(pass.name())).collect(), outcomes: Vec::new() }
+    fn new(passes: &[Step]) -> Self {
+        Self {
+            statistics: passes.iter().map(|step| PassStatistics::new(step.pass.name())).collect(),
+            outcomes: Vec::new(),
+        }
     }
 
     fn join(mut self, other: Self) -> Self {
@@ -224,21 +245,8 @@ impl<T> Share<T> {
     }
 }
 
-fn is_local(pass: &Pass) -> bool {
-    matches!(pass.body, Body::Function(_))
-}
-
-fn run_on_function(
-    runner: Runner,
-    passes: &[Pass],
-    subject: Subject<'_>,
-    graph: &mut Graph,
-    statistics: &mut [PassStatistics],
-) -> Result<(), Error> {
-    passes.iter().zip(statistics).try_for_each(|(pass, statistics)| match &pass.body {
-        Body::Function(body) => runner.function_pass(pass, &**body, subject, graph, statistics),
-        Body::Module(_) => Ok(()),
-    })
+fn is_local(step: &Step) -> bool {
+    matches!(step.pass.body, Body::Function(_))
 }
 
 /// Runs `work`, and if it is observed gives the report of that run alone, with remarks.

@@ -31,6 +31,7 @@
 //! That of the passes. A run of function passes takes one function at a time, while it is in the cache, and each graph
 //! is freed once it is machine code. Small modules start no thread.
 
+mod changes;
 mod compiler;
 mod error;
 mod pass;

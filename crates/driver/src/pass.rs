@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use shoal_ir_graph::{FuncId, Graph, Module, Report, Stage, Symbols};
+use shoal_ir_graph::{FuncId, Graph, Module, Report, Stage, Symbols, Target};
 
 /// How hard to optimize.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +29,8 @@ pub struct Pass {
     pub(crate) body: Body,
     pub(crate) level: Level,
     pub(crate) after: Vec<&'static str>,
+    /// If there are any, it runs only where the latest run of one of these passes changed something.
+    pub(crate) causes: &'static [&'static str],
     pub(crate) takes: RangeInclusive<Stage>,
     pub(crate) gives: Option<Stage>,
     pub(crate) checker: Option<Checker>,
@@ -52,6 +54,8 @@ pub struct PassContext<'a> {
     pub function: FuncId,
     /// The module's declarations.
     pub symbols: &'a Symbols,
+    /// The processor that the code is for.
+    pub target: &'a Target,
     /// For counters and remarks.
     pub report: &'a mut Report,
     /// If set, a pass whose result should not depend on the order of its work draws that order from this.
@@ -71,7 +75,7 @@ impl Pass {
 
     fn new(name: &'static str, body: Body) -> Self {
         let takes = Stage::Floating..=Stage::Floating;
-        Self { name, body, level: Level::O1, after: Vec::new(), takes, gives: None, checker: None }
+        Self { name, body, level: Level::O1, after: Vec::new(), causes: &[], takes, gives: None, checker: None }
     }
 
     /// The name that options and messages use.
@@ -100,9 +104,15 @@ impl Pass {
         Self { gives: Some(stage), ..self }
     }
 
-    /// Forgets what it belongs after.
+    /// Another run of it, for only the functions that the latest run of one of `causes` has changed. A pass over the
+    /// module runs if there is any such function.
+    pub(crate) fn again_after(&self, causes: &'static [&'static str]) -> Self {
+        Self { causes, ..self.clone() }
+    }
+
+    /// Forgets what it belongs after, and runs whatever has gone before.
     pub(crate) fn anywhere(self) -> Self {
-        Self { after: Vec::new(), ..self }
+        Self { after: Vec::new(), causes: &[], ..self }
     }
 
     /// Sets the least level at which it runs.

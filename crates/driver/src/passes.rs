@@ -1,6 +1,6 @@
 //! The pass table.
 
-use shoal_ir_graph::{Graph, Report, Stage};
+use shoal_ir_graph::{Graph, Report, Stage, Target};
 use shoal_opt_alloc as alloc;
 use shoal_opt_branch as branch;
 use shoal_opt_cond_elim as conditions;
@@ -10,50 +10,93 @@ use shoal_opt_loop as loops;
 use shoal_opt_peephole as rewriting;
 
 use crate::Level::{O0, O2};
-use crate::{Level, Pass, PassContext};
+use crate::{Level, Pass};
 
-/// The pipeline, in order. Timing, dumping, skipping and verifying all go by these names.
+/// The passes that move code or constants from one function to another.
+const ACROSS_CALLS: &[&str] = &["arguments", "direct-calls", "inline", "inline-sole"];
+
+/// The pipeline, in order. No pass runs another: timing, dumping, skipping and verifying all go by these rows.
 pub(crate) fn table(level: Level) -> Vec<Pass> {
-    let peephole = Pass::function("peephole", |graph, mut cx| rewrite(graph, &mut cx));
+    let arguments = Pass::module("arguments", calls::propagate_arguments);
+    let direct_calls = Pass::module("direct-calls", calls::make_calls_direct);
+    let inline = Pass::module("inline", |module, report| calls::inline(module, report, |_, _, _| {})).at(O2);
+    let inline_sole = Pass::module("inline-sole", calls::inline_sole_callees).at(O2).after("inline");
+    let dead_functions = Pass::module("dead-functions", calls::drop_dead_functions).after("inline-sole");
+    let effects = Pass::module("effects", calls::summarize_effects).after("libm");
+    let peephole = Pass::function("peephole", |graph, cx| match cx.seed {
+        Some(seed) => rewriting::peephole_shuffled(graph, cx.symbols, cx.report, seed),
+        None => rewriting::peephole(graph, cx.symbols, cx.report),
+    });
+    let constants = on_graph("constants", rewriting::propagate_constants);
+    let thread = on_graph("thread", branch::thread_jumps).at(O2).after("peephole");
+    // Forwarding has removed the loads that would make an object seem to be needed.
+    let scalar_replace = on_graph("scalar-replace", alloc::scalar_replace).after("peephole");
     let cond_elim = on_graph("cond-elim", conditions::eliminate_conditions).takes(Stage::Floating..=Stage::Fixed);
-    let dead_functions = Pass::module("dead-functions", calls::drop_dead_functions);
-    let effects = Pass::module("effects", calls::summarize_effects);
+    let expand_alloc =
+        Pass::module("expand-alloc", |module, report| alloc::expand_with_heap(module, shoal_runtime::add_heap, report));
     let schedule = Pass::function("gcm", move |graph, cx| match level {
         O0 => gcm::schedule_plainly(graph),
-        _ => gcm::gcm(graph, cx.symbols, cx.report),
+        _ => gcm::gcm_for(graph, cx.symbols, cx.target, cx.report),
     });
     vec![
         Pass::module("libm", calls::recognize_libm),
-        Pass::module("arguments", calls::propagate_arguments),
-        Pass::module("direct-calls", calls::make_calls_direct).after("arguments"),
+        arguments.clone(),
+        direct_calls.clone().after("arguments"),
         Pass::module("tail-calls", calls::loop_tail_calls).after("direct-calls"),
-        Pass::module("inline", |module, report| calls::inline(module, report, rewriting::peephole)).at(O2),
-        Pass::module("inline-sole", calls::inline_sole_callees).at(O2).after("inline"),
+        inline.clone(),
+        inline_sole.clone(),
         Pass::module("unroll-recursion", calls::unroll_recursion).at(O2).after("tail-calls"),
-        dead_functions.after("inline-sole"),
+        dead_functions.clone(),
         // Loads are forwarded past the calls that are known not to write them.
-        effects.after("libm"),
+        effects.clone(),
         peephole.clone().after("effects"),
-        on_graph("constants", rewriting::propagate_constants),
-        growing("thread", branch::thread_jumps, rewrite).after("peephole"),
-        // Forwarding has removed the loads that would make an object seem to be needed.
-        on_graph("scalar-replace", alloc::scalar_replace).after("peephole"),
+        constants.clone(),
+        thread.clone(),
+        peephole.again_after(&["thread"]).at(O2),
+        scalar_replace.clone(),
+        // Now more arguments are constants, more callees are known, and functions show their true sizes and effects.
+        arguments,
+        direct_calls.clone(),
+        inline.clone(),
+        inline_sole.again_after(&["direct-calls"]),
+        dead_functions.clone(),
+        effects.clone(),
+        peephole.again_after(ACROSS_CALLS),
+        constants.again_after(ACROSS_CALLS),
+        thread.again_after(ACROSS_CALLS),
+        peephole.again_after(&["thread"]).at(O2),
+        scalar_replace.again_after(ACROSS_CALLS),
         // Twin counters become one, so that a test of either says something of both.
         on_graph("minimize", shoal_dataflow_minimize::minimize).after("peephole"),
+        on_graph("exit-values", loops::replace_exit_values).after("minimize"),
         cond_elim.clone().after("minimize"),
         peephole.clone(),
         // Only the checks that cannot be proved are worth a copy of their loop.
-        growing("peel", loops::peel_loops, remove_repeats).after("cond-elim"),
-        growing("version", loops::version_loops, rewrite).after("peel"),
-        growing("rotate", loops::rotate_entry_loop, rewrite).after("version"),
+        on_graph("peel", loops::peel_loops).at(O2).after("cond-elim"),
+        // The loop loses the checks, and then the loads, that its peeled trip has made.
+        peephole.again_after(&["peel"]).at(O2),
+        cond_elim.again_after(&["peel"]).at(O2),
+        peephole.again_after(&["cond-elim"]).at(O2),
+        // A loop that was unrolled whole has constant indexes, into an array that may have held functions.
+        scalar_replace.again_after(&["peel"]).at(O2),
+        direct_calls.at(O2),
+        inline.again_after(&["direct-calls"]),
+        effects.again_after(&["direct-calls"]).at(O2),
+        peephole.again_after(&["scalar-replace", "direct-calls", "inline"]).at(O2),
+        on_graph("version", loops::hoist_checks).at(O2).after("peel"),
+        // Without its checks a loop has fewer ways out, and without these stores more of it can be unrolled.
+        Pass::function("sink-stores", |graph, cx| loops::sink_stores(graph, cx.symbols, cx.report))
+            .at(O2)
+            .after("version"),
+        on_graph("unroll", loops::unroll_loops).at(O2).after("version"),
+        on_graph("rotate", loops::rotate_entry_loop).at(O2).after("version"),
+        peephole.again_after(&["version", "sink-stores", "unroll", "rotate"]).at(O2),
         // From here on the passes hide what the analyses above would need.
         on_graph("switches", branch::form_switches).after("cond-elim"),
-        on_graph("selects", branch::form_selects).after("switches"),
-        on_graph("reduce", loops::reduce_loops).at(O2).after("version"),
-        on_graph("strength", rewriting::reduce_strength).after("cond-elim"),
-        Pass::module("expand-alloc", |module, report| alloc::expand_with_heap(module, shoal_runtime::add_heap, report))
-            .at(O0)
-            .after("scalar-replace"),
+        for_target("selects", branch::form_selects_for).after("switches"),
+        for_target("reduce", loops::reduce_loops_for).at(O2).after("unroll"),
+        for_target("strength", rewriting::reduce_strength_for).after("cond-elim"),
+        expand_alloc.at(O0).after("scalar-replace"),
         schedule
             .at(O0)
             .after("expand-alloc")
@@ -72,28 +115,6 @@ fn on_graph(name: &'static str, run: fn(&mut Graph, &mut Report)) -> Pass {
     Pass::function(name, move |graph, cx| run(graph, cx.report))
 }
 
-/// A pass that copies code, and tidies up in the few functions where it did.
-fn growing(name: &'static str, run: fn(&mut Graph, &mut Report), tidy: fn(&mut Graph, &mut PassContext<'_>)) -> Pass {
-    let run_and_tidy = move |graph: &mut Graph, mut cx: PassContext<'_>| {
-        let before = graph.id_bound();
-        run(graph, cx.report);
-        if graph.id_bound() != before {
-            tidy(graph, &mut cx);
-        }
-    };
-    Pass::function(name, run_and_tidy).at(O2)
-}
-
-fn rewrite(graph: &mut Graph, cx: &mut PassContext<'_>) {
-    match cx.seed {
-        Some(seed) => rewriting::peephole_shuffled(graph, cx.symbols, cx.report, seed),
-        None => rewriting::peephole(graph, cx.symbols, cx.report),
-    }
-}
-
-/// Removes from a loop the checks, and then the loads, that its peeled iteration has made.
-fn remove_repeats(graph: &mut Graph, cx: &mut PassContext<'_>) {
-    rewrite(graph, cx);
-    conditions::eliminate_conditions(graph, cx.report);
-    rewrite(graph, cx);
+fn for_target(name: &'static str, run: fn(&mut Graph, &Target, &mut Report)) -> Pass {
+    Pass::function(name, move |graph, cx| run(graph, cx.target, cx.report))
 }

@@ -4,17 +4,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use shoal_ir_graph::text::{self, Printer};
-use shoal_ir_graph::{FuncId, Graph, Module, Report, Symbols, verify, verify_graph};
+use shoal_ir_graph::{FuncId, Graph, Module, Report, Symbols, Target, verify, verify_graph};
 
+use crate::changes::{Changes, Step};
 use crate::codegen::{self, CompiledFunction};
-use crate::pass::{FunctionBody, ModuleBody};
+use crate::pass::{Body, FunctionBody, ModuleBody};
 use crate::{Error, InternalError, Pass, PassContext, PassStatistics};
 
 /// The name under which the back end is timed and blamed.
 pub(crate) const CODEGEN: &str = "codegen";
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Runner {
+    pub(crate) target: Target,
     pub(crate) verifies: bool,
     pub(crate) keeps_ids: bool,
     pub(crate) seed: Option<u64>,
@@ -27,9 +29,60 @@ pub(crate) struct Subject<'a> {
     pub(crate) function: FuncId,
 }
 
+impl Default for Runner {
+    fn default() -> Self {
+        Self { target: codegen::target(), verifies: false, keeps_ids: false, seed: None }
+    }
+}
+
 impl Runner {
-    pub(crate) fn function_pass(
-        self,
+    /// Takes one function through those of `steps` that are due.
+    pub(crate) fn function_steps(
+        &self,
+        steps: &[Step],
+        subject: Subject<'_>,
+        graph: &mut Graph,
+        changes: &mut Changes,
+        statistics: &mut [PassStatistics],
+    ) -> Result<(), Error> {
+        for (step, statistics) in steps.iter().zip(statistics) {
+            let revision = graph.revision();
+            if let (Body::Function(body), true) = (&step.pass.body, step.is_due(*changes)) {
+                self.function_pass(&step.pass, &**body, subject, graph, statistics)?;
+            }
+            step.record(changes, graph.revision() != revision);
+            statistics.changed += usize::from(graph.revision() != revision);
+            statistics.nodes += graph.node_count();
+        }
+        Ok(())
+    }
+
+    /// Runs a pass over the module, if it is due. `changes` has an entry for each function, before and after.
+    pub(crate) fn module_step(
+        &self,
+        step: &Step,
+        body: &ModuleBody,
+        module: &mut Module,
+        changes: &mut Vec<Changes>,
+        statistics: &mut PassStatistics,
+    ) -> Result<(), Error> {
+        let revision = |module: &Module, index: usize| module.graph(FuncId::new(index)).map(Graph::revision);
+        let before: Vec<Option<u64>> = (0..changes.len()).map(|index| revision(module, index)).collect();
+        if changes.iter().chain(&[Changes::default()]).any(|&changes| step.is_due(changes)) {
+            self.module_pass(&step.pass, body, module, statistics)?;
+        }
+        changes.resize(module.functions().len(), Changes::default());
+        for (index, changes) in changes.iter_mut().enumerate() {
+            let has_changed = revision(module, index) != before.get(index).copied().flatten();
+            step.record(changes, has_changed);
+            statistics.changed += usize::from(has_changed);
+        }
+        statistics.nodes = module.graphs().map(|(_, graph)| graph.node_count()).sum();
+        Ok(())
+    }
+
+    fn function_pass(
+        &self,
         pass: &Pass,
         body: &FunctionBody,
         subject: Subject<'_>,
@@ -41,9 +94,9 @@ impl Runner {
         let outcome = catch_bugs(|| {
             let start = Instant::now();
             self.compact(graph);
-            body(graph, PassContext { function, symbols, report: &mut statistics.report, seed: self.seed });
+            let (target, report) = (&self.target, &mut statistics.report);
+            body(graph, PassContext { function, symbols, target, report, seed: self.seed });
             statistics.time += start.elapsed();
-            statistics.nodes += graph.node_count();
             if self.verifies {
                 verify_graph(symbols, function, graph).map_err(|error| error.to_string())?;
                 pass.checker.map_or(Ok(()), |check| check(graph, symbols))?;
@@ -53,8 +106,8 @@ impl Runner {
         outcome.map_err(|message| subject.blame(pass.name(), message, input.as_ref()))
     }
 
-    pub(crate) fn module_pass(
-        self,
+    fn module_pass(
+        &self,
         pass: &Pass,
         body: &ModuleBody,
         module: &mut Module,
@@ -65,7 +118,6 @@ impl Runner {
             let start = Instant::now();
             body(module, &mut statistics.report);
             statistics.time += start.elapsed();
-            statistics.nodes = module.graphs().map(|(_, graph)| graph.node_count()).sum();
             if self.verifies { verify(module).map_err(|error| error.to_string()) } else { Ok(()) }
         });
         outcome.map_err(|message| {
@@ -79,7 +131,7 @@ impl Runner {
     }
 
     pub(crate) fn codegen(
-        self,
+        &self,
         options: &codegen::Options,
         context: &mut codegen::Context,
         subject: Subject<'_>,
@@ -98,7 +150,7 @@ impl Runner {
     }
 
     /// Side tables are sized by ids, so once most ids are dead, renumbering pays for itself.
-    fn compact(self, graph: &mut Graph) {
+    fn compact(&self, graph: &mut Graph) {
         if !self.keeps_ids && graph.id_bound() > 2 * graph.node_count() + 256 {
             graph.compact();
         }

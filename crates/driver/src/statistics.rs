@@ -14,18 +14,21 @@ pub struct PassStatistics {
     pub time: Duration,
     /// How many nodes it left.
     pub nodes: usize,
+    /// How many functions it changed.
+    pub changed: usize,
     /// Its counters.
     pub report: Report,
 }
 
 impl PassStatistics {
     pub(crate) fn new(name: &'static str) -> Self {
-        Self { name, time: Duration::ZERO, nodes: 0, report: Report::default() }
+        Self { name, time: Duration::ZERO, nodes: 0, changed: 0, report: Report::default() }
     }
 
     pub(crate) fn absorb(&mut self, other: Self) {
         self.time += other.time;
         self.nodes += other.nodes;
+        self.changed += other.changed;
         self.report.absorb(other.report);
     }
 }

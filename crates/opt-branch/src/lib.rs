@@ -6,7 +6,7 @@
 //!
 //! # Invariants
 //! - Nothing that hangs on an arm is ever run outside it.
-//! - Nothing here knows a source language or a processor.
+//! - Nothing here knows a source language. Of the processor, [`form_selects_for`] knows what its target says.
 //!
 //! # Cost
 //! Near-linear. Each pass returns at once if it finds no candidate.
@@ -37,7 +37,7 @@ mod select;
 mod switch;
 mod thread;
 
-pub use select::form_selects;
+pub use select::{form_selects, form_selects_for};
 pub use switch::form_switches;
 pub use thread::thread_jumps;
 

@@ -1,6 +1,6 @@
 //! If-conversion. A select always pays for both sides, and never for a misprediction.
 
-use shoal_ir_graph::{BinaryOp, Graph, Hint, NodeId, Op, Report, Type, UnaryOp};
+use shoal_ir_graph::{Emit, Feature, Graph, Hint, NodeId, Op, Report, Target, Work};
 
 use crate::empty_arm;
 
@@ -9,37 +9,43 @@ const BUDGET: u32 = 8;
 /// The most that one side of one select may cost. What follows the select always waits for it.
 const SIDE_BUDGET: u32 = 3;
 
-/// Turns each branch that only picks between cheap integer values into selects, and removes one that picks nothing.
-/// Reports `branches made selects`.
+/// As [`form_selects_for`] the default target.
 pub fn form_selects(graph: &mut Graph, report: &mut Report) {
+    form_selects_for(graph, &Target::default(), report);
+}
+
+/// Turns each branch that only picks between cheap values into selects, where `target` has those, and removes one that
+/// picks nothing. Reports `branches made selects`.
+pub fn form_selects_for(graph: &mut Graph, target: &Target, report: &mut Report) {
     let mut pending: Vec<NodeId> = graph.nodes().filter(|&node| matches!(graph.op(node), Op::Branch(_))).collect();
     let mut converted = 0;
     while let Some(branch) = pending.pop() {
-        if let Some(control) = convert(graph, branch, report) {
+        if let Some(control) = convert(graph, target, branch, report) {
             converted += 1;
             // The branch around this one may now be a diamond too.
-            pending.extend(matches!(graph.op(control), Op::Arm(_)).then(|| graph.input(control, 0)));
+            pending.extend(matches!(graph.op(control), Op::Arm(_)).then(|| graph.test_of(control)));
         }
     }
     report.count("branches made selects", converted);
 }
 
 /// Returns the control node where the branch stood.
-fn convert(graph: &mut Graph, branch: NodeId, report: &mut Report) -> Option<NodeId> {
+fn convert(graph: &mut Graph, target: &Target, branch: NodeId, report: &mut Report) -> Option<NodeId> {
     let (Op::Branch(hint), &[control, condition]) = (graph.op(branch), graph.inputs(branch)) else { return None };
     let arms = [graph.arm(branch, 0)?, graph.arm(branch, 1)?];
     let (region, kept) = empty_arm(graph, arms[0])?;
     let (_, dropped) = empty_arm(graph, arms[1]).filter(|&(other, _)| other == region)?;
-    let sides = |graph: &Graph, phi: NodeId| [kept, dropped].map(|index| graph.input(phi, index + 1));
+    let sides = |graph: &Graph, phi: NodeId| [kept, dropped].map(|index| graph.phi_values(phi)[index]);
 
     let mut budget = if hint == Hint::Unknown { BUDGET } else { 0 };
     let mut choices = Vec::new();
     for phi in graph.phis(region) {
         let [a, b] = sides(graph, phi);
         if a != b {
-            budget = budget.checked_sub(1).filter(|_| !graph.ty(phi).is_float())?;
+            let feature = if graph.ty(phi).is_float() { Feature::FloatSelect } else { Feature::IntegerSelect };
+            budget = budget.checked_sub(target.time(Work::Simple)).filter(|_| target.has(feature))?;
             for side in [a, b] {
-                budget = budget.checked_sub(SIDE_BUDGET - spend(graph, side, SIDE_BUDGET)?)?;
+                budget = budget.checked_sub(SIDE_BUDGET - spend(graph, target, side, SIDE_BUDGET)?)?;
             }
             choices.push(phi);
         }
@@ -48,8 +54,8 @@ fn convert(graph: &mut Graph, branch: NodeId, report: &mut Report) -> Option<Nod
     report.remark(graph, branch, || format!("the branch became {} selects", choices.len()));
     for phi in choices {
         let [a, b] = sides(graph, phi);
-        let select = graph.add(Op::Select, graph.ty(phi), &[condition, a, b], graph.position(branch));
-        graph.set_input(phi, kept + 1, select);
+        let select = graph.at(branch).select(condition, a, b);
+        graph.set_phi_value(phi, kept, select);
     }
     graph.set_input(region, kept, control);
     graph.remove_predecessor(region, dropped);
@@ -57,7 +63,7 @@ fn convert(graph: &mut Graph, branch: NodeId, report: &mut Report) -> Option<Nod
     if graph.inputs(region).len() == 1 {
         for phi in graph.phis(region).collect::<Vec<_>>() {
             if !graph.is_removed(phi) {
-                graph.replace(phi, graph.input(phi, 1));
+                graph.replace(phi, graph.operand(phi));
             }
         }
         graph.replace(region, control);
@@ -67,17 +73,10 @@ fn convert(graph: &mut Graph, branch: NodeId, report: &mut Report) -> Option<Nod
 
 /// What is left of `budget` after computing the part of `value` that nothing else needs. Each level costs, so this
 /// recurses no deeper than the budget.
-fn spend(graph: &Graph, value: NodeId, budget: u32) -> Option<u32> {
-    let op = graph.op(value);
-    if !op.may_reorder() || graph.sole_user(value).is_none() {
+fn spend(graph: &Graph, target: &Target, value: NodeId, budget: u32) -> Option<u32> {
+    if !graph.op(value).may_reorder() || graph.sole_user(value).is_none() {
         return Some(budget);
     }
-    let cost = match op {
-        Op::Divide(_) | Op::Binary(BinaryOp::FDiv) | Op::Unary(UnaryOp::Sqrt) => return None,
-        Op::Binary(BinaryOp::Mul) => 3,
-        Op::Load(_) => 2,
-        _ if graph.ty(value) == Type::F64 => 2,
-        _ => 1,
-    };
-    graph.inputs(value).iter().try_fold(budget.checked_sub(cost)?, |left, &input| spend(graph, input, left))
+    let left = budget.checked_sub(target.time(Work::of(graph, value)).max(1))?;
+    graph.operands(value).iter().try_fold(left, |left, &operand| spend(graph, target, operand, left))
 }

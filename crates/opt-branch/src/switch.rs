@@ -1,7 +1,7 @@
 //! Joining tests of one value against constants.
 
 use shoal_ir_graph::hash::HashSet;
-use shoal_ir_graph::{BinaryOp, Cond, Graph, Hint, NodeId, Op, Report, SwitchTable, Type};
+use shoal_ir_graph::{BinaryOp, Comparison, Cond, Emit, Graph, Hint, NodeId, Op, Report, SwitchTable};
 
 use crate::empty_arm;
 
@@ -39,10 +39,9 @@ struct Case {
 
 impl Case {
     fn of(graph: &Graph, branch: NodeId) -> Option<Self> {
-        let (Op::Branch(Hint::Unknown), &[_, condition]) = (graph.op(branch), graph.inputs(branch)) else {
-            return None;
-        };
-        let (Op::Compare(cond @ (Cond::Eq | Cond::Ne)), &[value, key]) = (graph.op(condition), graph.inputs(condition))
+        let Op::Branch(Hint::Unknown) = graph.op(branch) else { return None };
+        let Comparison { cond: cond @ (Cond::Eq | Cond::Ne), left: value, right: key, .. } =
+            graph.as_comparison(graph.tested(branch))?
         else {
             return None;
         };
@@ -59,7 +58,7 @@ impl Case {
 
 fn form_switch(graph: &mut Graph, branch: NodeId, report: &mut Report) -> Option<()> {
     let first = Case::of(graph, branch)?;
-    let control = graph.input(branch, 0);
+    let control = graph.control(branch);
     let previous = graph.inputs(control).first().and_then(|&above| Case::of(graph, above));
     if previous.and_then(|previous| previous.next(graph)).is_some_and(|next| next.branch == branch) {
         return None;
@@ -72,10 +71,10 @@ fn form_switch(graph: &mut Graph, branch: NodeId, report: &mut Report) -> Option
     report.remark(graph, branch, || format!("{} tests of one value became a switch", cases.len()));
     let table = SwitchTable::new(cases.iter().map(|case| case.key).zip(1..).collect(), cases.len() as u32 + 1);
     let op = Op::Switch(graph.add_switch_table(table));
-    let switch = graph.add(op, Type::Control, &[control, first.value], graph.position(branch));
+    let switch = graph.at(branch).control(op, &[control, first.value]);
     for (arm, index) in [last.unequal].into_iter().chain(cases.iter().map(|case| case.equal)).zip(0..) {
         graph.set_op(arm, Op::Arm(index));
-        graph.set_input(arm, 0, switch);
+        graph.set_control(arm, switch);
     }
     for case in cases.iter().rev() {
         if case.branch != last.branch {
@@ -88,9 +87,7 @@ fn form_switch(graph: &mut Graph, branch: NodeId, report: &mut Report) -> Option
 
 /// The value that `arm`'s test compares with a constant, and the signed bounds that it then has.
 fn bounds(graph: &Graph, arm: NodeId) -> Option<(NodeId, i128, i128)> {
-    let condition = graph.input(graph.input(arm, 0), 1);
-    let (Op::Compare(cond), &[a, b]) = (graph.op(condition), graph.inputs(condition)) else { return None };
-    let (cond, a, b) = if graph.op(arm) == Op::Arm(0) { (cond, a, b) } else { (cond.negate_swapped(), b, a) };
+    let Comparison { cond, left: a, right: b, .. } = graph.comparison_in(arm)?;
     let gap = match cond {
         Cond::Slt if graph.ty(a).is_int() => 1,
         Cond::Sle if graph.ty(a).is_int() => 0,
@@ -105,25 +102,24 @@ fn bounds(graph: &Graph, arm: NodeId) -> Option<(NodeId, i128, i128)> {
 
 /// Joins `second` with the test just before it, if failing either leads to the same place with the same values.
 fn join_range(graph: &mut Graph, second: NodeId) -> Option<()> {
-    let between = Some(graph.input(second, 0)).filter(|&arm| graph.sole_user(arm).is_some())?;
+    let between = Some(graph.control(second)).filter(|&arm| graph.sole_user(arm).is_some())?;
     let Op::Arm(passed) = graph.op(between) else { return None };
-    let first = Some(graph.input(between, 0)).filter(|&first| matches!(graph.op(first), Op::Branch(_)))?;
+    let first = Some(graph.test_of(between)).filter(|&first| matches!(graph.op(first), Op::Branch(_)))?;
     let (value, low, high) = bounds(graph, between)?;
     let (region, first_index) = empty_arm(graph, graph.arm(first, 1 - passed)?)?;
     let (inside, outside) = [(0, 1), (1, 0)].into_iter().find_map(|(inside, outside)| {
         let outside = graph.arm(second, outside)?;
         let (_, index) = empty_arm(graph, outside).filter(|&(other, _)| other == region)?;
-        let agree = graph.phis(region).all(|phi| graph.input(phi, first_index + 1) == graph.input(phi, index + 1));
+        let agree = graph.phis(region).all(|phi| graph.phi_values(phi)[first_index] == graph.phi_values(phi)[index]);
         Some((graph.arm(second, inside).filter(|_| agree)?, outside))
     })?;
     let (_, other_low, other_high) = bounds(graph, inside).filter(|&(other, ..)| other == value)?;
     let (low, high) = Some((low.max(other_low), high.min(other_high))).filter(|(low, high)| low <= high)?;
 
-    let (ty, position) = (graph.ty(value), graph.position(second));
-    let [shift, width] = [-low, high - low].map(|constant| graph.constant(ty, constant as i64));
-    let shifted = if low == 0 { value } else { graph.add(Op::Binary(BinaryOp::Add), ty, &[value, shift], position) };
-    let in_range = graph.add(Op::Compare(Cond::Ule), Type::I8, &[shifted, width], position);
-    graph.set_input(second, 1, in_range);
+    let mut emit = graph.at(second);
+    let shifted = emit.binary_const(BinaryOp::Add, value, -low as i64);
+    let in_range = emit.compare_const(Cond::Ule, shifted, (high - low) as i64);
+    graph.set_tested(second, in_range);
     graph.set_op(inside, Op::Arm(0));
     graph.set_op(outside, Op::Arm(1));
     graph.fold_branch(first, passed);

@@ -2,7 +2,7 @@
 
 use shoal_ir_graph::analysis::{Cfg, Schedule};
 use shoal_ir_graph::hash::{HashMap, HashSet};
-use shoal_ir_graph::{BlockId, Cond, Fragment, Graph, NodeId, Op, Report, Stamp, UnaryOp, stamp};
+use shoal_ir_graph::{BlockId, Comparison, Cond, Fragment, Graph, NodeId, Op, Report, UnaryOp, stamp};
 
 /// Each round sees through one more level of nested merges.
 const MAX_ROUNDS: usize = 3;
@@ -62,32 +62,28 @@ impl Test {
     /// The test that `branch` makes, if some predecessor simplifies it.
     fn of(graph: &Graph, branch: NodeId) -> Option<Self> {
         let (Op::Branch(_), &[region, condition]) = (graph.op(branch), graph.inputs(branch)) else { return None };
-        let (Op::Compare(cond), &[a, b]) = (graph.op(condition), graph.inputs(condition)) else { return None };
-        let is_own_phi = |node: NodeId| graph.op(node) == Op::Phi && graph.input(node, 0) == region;
-        let fits = [(a, b), (b, a)].iter().any(|&(phi, other)| is_own_phi(phi) && graph.as_const(other).is_some());
+        let Comparison { cond, left: a, right: b, .. } = graph.as_comparison(condition)?;
+        let fits = [(a, b), (b, a)]
+            .iter()
+            .any(|&(phi, other)| graph.is_phi_of(phi, region) && graph.as_const(other).is_some());
         let (test, count) = (Self { branch, region, cond, operands: [a, b] }, graph.inputs(region).len());
         (fits && count <= MAX_PREDECESSORS && (0..count).any(|index| test.simplifies(graph, index))).then_some(test)
     }
 
     fn operands_from(&self, graph: &Graph, predecessor: usize) -> [NodeId; 2] {
         self.operands
-            .map(|operand| if graph.op(operand) == Op::Phi { graph.input(operand, predecessor + 1) } else { operand })
+            .map(|operand| if graph.op(operand) == Op::Phi { graph.phi_values(operand)[predecessor] } else { operand })
     }
 
     fn outcome(&self, graph: &Graph, predecessor: usize) -> Option<bool> {
-        let [a, b] = self.operands_from(graph, predecessor).map(|operand| match graph.op(operand) {
-            Op::Const(bits) => Stamp::constant(graph.ty(operand), bits),
-            Op::Refine(id) => graph.stamp(id),
-            Op::Result if matches!(graph.op(graph.input(operand, 0)), Op::Alloc(_)) => Stamp::non_null(),
-            _ => Stamp::full(graph.ty(operand)),
-        });
+        let [a, b] = self.operands_from(graph, predecessor).map(|operand| stamp::evaluate(graph, operand));
         stamp::decide(self.cond, a, b)
     }
 
     /// Whether a copy of the test for this predecessor is decided, or is just an earlier comparison.
     fn simplifies(&self, graph: &Graph, predecessor: usize) -> bool {
         let is_flag = |operand: NodeId| {
-            let bit = if graph.op(operand) == Op::Unary(UnaryOp::Zext) { graph.input(operand, 0) } else { operand };
+            let bit = graph.as_unary(operand, UnaryOp::Zext).unwrap_or(operand);
             matches!(graph.op(bit), Op::Compare(_) | Op::FloatCompare(_))
         };
         self.outcome(graph, predecessor).is_some() || self.operands_from(graph, predecessor).into_iter().any(is_flag)
@@ -101,7 +97,7 @@ impl Test {
                 continue;
             }
             let mut names: HashMap<NodeId, NodeId> =
-                graph.phis(self.region).map(|phi| (phi, graph.input(phi, index + 1))).collect();
+                graph.phis(self.region).map(|phi| (phi, graph.phi_values(phi)[index])).collect();
             names.insert(self.region, graph.input(self.region, index));
             let taken = self.outcome(graph, index).and_then(|holds| graph.arm(self.branch, u32::from(!holds)));
             fragment.copy(graph, &mut names, taken.as_slice());

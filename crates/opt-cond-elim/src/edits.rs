@@ -24,8 +24,8 @@ pub(crate) enum Rewrite {
     Constant(i64),
     /// An input of the node is a constant here.
     ConstantInput { index: usize, bits: i64 },
-    /// The select always gives this input.
-    Choice(usize),
+    /// The select's condition is always this.
+    Choice(bool),
     /// The division has no negative operand.
     Unsigned,
     /// The refinement holds from this earlier guard on.
@@ -79,11 +79,12 @@ fn apply_rewrite(graph: &mut Graph, node: NodeId, rewrite: Rewrite, rewritten: &
                 graph.set_input(node, index, constant);
             }
         }
-        Rewrite::Choice(index) => {
-            report.remark(graph, node, || format!("this condition is always {}", index == 1));
+        Rewrite::Choice(truth) => {
+            let Some(select) = graph.as_select(node) else { return };
+            report.remark(graph, node, || format!("this condition is always {truth}"));
             report.count("selects removed", 1);
             rewritten.extend(graph.users(node));
-            graph.move_uses(node, graph.input(node, index));
+            graph.move_uses(node, if truth { select.on_true } else { select.on_false });
         }
         Rewrite::Unsigned => {
             report.remark(graph, node, || "no operand of this division is negative".into());
@@ -94,7 +95,7 @@ fn apply_rewrite(graph: &mut Graph, node: NodeId, rewrite: Rewrite, rewritten: &
         }
         Rewrite::Guard(guard) => {
             report.count("refinements raised", 1);
-            graph.set_input(node, 0, guard);
+            graph.set_guard(node, guard);
         }
     }
 }
@@ -112,14 +113,14 @@ fn tie_down(graph: &mut Graph, rewritten: Vec<NodeId>, places: &[(NodeId, NodeId
     }
     for &(node, place) in places {
         if affected[node] && needs_guard(graph, node) {
-            graph.set_input(node, 0, place);
+            graph.set_guard(node, place);
         }
     }
 }
 
 fn needs_guard(graph: &Graph, node: NodeId) -> bool {
     match graph.op(node) {
-        Op::Divide(_) => matches!(graph.as_const(graph.input(node, 2)), None | Some(0)),
+        Op::Divide(_) => matches!(graph.as_const(graph.pair(node)[1]), None | Some(0)),
         op => op.is_guarded(),
     }
 }

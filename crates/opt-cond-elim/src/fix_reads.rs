@@ -18,13 +18,12 @@ pub fn fix_reads(graph: &mut Graph) {
                 let mut value = node;
                 while let Op::Refine(_) = graph.op(value) {
                     chain.push(value);
-                    value = graph.input(value, 1);
+                    value = graph.operand(value);
                 }
                 chain.iter().for_each(|&refinement| graph.move_uses(refinement, value));
                 chain.drain(..).for_each(|refinement| graph.replace(refinement, value));
             }
-            Op::Load(_) => (0..2).for_each(|index| graph.set_input(node, index, Graph::ANYWHERE)),
-            op if op.is_guarded() => graph.set_input(node, 0, Graph::ANYWHERE),
+            op if op.is_guarded() => graph.pin(node, Graph::ANYWHERE),
             _ => {}
         }
     }

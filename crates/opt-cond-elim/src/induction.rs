@@ -1,243 +1,220 @@
 //! What holds of a loop's phis on every trip.
 //!
-//! A bound is guessed from the shape of the loop, assumed at its header, and proved on each edge that the walk then
-//! comes to. By induction on the trips, the guesses are true if all are proved. So a bad guess costs another walk, and
-//! can never give wrong code.
+//! The loop's count and the drift of its phis suggest bounds. Each is assumed at the header, and proved on each edge
+//! that the walk then comes to. By induction on the trips, the guesses are true if all are proved. So a bad guess costs
+//! another walk, and can never give wrong code.
 
-use shoal_ir_graph::analysis::Schedule;
+use shoal_ir_graph::analysis::{Counted, Loop, Nest, Reading};
 use shoal_ir_graph::hash::HashSet;
 use shoal_ir_graph::{BinaryOp, BlockId, Cond, Graph, NodeId, Op, Stamp, stamp};
 use smallvec::SmallVec;
 
-use crate::facts::{Facts, Side, Term, as_mean, as_offset};
+use crate::facts::{Facts, Side, Term};
 
-/// How many values may lie on the ways from a phi back to itself.
-const FAMILY_LIMIT: usize = 48;
-/// How many operations deep a value that the walk has not come to is evaluated.
-const LOOKAHEAD: u32 = 3;
-
-/// A loop phi, and whether the guess is at its upper bound.
-pub(crate) type Guess = (NodeId, bool);
+/// A loop phi, the side on which it is bounded, and in which reading.
+pub(crate) type Guess = (NodeId, Side, Reading);
 
 /// A bound on the phi of a guess, or on one that feeds it.
 #[derive(Clone, Copy)]
 struct Claim {
     guess: Guess,
     phi: NodeId,
-    side: Side,
-    bound: Term,
+    bound: Bound,
     /// One more than the index of the block's previous claim.
     previous: u32,
 }
 
+#[derive(Clone, Copy)]
+enum Bound {
+    Signed(Term),
+    /// Another value, and `ult` or `ule`.
+    Unsigned(NodeId, Cond),
+}
+
+impl Bound {
+    fn reading(self) -> Reading {
+        if let Bound::Signed(_) = self { Reading::Signed } else { Reading::Unsigned }
+    }
+
+    fn assume(self, facts: &mut Facts<'_>, value: NodeId, side: Side) {
+        match (self, side) {
+            (Bound::Signed(term), _) => facts.assume_bound(value, side, term),
+            (Bound::Unsigned(other, cond), Side::Upper) => facts.assume_order(cond, value, other),
+            (Bound::Unsigned(other, cond), Side::Lower) => facts.assume_order(cond, other, value),
+        }
+    }
+
+    fn holds(self, facts: &mut Facts<'_>, value: NodeId, side: Side) -> bool {
+        match (self, side) {
+            (Bound::Signed(term), _) => {
+                facts.is_bounded(value, side, term) || {
+                    facts.best(value);
+                    facts.is_bounded(value, side, term)
+                }
+            }
+            (Bound::Unsigned(other, cond), Side::Upper) => facts.decide(cond, value, other) == Some(true),
+            (Bound::Unsigned(other, cond), Side::Lower) => facts.decide(cond, other, value) == Some(true),
+        }
+    }
+}
+
 pub(crate) struct Induction<'a> {
     graph: &'a Graph,
-    schedule: &'a Schedule,
+    nest: Option<&'a Nest>,
     /// The guesses that failed in earlier walks, or `None` if no more guesses are allowed.
     refuted: Option<&'a HashSet<Guess>>,
     claims: Vec<Claim>,
-    /// For each block, one more than the index of its last claim.
+    /// For each block, one more than the index of its last claim. Empty if there is no loop.
     last_claim: Vec<u32>,
     pub failed: Vec<Guess>,
 }
 
 impl<'a> Induction<'a> {
-    pub(crate) fn new(graph: &'a Graph, schedule: &'a Schedule, refuted: Option<&'a HashSet<Guess>>) -> Self {
-        let last_claim = vec![0; schedule.cfg().block_count()];
-        Self { graph, schedule, refuted, claims: Vec::new(), last_claim, failed: Vec::new() }
+    pub(crate) fn new(graph: &'a Graph, nest: Option<&'a Nest>, refuted: Option<&'a HashSet<Guess>>) -> Self {
+        let last_claim = vec![0; nest.map_or(0, |nest| nest.cfg().block_count())];
+        Self { graph, nest, refuted, claims: Vec::new(), last_claim, failed: Vec::new() }
     }
 
-    /// Gives stamps to the phis of `header`, whose one way in is predecessor `entry`, and makes guesses about them.
-    pub(crate) fn enter_loop(&mut self, facts: &mut Facts<'_>, header: BlockId, entry: usize, phis: &[NodeId]) {
-        let graph = self.graph;
+    /// Gives stamps to the phis of `header`, if it is that of a loop with one way in, and makes guesses about them.
+    pub(crate) fn enter_loop(&mut self, facts: &mut Facts<'_>, header: BlockId, phis: &[NodeId]) {
+        let Some(shape) = self.nest.and_then(|nest| nest.headed_by(header)) else { return };
+        let (graph, counts): (_, SmallVec<[Counted; 2]>) = (self.graph, shape.counts(self.graph).collect());
+        let most_passes = counts.iter().filter_map(|counted| counted.most_passes(graph)).min();
         for &phi in phis.iter().filter(|&&phi| graph.ty(phi).is_int()) {
-            let first = graph.input(phi, 1 + entry);
+            let first = graph.phi_values(phi)[shape.entry()];
             let start = facts.best(first);
             if !start.is_full() {
-                facts.define(phi, self.stamp_ahead(facts, phi, entry, start));
+                facts.define(phi, self.stamp_ahead(facts, &shape, phi, start, most_passes));
             }
-            if self.refuted.is_none() || !is_compared(graph, phi) {
-                continue;
-            }
-            let Some((side, family)) = self.trend(facts, phi, header, entry) else { continue };
-            self.guess(&family, side, facts.term(first));
-            if let Some(limit) = self.limit(facts, phi, header, entry)
-                && facts.is_bounded(first, side.opposite(), limit)
-            {
-                self.guess(&[phi], side.opposite(), limit);
+            if self.refuted.is_some() && is_compared(graph, phi) {
+                let own_counts = || counts.iter().filter(|counted| counted.value.sole_counter() == Some(phi));
+                self.guess_start(facts, &shape, phi, own_counts().next());
+                for counted in own_counts() {
+                    self.guess_limit(facts, &shape, counted, first);
+                }
             }
         }
     }
 
     /// Assumes the claims about the phis of `block`.
     pub(crate) fn assume(&self, facts: &mut Facts<'_>, block: BlockId) {
-        self.claims_at(block).for_each(|claim| facts.assume_bound(claim.phi, claim.side, claim.bound));
+        self.claims_at(block).for_each(|claim| claim.bound.assume(facts, claim.phi, claim.guess.1));
     }
 
     /// Proves the claims about the phis of `block`, for its predecessor `index`.
     pub(crate) fn check_edge(&mut self, facts: &mut Facts<'_>, block: BlockId, index: usize) {
-        let mut link = self.last_claim[block.index()];
-        while let Some(&Claim { guess, phi, side, bound, previous }) = self.claim(link) {
-            let value = self.graph.input(phi, 1 + index);
-            if !facts.is_bounded(value, side, bound) {
-                facts.best(value);
-                if !facts.is_bounded(value, side, bound) {
-                    self.failed.push(guess);
-                }
+        let mut failed = std::mem::take(&mut self.failed);
+        for &Claim { guess, phi, bound, .. } in self.claims_at(block) {
+            if !bound.holds(facts, self.graph.phi_values(phi)[index], guess.1) {
+                failed.push(guess);
             }
-            link = previous;
         }
-    }
-
-    fn claim(&self, link: u32) -> Option<&Claim> {
-        self.claims.get((link as usize).wrapping_sub(1))
+        self.failed = failed;
     }
 
     fn claims_at(&self, block: BlockId) -> impl Iterator<Item = &Claim> {
-        std::iter::successors(self.claim(self.last_claim[block.index()]), |claim| self.claim(claim.previous))
+        let claim = |link: u32| self.claims.get((link as usize).wrapping_sub(1));
+        std::iter::successors(self.last_claim.get(block.index()).and_then(|&last| claim(last)), move |newer| {
+            claim(newer.previous)
+        })
     }
 
-    /// Claims `bound` for each phi of a family, the first of which is the loop's own.
-    fn guess(&mut self, family: &[NodeId], side: Side, bound: Term) {
-        let guess = (family[0], side == Side::Upper);
+    /// Claims `bound` for each of `phis`, the first of which is the loop's own.
+    fn guess(&mut self, shape: &Loop<'_>, phis: &[NodeId], side: Side, bound: Bound) {
+        let guess = (phis[0], side, bound.reading());
         if self.refuted.is_none_or(|refuted| refuted.contains(&guess)) {
             return;
         }
-        for &phi in family {
-            let last = &mut self.last_claim[self.schedule.cfg().block_of(self.graph.input(phi, 0)).index()];
-            self.claims.push(Claim { guess, phi, side, bound, previous: *last });
+        for &phi in phis {
+            let last = &mut self.last_claim[shape.nest().cfg().block_of(self.graph.region_of(phi)).index()];
+            self.claims.push(Claim { guess, phi, bound, previous: *last });
             *last = self.claims.len() as u32;
         }
     }
 
-    fn back_values(&self, phi: NodeId, entry: usize) -> impl Iterator<Item = NodeId> {
-        let values = self.graph.inputs(phi)[1..].iter().enumerate();
-        values.filter(move |&(index, _)| index != entry).map(|(_, &value)| value)
-    }
-
-    /// A stamp for `phi` that needs no test of the loop: one that masks, shifts and divisions keep it in.
-    fn stamp_ahead(&self, facts: &Facts<'_>, phi: NodeId, entry: usize, start: Stamp) -> Stamp {
-        let after = |assumed: Stamp| {
-            let ahead = |value| self.look_ahead(facts, value, (phi, assumed), LOOKAHEAD);
-            self.back_values(phi, entry).fold(start, |all, value| all.union(ahead(value)))
+    /// Guesses that a phi that moves one way never passes its first value.
+    fn guess_start(&mut self, facts: &mut Facts<'_>, shape: &Loop<'_>, phi: NodeId, count: Option<&Counted>) {
+        let first = self.graph.phi_values(phi)[shape.entry()];
+        let Some(drift) = shape.drift(self.graph, phi, |step| self.look_ahead(facts, step, None).min() >= 0) else {
+            return;
         };
-        let full = Stamp::full(start.ty());
-        let counts = |value| as_offset(self.graph, value).is_some_and(|(base, _)| base == phi);
-        if self.back_values(phi, entry).any(counts) {
-            return full;
-        }
-        let non_negative = (start.min() >= 0).then(|| after(Stamp::signed(start.ty(), 0, i64::MAX)));
-        non_negative.filter(|stamp| stamp.min() >= 0).unwrap_or_else(|| after(full))
-    }
-
-    fn look_ahead(&self, facts: &Facts<'_>, value: NodeId, assumed: (NodeId, Stamp), depth: u32) -> Stamp {
-        let (graph, op) = (self.graph, self.graph.op(value));
-        if value == assumed.0 {
-            assumed.1
-        } else if depth > 0 && op.may_reorder() && facts.learnt(value).is_none() {
-            let ahead = |input| self.look_ahead(facts, input, assumed, depth - 1);
-            stamp::transfer(graph, op, graph.ty(value), graph.inputs(value), ahead)
-        } else {
-            facts.stamp(value)
+        let side = if drift.rises() { Side::Lower } else { Side::Upper };
+        match count {
+            Some(counted) if needs_unsigned_bounds(facts, counted, first) => {
+                // The prover follows only a falling value in this reading.
+                if !drift.rises() {
+                    self.guess(shape, drift.phis(), side, Bound::Unsigned(first, Cond::Ule));
+                }
+            }
+            _ => self.guess(shape, drift.phis(), side, Bound::Signed(facts.term(first))),
         }
     }
 
-    /// If `phi` seems to move one way only: the side on which its first value bounds it, and the phis it goes through.
-    fn trend(
+    /// Guesses that the counter gets no further than the last value that passes the test, plus a step.
+    fn guess_limit(&mut self, facts: &mut Facts<'_>, shape: &Loop<'_>, counted: &Counted, first: NodeId) -> Option<()> {
+        let (phi, tested_ahead) = counted.value.as_counter(self.graph)?;
+        // A longer step that is tested before it is made says little.
+        let step =
+            counted.value.step().as_constant().filter(|&step| step.unsigned_abs() == 1 || step == tested_ahead)?;
+        let side = if counted.counts_up { Side::Upper } else { Side::Lower };
+        let last_passing = if counted.is_inclusive() { 0 } else { -side.sign() };
+        let beyond_limit = last_passing + i128::from(step) - i128::from(tested_ahead);
+
+        let bound = match (needs_unsigned_bounds(facts, counted, first), beyond_limit * side.sign()) {
+            (false, _) => Bound::Signed(facts.term(counted.limit).plus(beyond_limit)),
+            (true, 0) => Bound::Unsigned(counted.limit, Cond::Ule),
+            (true, -1) => Bound::Unsigned(counted.limit, Cond::Ult),
+            (true, _) => return None,
+        };
+        bound.holds(facts, first, side).then(|| self.guess(shape, &[phi], side, bound))
+    }
+
+    /// A stamp for `phi` that needs no proof: what a counter reaches in so many trips, or one that masks, shifts and
+    /// divisions keep another phi in.
+    fn stamp_ahead(
         &self,
         facts: &Facts<'_>,
+        shape: &Loop<'_>,
         phi: NodeId,
-        header: BlockId,
-        entry: usize,
-    ) -> Option<(Side, SmallVec<[NodeId; 4]>)> {
-        let (graph, cfg) = (self.graph, self.schedule.cfg());
-        let mut family = SmallVec::from_slice(&[phi]);
-        let mut pending: SmallVec<[NodeId; 8]> = self.back_values(phi, entry).take(FAMILY_LIMIT).collect();
-        let (mut rises, mut falls) = (false, false);
-        let grows = |step| self.look_ahead(facts, step, (phi, facts.stamp(phi)), LOOKAHEAD).min() >= 0;
-        for _ in 0..FAMILY_LIMIT {
-            let Some(value) = pending.pop() else {
-                return (rises != falls).then_some((if rises { Side::Lower } else { Side::Upper }, family));
-            };
-            let value = graph.unrefined(value);
-            let is_mean = |value| as_mean(graph, value).is_some_and(|(ends, _)| ends.contains(&phi));
-            if let Some((base, offset)) = as_offset(graph, value) {
-                (rises, falls) = (rises || offset > 0, falls || offset < 0);
-                pending.extend((!is_mean(base)).then_some(base));
-                continue;
-            }
-            match (graph.op(value), graph.inputs(value)) {
-                _ if family.contains(&value) => {}
-                _ if is_mean(value) => falls = true,
-                (Op::Phi, [region, values @ ..]) if values.len() < FAMILY_LIMIT => {
-                    let block = cfg.block_of(*region);
-                    if block == header || !cfg.dominators().dominates(header, block) {
-                        return None;
-                    }
-                    family.push(value);
-                    pending.extend_from_slice(values);
-                }
-                (Op::Binary(BinaryOp::Add), &[a, b]) => {
-                    let is_base = |base, step| graph.op(base) == Op::Phi && step != phi && grows(step);
-                    pending.push([(a, b), (b, a)].into_iter().find(|&(base, step)| is_base(base, step))?.0);
-                    rises = true;
-                }
-                (Op::Binary(BinaryOp::Sub | BinaryOp::Shr | BinaryOp::Sar), &[base, step])
-                | (Op::Divide(_), &[_, base, step])
-                    if grows(step) =>
-                {
-                    pending.push(base);
-                    falls = true;
-                }
-                _ => return None,
-            }
+        start: Stamp,
+        passes: Option<u64>,
+    ) -> Stamp {
+        let (graph, ty) = (self.graph, start.ty());
+        if let Some(step) = shape.counter(graph, phi).and_then(|counter| counter.step.as_constant()) {
+            let trips = Stamp::unsigned(ty, 0, passes.unwrap_or(u64::MAX));
+            return stamp::binary(BinaryOp::Add, start, stamp::binary(BinaryOp::Mul, trips, Stamp::constant(ty, step)));
         }
-        None
+        let after = |assumed: Stamp| {
+            let ahead = |value| self.look_ahead(facts, value, Some((phi, assumed)));
+            shape.next_values(graph, phi).fold(start, |all, value| all.union(ahead(value)))
+        };
+        let non_negative = (start.min() >= 0).then(|| after(Stamp::signed(ty, 0, i64::MAX)));
+        non_negative.filter(|stamp| stamp.min() >= 0).unwrap_or_else(|| after(Stamp::full(ty)))
     }
 
-    /// For a phi that steps by one under a test against an invariant: the value at which the test stops it.
-    fn limit(&self, facts: &mut Facts<'_>, phi: NodeId, header: BlockId, entry: usize) -> Option<Term> {
-        let (graph, cfg) = (self.graph, self.schedule.cfg());
-        let &[_, _] = cfg.predecessors(header) else { return None };
-        let latch = cfg.predecessors(header)[1 - entry];
-        let (_, step) = as_offset(graph, graph.input(phi, 2 - entry)).filter(|&(base, _)| base == phi)?;
-        if step.unsigned_abs() != 1 {
-            return None;
-        }
-        let (limit, overshoot) = graph.users(phi).take(FAMILY_LIMIT).find_map(|test| {
-            let (Op::Compare(cond), &[a, b]) = (graph.op(test), graph.inputs(test)) else { return None };
-            let branch = graph.sole_user(test).filter(|&user| matches!(graph.op(user), Op::Branch(_)))?;
-            let arms = cfg.successors(cfg.block_of(branch));
-            let (cond, less, more) = match arms.iter().position(|&arm| cfg.dominators().dominates(arm, latch))? {
-                0 => (cond, a, b),
-                _ => (cond.negate_swapped(), b, a),
-            };
-            let (counter, limit) = if step > 0 { (less, more) } else { (more, less) };
-            let found = match cond {
-                Cond::Ne => (if a == phi { b } else { a }, 0),
-                Cond::Slt if counter == phi => (limit, 0),
-                Cond::Sle if counter == phi => (limit, step),
-                _ => return None,
-            };
-            self.is_invariant(found.0, header, LOOKAHEAD).then_some(found)
-        })?;
-        facts.best(limit);
-        Some(facts.term(limit).plus(overshoot.into()))
+    /// The stamp of a value that the walk has not come to, if one phi has this stamp.
+    fn look_ahead(&self, facts: &Facts<'_>, value: NodeId, assumed: Option<(NodeId, Stamp)>) -> Stamp {
+        stamp::evaluate_with(self.graph, value, |node| match assumed {
+            Some((phi, stamp)) if phi == node => Some(stamp),
+            _ => facts.learnt(node).copied(),
+        })
     }
+}
 
-    /// Whether `value` is the same on all trips. A plain schedule may yet have it inside the loop.
-    fn is_invariant(&self, value: NodeId, header: BlockId, depth: u32) -> bool {
-        let above = |block| block != header && self.schedule.cfg().dominators().dominates(block, header);
-        self.graph.op(value).is_leaf()
-            || self.schedule.block_of(value).is_some_and(above)
-            || depth > 0
-                && self.graph.op(value).is_arithmetic()
-                && self.graph.inputs(value).iter().all(|&input| self.is_invariant(input, header, depth - 1))
+/// Whether the count may run through values that are negative only if read as signed.
+fn needs_unsigned_bounds(facts: &mut Facts<'_>, counted: &Counted, first: NodeId) -> bool {
+    let [first, limit] = [first, counted.limit].map(|end| facts.best(end));
+    let (least, greatest) = if counted.counts_up { (first, limit) } else { (limit, first) };
+    match Reading::of(counted.cond) {
+        Some(Reading::Signed) => false,
+        Some(Reading::Unsigned) => greatest.min() < 0,
+        // Such a loop is taken to run from or to a value that is not negative, whatever the other end is.
+        None => greatest.min() < 0 && least.min() >= 0,
     }
 }
 
 /// Whether a bound on `phi` could decide anything. Guessing about the others would only risk another walk.
 fn is_compared(graph: &Graph, phi: NodeId) -> bool {
     let is_test = |node| matches!(graph.op(node), Op::Compare(_));
-    graph.users(phi).any(|user| is_test(user) || as_offset(graph, user).is_some() && graph.users(user).any(is_test))
+    graph.users(phi).any(|user| is_test(user) || graph.as_offset(user).is_some() && graph.users(user).any(is_test))
 }

@@ -24,6 +24,7 @@
 //! ```
 //!
 //! # Invariants
+//! - Bounds on loop phis are suggested by [`shoal_ir_graph::analysis::Nest`], and proved here.
 //! - Every fact holds under wrap-around. A check that may fail stays where it is.
 //! - On a floating graph, no load or division can rise above what made it safe: what hung on a deleted test is tied to
 //!   the point where it stood, and so is a guarded node whose operands were rewritten with the facts of one path.

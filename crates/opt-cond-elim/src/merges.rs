@@ -30,7 +30,7 @@ impl<'a> Merges<'a> {
             Some(block) => self.schedule.cfg().dominators().dominates(block, merge),
             None => self.graph.op(*value).is_leaf(),
         };
-        let of_phis = phis.iter().map(|&phi| (phi, facts.stamp(self.graph.input(phi, 1 + index))));
+        let of_phis = phis.iter().map(|&phi| (phi, facts.stamp(self.graph.phi_values(phi)[index])));
         let of_others =
             facts.narrowed_since(above, CANDIDATES).filter(is_above).map(|value| (value, facts.stamp(value)));
         let start = self.unions.len() as u32;
@@ -44,7 +44,7 @@ impl<'a> Merges<'a> {
         for place in (*start..*end).rev() {
             let (value, union) = &mut self.unions[place as usize];
             let is_phi = self.schedule.block_of(*value) == Some(merge);
-            *union = union.union(facts.stamp(if is_phi { self.graph.input(*value, 1 + index) } else { *value }));
+            *union = union.union(facts.stamp(if is_phi { self.graph.phi_values(*value)[index] } else { *value }));
             if union.is_full() {
                 *end -= 1;
                 self.unions.swap(place as usize, *end as usize);
@@ -74,14 +74,14 @@ impl<'a> Merges<'a> {
         let (&[first, second], Some(fork)) = (cfg.predecessors(merge), cfg.dominators().parent(merge)) else { return };
         let (Op::Branch(_), &[on_true, on_false]) = (graph.op(cfg.tail(fork)), cfg.successors(fork)) else { return };
         let leads = |arm, end| cfg.dominators().dominates(arm, end);
-        let sides = [(1, first, second), (2, second, first)];
-        let Some((true_input, ..)) = sides.into_iter().find(|&(_, a, b)| leads(on_true, a) && leads(on_false, b))
-        else {
+        let sides = [(0, first, second), (1, second, first)];
+        let Some((true_way, ..)) = sides.into_iter().find(|&(_, a, b)| leads(on_true, a) && leads(on_false, b)) else {
             return;
         };
-        let condition = graph.input(cfg.tail(fork), 1);
+        let condition = graph.tested(cfg.tail(fork));
         for &phi in phis {
-            facts.assume_extremum(phi, condition, graph.input(phi, true_input), graph.input(phi, 3 - true_input));
+            let values = graph.phi_values(phi);
+            facts.assume_extremum(phi, condition, values[true_way], values[1 - true_way]);
         }
     }
 }

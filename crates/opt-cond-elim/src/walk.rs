@@ -3,9 +3,9 @@
 //! A schedule has each value above all its uses, so the facts at its place hold wherever it is used. That is as true
 //! of the plain schedule of a floating graph as of a final one, and so one walk serves both.
 
-use shoal_ir_graph::analysis::{Cfg, Schedule};
+use shoal_ir_graph::analysis::{Cfg, Nest, Schedule};
 use shoal_ir_graph::hash::{HashMap, HashSet};
-use shoal_ir_graph::{BlockId, Graph, NodeId, Op, Stage, Stamp, TableId, Type};
+use shoal_ir_graph::{BlockId, Graph, NodeId, Op, Select, Stage, Stamp, TableId, Type};
 
 use crate::edits::{Plan, Rewrite};
 use crate::facts::{Facts, Mark};
@@ -17,15 +17,18 @@ use crate::{Options, switches};
 const GUESSING_WALKS: usize = 3;
 
 pub(crate) fn plan(graph: &Graph, schedule: &Schedule, options: Options) -> Plan {
-    let mut refuted = HashSet::default();
+    let (nest, mut refuted) = (Nest::of(graph), HashSet::default());
+    let walk = |refuted: Option<&HashSet<Guess>>| {
+        Walk::new(graph, schedule, options, Induction::new(graph, nest.as_ref(), refuted)).run()
+    };
     for _ in 0..GUESSING_WALKS {
-        let (plan, failed) = Walk::new(graph, schedule, options, Some(&refuted)).run();
+        let (plan, failed) = walk(Some(&refuted));
         if failed.is_empty() {
             return plan;
         }
         refuted.extend(failed);
     }
-    Walk::new(graph, schedule, options, None).run().0
+    walk(None).0
 }
 
 struct Walk<'a> {
@@ -46,7 +49,7 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(graph: &'a Graph, schedule: &'a Schedule, options: Options, refuted: Option<&'a HashSet<Guess>>) -> Self {
+    fn new(graph: &'a Graph, schedule: &'a Schedule, options: Options, induction: Induction<'a>) -> Self {
         let cfg = schedule.cfg();
         Self {
             graph,
@@ -55,7 +58,7 @@ impl<'a> Walk<'a> {
             options,
             facts: Facts::new(graph),
             merges: Merges::new(graph, schedule),
-            induction: Induction::new(graph, schedule, refuted),
+            induction,
             reached: vec![false; cfg.block_count()],
             marks: vec![Mark::default(); cfg.block_count()],
             keys: HashMap::default(),
@@ -69,8 +72,7 @@ impl<'a> Walk<'a> {
         let mut pending = vec![BlockId::new(0)];
         while let Some(block) = pending.pop() {
             if let Some(parent) = dominators.parent(block) {
-                let only_traps =
-                    matches!(self.schedule.nodes(block), &[_, end] if matches!(self.graph.op(end), Op::Trap(_)));
+                let only_traps = self.cfg.must_trap(block) && self.graph.arm_trap(self.cfg.head(block)).is_some();
                 if only_traps || !self.reached[block.index()] && !self.has_side_entry(block) {
                     continue;
                 }
@@ -101,7 +103,7 @@ impl<'a> Walk<'a> {
         let (graph, head) = (self.graph, self.cfg.head(block));
         self.facts.point = head;
         match graph.op(head) {
-            Op::Arm(index) => self.enter_arm(block, graph.input(head, 0), index),
+            Op::Arm(index) => self.enter_arm(block, graph.test_of(head), index),
             Op::Region => self.enter_region(block),
             _ => {}
         }
@@ -122,7 +124,7 @@ impl<'a> Walk<'a> {
     }
 
     fn enter_arm(&mut self, block: BlockId, test: NodeId, index: u32) {
-        let tested = self.graph.input(test, 1);
+        let tested = self.graph.tested(test);
         match self.graph.op(test) {
             Op::Branch(_) => self.facts.assume_truth(tested, index == 0),
             _ => self.facts.assume_within(tested, self.keys[&block]),
@@ -133,11 +135,8 @@ impl<'a> Walk<'a> {
         let phis = self.phis(block);
         if self.is_forward_merge(block) {
             self.plan.merged_stamps += self.merges.close(&mut self.facts, block, phis);
-        } else if !self.has_side_entry(block) {
-            let mut entries = self.cfg.predecessors(block).iter().enumerate().filter(|&(_, &from)| from < block);
-            if let (Some((entry, _)), None) = (entries.next(), entries.next()) {
-                self.induction.enter_loop(&mut self.facts, block, entry, phis);
-            }
+        } else {
+            self.induction.enter_loop(&mut self.facts, block, phis);
         }
         self.induction.assume(&mut self.facts, block);
     }
@@ -158,7 +157,7 @@ impl<'a> Walk<'a> {
     }
 
     fn visit_branch(&mut self, block: BlockId, branch: NodeId) {
-        let taken = self.truth(self.graph.input(branch, 1), block).map(|truth| u32::from(!truth));
+        let taken = self.truth(self.graph.tested(branch), block).map(|truth| u32::from(!truth));
         self.plan.branches.extend(taken.map(|arm| (branch, arm)));
         for (arm, next) in (0..).zip(self.cfg.successors(block)) {
             self.reached[next.index()] = taken.is_none_or(|taken| taken == arm);
@@ -175,7 +174,7 @@ impl<'a> Walk<'a> {
     }
 
     fn visit_switch(&mut self, block: BlockId, switch: NodeId, table: TableId) {
-        let (table, key) = (self.graph.switch_table(table), self.facts.best(self.graph.input(switch, 1)));
+        let (table, key) = (self.graph.switch_table(table), self.facts.best(self.graph.tested(switch)));
         let stamps = switches::arm_stamps(table, key);
         if stamps.iter().any(|stamp| stamp.is_empty()) || table.cases().iter().any(|&(value, _)| !key.contains(value)) {
             self.plan.switches.push((switch, key));
@@ -223,13 +222,13 @@ impl<'a> Walk<'a> {
 
     /// Returns whether the select is decided.
     fn visit_select(&mut self, select: NodeId) -> bool {
-        let &[condition, on_true, on_false] = self.graph.inputs(select) else { return false };
+        let Some(Select { condition, on_true, on_false, .. }) = self.graph.as_select(select) else { return false };
         let Some(truth) = self.facts.truth(condition) else {
             self.facts.assume_extremum(select, condition, on_true, on_false);
             return false;
         };
         self.facts.define(select, self.facts.stamp(if truth { on_true } else { on_false }));
-        self.plan.rewrites.push((select, Rewrite::Choice(if truth { 1 } else { 2 })));
+        self.plan.rewrites.push((select, Rewrite::Choice(truth)));
         true
     }
 

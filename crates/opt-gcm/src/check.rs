@@ -78,7 +78,7 @@ pub(crate) fn order(problem: &Problem<'_>, symbols: &Symbols, order: &[NodeId]) 
     }
     for &load in &problem.floating {
         if let (Op::Load(access), Some((point, _))) = (graph.op(load), places[load])
-            && graph.input(load, 1) != Graph::ANYWHERE
+            && graph.state(load) != Graph::ANYWHERE
         {
             loads.push((access.class(), problem.earliest[load], point, load));
         }
@@ -94,9 +94,9 @@ fn read_places(problem: &Problem<'_>, order: &[NodeId]) -> Result<NodeMap<Place>
         let op = graph.op(node);
         let fits = match op {
             _ if op.begins_block() => problem.cfg.contains(node),
-            Op::Phi => graph.input(node, 0) == point && (previous == point || graph.op(previous) == Op::Phi),
-            Op::Result => graph.input(node, 0) == previous,
-            _ if op.is_control() => graph.input(node, 0) == point,
+            Op::Phi => graph.region_of(node) == point && (previous == point || graph.op(previous) == Op::Phi),
+            Op::Result => graph.effect_of(node) == previous,
+            _ if op.is_control() => graph.control(node) == point,
             _ => op.may_reorder() && !graph.op(point).ends_block(),
         };
         if op.is_control() {
@@ -133,7 +133,7 @@ fn check_loads(
                 0 => {
                     pending.extend(cfg.predecessors(cfg.block_of(control)).iter().map(|&from: &BlockId| cfg.tail(from)))
                 }
-                _ => pending.push(graph.input(control, 0)),
+                _ => pending.push(graph.control(control)),
             }
         }
     }

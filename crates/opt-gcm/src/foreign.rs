@@ -2,7 +2,8 @@
 
 use shoal_ir_graph::analysis::Cfg;
 use shoal_ir_graph::{
-    Access, AliasClass, BinaryOp, Graph, Layout, NodeId, NodeMap, Op, Position, Report, SwitchTable, Symbols, Type,
+    Access, AliasClass, BinaryOp, Graph, Layout, NodeId, NodeMap, Op, Position, Report, SwitchTable, Symbols, Target,
+    Type,
 };
 
 use crate::Error;
@@ -24,6 +25,10 @@ pub trait Schedulable {
     fn inputs(&self, node: usize) -> &[usize];
     /// How `node` may be moved.
     fn kind(&self, node: usize) -> Kind;
+    /// The processor that the function is for.
+    fn target(&self) -> Target {
+        Target::default()
+    }
 }
 
 /// How a node may be moved.
@@ -55,7 +60,7 @@ pub enum Kind {
 /// If `ir` breaks a rule of [`Schedulable`], or has no legal schedule.
 pub fn schedule(ir: &impl Schedulable) -> Result<Vec<Vec<usize>>, Error> {
     let mirror = Mirror::new(ir)?;
-    let order = crate::solve(&mirror.problem()?, &Symbols::default(), &mut Report::default());
+    let order = crate::solve(&mirror.problem()?, &Symbols::default(), &ir.target(), &mut Report::default());
     let mut blocks = vec![Vec::new(); ir.block_count()];
     let mut block = 0;
     for node in order {
@@ -84,7 +89,7 @@ pub fn check(ir: &impl Schedulable, blocks: &[Vec<usize>]) -> Result<(), Error> 
         for &node in nodes {
             let stand_in = *mirror.values.get(node).ok_or(Error::MalformedBlock(block))?;
             if mirror.graph.op(stand_in) == Op::Result {
-                order.push(mirror.graph.input(stand_in, 0));
+                order.push(mirror.graph.effect_of(stand_in));
             }
             order.push(stand_in);
         }
@@ -157,7 +162,7 @@ impl Mirror {
     /// The node that holds the inputs of a foreign node.
     fn stand_in(&self, node: usize) -> NodeId {
         let value = self.values[node];
-        if self.graph.op(value) == Op::Result { self.graph.input(value, 0) } else { value }
+        if self.graph.op(value) == Op::Result { self.graph.effect_of(value) } else { value }
     }
 
     fn add_block(&mut self, ir: &dyn Schedulable, block: usize, successors: usize) -> Result<(), Error> {
@@ -169,10 +174,10 @@ impl Mirror {
                 Op::Phi => control == head && block != 0 && ir.inputs(node).len() == ir.predecessors(block).len(),
                 op => op.is_control() && self.graph.op(control) != Op::Return,
             };
-            if !fits || self.graph.input(stand_in, 0) != Graph::ANYWHERE {
+            if !fits || self.graph.control(stand_in) != Graph::ANYWHERE {
                 return Err(Error::MalformedNode(node));
             }
-            self.graph.set_input(stand_in, 0, control);
+            self.graph.set_control(stand_in, control);
             if ir.kind(node) != Kind::Phi {
                 control = stand_in;
             }
@@ -210,7 +215,7 @@ impl Mirror {
 
     fn add_inputs(&mut self, ir: &dyn Schedulable, node: usize) -> Result<(), Error> {
         let stand_in = self.stand_in(node);
-        let is_loose = !self.graph.op(stand_in).may_reorder() && self.graph.input(stand_in, 0) == Graph::ANYWHERE;
+        let is_loose = !self.graph.op(stand_in).may_reorder() && self.graph.control(stand_in) == Graph::ANYWHERE;
         if is_loose
             || ir.inputs(node).iter().any(|&input| input >= ir.node_count() || ir.kind(input) == Kind::Terminator)
         {

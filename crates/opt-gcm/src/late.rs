@@ -1,17 +1,19 @@
 //! Places each floating node as late as its uses and memory allow, then lifts it out of loops.
 
 use shoal_ir_graph::analysis::Writes;
-use shoal_ir_graph::{AliasClass, BinaryOp, Graph, NodeId, NodeMap, Op, Report, Symbols, UnaryOp};
+use shoal_ir_graph::{AliasClass, Graph, NodeId, NodeMap, Op, Report, Symbols, Target, UnaryOp, Work};
 
-use crate::frequency::Frequencies;
 use crate::problem::{Problem, takes_register};
+use crate::terrain::Terrain;
 
-/// How many values a loop is thought to have registers for. Past this, a hoisted value is likely to be spilled.
-const SPARE_REGISTERS: f32 = 10.0;
+/// The share of the registers that a loop is thought to have for hoisted values. More are likely to be spilled.
+const SPARE_SHARE: f32 = 0.75;
 /// A value is hoisted only from blocks that at least this share of a loop's trips reach.
 const RARE: f32 = 0.06;
 /// The same for a division and its like, which cost too much to run for nothing.
 const RARE_FOR_SLOW: f32 = 0.2;
+/// An operation is that slow if it takes longer than this many loads.
+const SLOW: u32 = 4;
 
 /// How much a loop can carry in registers.
 #[derive(Clone, Copy, Default)]
@@ -23,10 +25,10 @@ struct Room {
 }
 
 impl Room {
-    fn of_loops(problem: &Problem<'_>, frequencies: &Frequencies) -> Vec<Self> {
-        let (cfg, loops) = (&problem.cfg, &frequencies.loops);
+    fn of_loops(problem: &Problem<'_>, terrain: &Terrain) -> Vec<Self> {
+        let (cfg, loops) = (&problem.cfg, &terrain.loops);
         let mut rooms = vec![Self::default(); loops.all().len()];
-        for block in cfg.blocks().filter(|&block| frequencies.chance(block) >= RARE) {
+        for block in cfg.blocks().filter(|&block| terrain.frequencies.chance(block) >= RARE) {
             if let Some(id) = loops.innermost(block) {
                 rooms[id.index()].calls |= cfg.chain(block).iter().any(|&node| problem.graph.op(node).is_call());
             }
@@ -41,8 +43,9 @@ impl Room {
 /// Returns the point of every node.
 pub(crate) fn place(
     problem: &Problem<'_>,
-    frequencies: &Frequencies,
+    terrain: &Terrain,
     symbols: &Symbols,
+    target: &Target,
     report: &mut Report,
 ) -> NodeMap<NodeId> {
     let graph = problem.graph;
@@ -58,7 +61,7 @@ pub(crate) fn place(
     problem.pinned_uses.iter().for_each(|edge| need(&mut points, edge.value, edge.point));
 
     let mut writes = None;
-    let mut rooms = Room::of_loops(problem, frequencies);
+    let mut rooms = Room::of_loops(problem, terrain);
     let mut hoisted = 0;
     for &node in problem.floating.iter().rev() {
         let (earliest, mut point) = (problem.earliest[node], points[node]);
@@ -67,7 +70,7 @@ pub(crate) fn place(
                 let writes = writes.get_or_insert_with(|| Writes::new(graph, &problem.cfg, symbols));
                 point = before_overwrite(problem, writes, class, earliest, point);
             }
-            let lifted = leave_loops(problem, frequencies, &mut rooms, node, point);
+            let lifted = leave_loops(problem, terrain, target, &mut rooms, node, point);
             if lifted != point {
                 hoisted += 1;
                 report.remark(graph, node, || "hoisted out of a loop".to_owned());
@@ -78,6 +81,9 @@ pub(crate) fn place(
         graph.inputs(node).iter().for_each(|&input| need(&mut points, input, point));
     }
     report.count("hoisted", hoisted);
+    if let Some(writes) = writes {
+        writes.report(report);
+    }
     points
 }
 
@@ -85,12 +91,12 @@ pub(crate) fn place(
 fn class_read(graph: &Graph, node: NodeId) -> Option<AliasClass> {
     let load = match graph.op(node) {
         Op::Unary(UnaryOp::Zext | UnaryOp::Sext | UnaryOp::FloatConvert) => {
-            Some(graph.input(node, 0)).filter(|&operand| graph.sole_user(operand).is_some())?
+            Some(graph.operand(node)).filter(|&operand| graph.sole_user(operand).is_some())?
         }
         _ => node,
     };
     match graph.op(load) {
-        Op::Load(access) if graph.input(load, 1) != Graph::ANYWHERE => Some(access.class()),
+        Op::Load(access) if graph.state(load) != Graph::ANYWHERE => Some(access.class()),
         _ => None,
     }
 }
@@ -116,18 +122,19 @@ fn before_overwrite(
 /// Moves `node` from `point` to before each loop that it can leave with profit.
 fn leave_loops(
     problem: &Problem<'_>,
-    frequencies: &Frequencies,
+    terrain: &Terrain,
+    target: &Target,
     rooms: &mut [Room],
     node: NodeId,
     mut point: NodeId,
 ) -> NodeId {
     let Problem { graph, cfg, .. } = problem;
-    let loops = &frequencies.loops;
+    let loops = &terrain.loops;
     // Both lie on one path of the dominator tree, where the order of blocks is their depth.
     let first = cfg.block_of(problem.earliest[node]);
     loop {
         let block = cfg.block_of(point);
-        let outside = frequencies.untangled(block);
+        let outside = terrain.untangled(block);
         if outside != block && outside >= first && loops.depth(outside) <= loops.depth(block) {
             point = problem.end_of(outside);
             continue;
@@ -138,7 +145,7 @@ fn leave_loops(
             return point;
         };
         if !matches!(graph.op(node), Op::Refine(_)) {
-            if !pays_to_hoist(graph, node, frequencies.chance(block), rooms[id.index()]) {
+            if !pays_to_hoist(graph, target, node, terrain.frequencies.chance(block), rooms[id.index()]) {
                 return point;
             }
             rooms[id.index()].carried += 1.0;
@@ -147,15 +154,20 @@ fn leave_loops(
     }
 }
 
-fn pays_to_hoist(graph: &Graph, node: NodeId, chance: f32, room: Room) -> bool {
+fn pays_to_hoist(graph: &Graph, target: &Target, node: NodeId, chance: f32, room: Room) -> bool {
     // Then the operand stays out of the loop too.
     let frees_operand =
         || graph.inputs(node).iter().any(|&input| takes_register(graph.op(input)) && graph.sole_user(input).is_some());
-    match graph.op(node) {
-        Op::Divide(_) | Op::Binary(BinaryOp::FDiv) | Op::Unary(UnaryOp::Sqrt) => chance >= RARE_FOR_SLOW,
-        Op::Binary(BinaryOp::Mul | BinaryOp::FMul | BinaryOp::FAdd | BinaryOp::FSub) | Op::Select => chance >= RARE,
-        // Reloading a spill costs as much as one quick operation.
-        _ if room.calls => chance > 0.5 && frees_operand(),
-        _ => chance >= RARE && (room.carried < SPARE_REGISTERS * chance || frees_operand()),
+    // A select brings its comparison along, and a copy of the value that it overwrites.
+    let extras = if graph.op(node) == Op::Select { 2 * target.time(Work::Simple) } else { 0 };
+    let (time, reload) = (target.time(Work::of(graph, node)) + extras, target.time(Work::Access));
+    if time > reload {
+        return chance >= if time > SLOW * reload { RARE_FOR_SLOW } else { RARE };
     }
+    // The rest gain only if they stay in a register.
+    if room.calls {
+        return chance > 0.5 && frees_operand();
+    }
+    let spare = SPARE_SHARE * target.registers(graph.ty(node)) as f32;
+    chance >= RARE && (room.carried < spare * chance || frees_operand())
 }

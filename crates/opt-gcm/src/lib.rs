@@ -10,7 +10,8 @@
 //! - A definition dominates its uses; a phi uses its input in the matching predecessor.
 //! - Nothing that may overwrite what a load reads runs between the load's earliest point and its place.
 //! - Equal inputs give equal schedules.
-//! - Nothing here knows Simple or x86, and nothing recurses on the input.
+//! - Nothing here knows a source language. Registers and costs are the [`Target`]'s.
+//! - Nothing recurses on the input.
 //!
 //! # Cost
 //! O(E log B) for E edges and B blocks, plus one step for each loop that a node leaves.
@@ -33,27 +34,32 @@
 
 mod check;
 mod foreign;
-mod frequency;
 mod late;
 mod order;
 mod pressure;
 mod problem;
+mod terrain;
 
 use shoal_ir_graph::analysis::{Cfg, Schedule};
-use shoal_ir_graph::{Graph, NodeId, Op, Report, Stage, Symbols};
+use shoal_ir_graph::{Emit, Graph, NodeId, Op, Report, Stage, Symbols, Target};
 
 pub use check::Error;
 pub use foreign::{Kind, Schedulable, check, schedule};
 use problem::Problem;
 
-/// Schedules a floating graph, dropping the values that nothing needs. A scheduled graph is left as it is.
+/// As [`gcm_for`] the default target.
 pub fn gcm(graph: &mut Graph, symbols: &Symbols, report: &mut Report) {
+    gcm_for(graph, symbols, &Target::default(), report);
+}
+
+/// Schedules a floating graph, dropping the values that nothing needs. A scheduled graph is left as it is.
+pub fn gcm_for(graph: &mut Graph, symbols: &Symbols, target: &Target, report: &mut Report) {
     if graph.stage() != Stage::Floating {
         return;
     }
     graph.sweep();
     clone_comparisons(graph);
-    let order = solve(&Problem::new(graph, Cfg::new(graph)), symbols, report);
+    let order = solve(&Problem::new(graph, Cfg::new(graph)), symbols, target, report);
     graph.set_schedule(order);
 }
 
@@ -86,26 +92,24 @@ fn in_order(schedule: &Schedule) -> Vec<NodeId> {
 }
 
 /// Every needed node but the leaves, block by block.
-fn solve(problem: &Problem<'_>, symbols: &Symbols, report: &mut Report) -> Vec<NodeId> {
-    let frequencies = frequency::Frequencies::new(problem.graph, &problem.cfg);
-    let mut points = late::place(problem, &frequencies, symbols, report);
-    pressure::relieve(problem, &frequencies, &mut points);
+fn solve(problem: &Problem<'_>, symbols: &Symbols, target: &Target, report: &mut Report) -> Vec<NodeId> {
+    let terrain = terrain::Terrain::new(problem.graph, &problem.cfg);
+    let mut points = late::place(problem, &terrain, symbols, target, report);
+    pressure::relieve(problem, &terrain, &mut points);
     order::arrange(problem, &points)
 }
 
 /// Gives each branch and select a comparison of its own, since testing again is cheaper than keeping a flag.
 fn clone_comparisons(graph: &mut Graph) {
     for user in (0..graph.id_bound()).map(NodeId::new) {
-        let index = match graph.op(user) {
-            Op::Branch(_) => 1,
-            Op::Select => 0,
-            _ => continue,
-        };
-        let test = graph.input(user, index);
+        if !matches!(graph.op(user), Op::Branch(_) | Op::Select) {
+            continue;
+        }
+        let test = graph.operands(user)[0];
         if problem::is_comparison(graph.op(test)) && graph.sole_user(test).is_none() {
-            let operands = [graph.input(test, 0), graph.input(test, 1)];
-            let copy = graph.add(graph.op(test), graph.ty(test), &operands, graph.position(test));
-            graph.set_input(user, index, copy);
+            let (op, ty, operands) = (graph.op(test), graph.ty(test), graph.pair(test));
+            let copy = graph.at(test).add(op, ty, &operands);
+            graph.set_operand(user, 0, copy);
         }
     }
 }

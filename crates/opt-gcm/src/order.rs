@@ -133,9 +133,9 @@ fn take_turns(problem: &Problem<'_>, points: &NodeMap<NodeId>) -> NodeMap<Entry>
             if points[value] == point && entries[value].urgency < MAX_AFFINITY {
                 entries[value].turn = Turn::Last;
             }
-        } else if cfg.block_of(point) >= cfg.block_of(graph.input(user, 0)) {
+        } else if cfg.block_of(point) >= cfg.block_of(graph.region_of(user)) {
             let is_count = matches!(*graph.inputs(value), [from, step]
-                if graph.unrefined(from) == user && cfg.dominates(points[step], graph.input(user, 0)));
+                if graph.unrefined(from) == user && cfg.dominates(points[step], graph.region_of(user)));
             entries[value].turn = if is_count { Turn::NextCount } else { Turn::NextTrip };
         }
     }

@@ -4,8 +4,8 @@
 
 use shoal_ir_graph::{Graph, NodeId, NodeMap, Op};
 
-use crate::frequency::Frequencies;
 use crate::problem::{Problem, affinity, takes_register};
+use crate::terrain::Terrain;
 
 /// So many users that become ready together may each be said to free their operand.
 const MAX_SHARERS: u32 = 3;
@@ -22,9 +22,9 @@ struct Tree {
 }
 
 /// Moves each expression that frees two values or more up to them, as far as it then runs no more often.
-pub(crate) fn relieve(problem: &Problem<'_>, frequencies: &Frequencies, points: &mut NodeMap<NodeId>) {
+pub(crate) fn relieve(problem: &Problem<'_>, terrain: &Terrain, points: &mut NodeMap<NodeId>) {
     let Problem { graph, cfg, .. } = problem;
-    let loops = &frequencies.loops;
+    let loops = &terrain.loops;
     let last_uses = last_uses(problem);
     let mut trees = NodeMap::new(graph, Tree { ready: Graph::START, frees: 0, follows_user: false });
     let mut moving = Vec::new();
@@ -65,7 +65,7 @@ pub(crate) fn relieve(problem: &Problem<'_>, frequencies: &Frequencies, points: 
         if tree.frees < worth || affinity(graph, node) > 0 {
             tree.follows_user = user.is_some_and(|user| graph.op(user).may_reorder() && points[user] == point);
         } else if tree.ready != point {
-            let target = first_as_rare(problem, frequencies, tree.ready, point);
+            let target = first_as_rare(problem, terrain, tree.ready, point);
             moving.push(node);
             while let Some(member) = moving.pop() {
                 points[member] = target;
@@ -110,12 +110,12 @@ fn last_uses(problem: &Problem<'_>) -> NodeMap<LastUses> {
 }
 
 /// The first point on the way from `ready` to `point` that runs no more often than `point`.
-fn first_as_rare(problem: &Problem<'_>, frequencies: &Frequencies, ready: NodeId, point: NodeId) -> NodeId {
-    let (cfg, loops) = (&problem.cfg, &frequencies.loops);
+fn first_as_rare(problem: &Problem<'_>, terrain: &Terrain, ready: NodeId, point: NodeId) -> NodeId {
+    let (cfg, loops) = (&problem.cfg, &terrain.loops);
     let (dominators, block) = (cfg.dominators(), cfg.block_of(point));
-    let target = cfg.later(ready, cfg.head(frequencies.plateau(block)));
+    let target = cfg.later(ready, cfg.head(terrain.plateau(block)));
     let first = cfg.block_of(target);
-    let Some(left) = frequencies.left_loop(first, block) else { return target };
+    let Some(left) = terrain.left_loop(first, block) else { return target };
     let last_inside = dominators.nearest(block, |above| above <= first || loops.contains(left, above));
     let exit = dominators.nearest(block, |above| dominators.depth(above) <= dominators.depth(last_inside) + 1);
     if loops.innermost(exit) == loops.innermost(block) { cfg.head(exit) } else { point }

@@ -51,7 +51,7 @@ impl<'a> Problem<'a> {
     #[inline]
     pub(crate) fn end_of(&self, block: BlockId) -> NodeId {
         let tail = self.cfg.tail(block);
-        if self.graph.op(tail).ends_block() { self.graph.input(tail, 0) } else { tail }
+        if self.graph.op(tail).ends_block() { self.graph.control(tail) } else { tail }
     }
 
     /// The last point that dominates both.
@@ -72,7 +72,7 @@ impl<'a> Problem<'a> {
         let graph = self.graph;
         let tests = |user| match graph.op(user) {
             Op::Branch(_) => true,
-            Op::Select => graph.input(user, 0) == node,
+            Op::Select => graph.as_select(user).is_some_and(|select| select.condition == node),
             _ => false,
         };
         is_comparison(graph.op(node)) && graph.sole_user(node).is_some_and(tests)
@@ -99,7 +99,7 @@ pub(crate) fn affinity(graph: &Graph, node: NodeId) -> u8 {
     match graph.op(node) {
         _ if graph.sole_user(node).is_none() => 0,
         Op::Compare(_) | Op::FloatCompare(_) => MAX_AFFINITY,
-        Op::Unary(UnaryOp::Zext | UnaryOp::Sext) => is_load(graph.input(node, 0)).into(),
+        Op::Unary(UnaryOp::Zext | UnaryOp::Sext) => is_load(graph.operand(node)).into(),
         _ => is_load(node).into(),
     }
 }

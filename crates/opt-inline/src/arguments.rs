@@ -59,7 +59,7 @@ fn solve(module: &Module, calls: &CallGraph, first_param: &[usize], passed: &mut
     let mut pending: Vec<(usize, Passed)> = Vec::new();
     for (caller, graph) in module.graphs() {
         for &(call, callee) in calls.calls(caller).iter().filter(|&&(_, callee)| module.graph(callee).is_some()) {
-            for (param, &argument) in (first_param[callee.index()]..).zip(&graph.inputs(call)[1..]) {
+            for (param, &argument) in (first_param[callee.index()]..).zip(graph.arguments(call)) {
                 match graph.op(argument) {
                     Op::Param(index) if calls.knows_callers(caller) => {
                         handed_on.push((first_param[caller.index()] + index as usize, param));
@@ -86,7 +86,7 @@ fn as_constant(graph: &Graph, value: NodeId) -> Option<Op> {
 
 /// A null result is left alone: the call may be what keeps a load on it from running.
 fn constant_result(graph: &Graph) -> Option<Op> {
-    let mut values = crate::returns(graph).map(|exit| graph.inputs(exit).get(1).copied());
+    let mut values = crate::returns(graph).map(|exit| graph.returned(exit));
     let first = values.next()??;
     let is_address = graph.ty(first) == Type::Ptr && graph.as_const(first).is_some();
     as_constant(graph, first).filter(|_| !is_address && values.all(|value| value == Some(first)))

@@ -21,14 +21,7 @@ const FRESH_OBJECT: usize = 30;
 const PER_LOOP: usize = 12;
 
 pub(crate) fn size(graph: &Graph) -> usize {
-    let size_of = |node| match graph.op(node) {
-        Op::Call(_) | Op::CallIndirect { .. } => 2 + graph.inputs(node).len(),
-        Op::Alloc(_) => 4,
-        Op::Switch(table) => 2 + graph.switch_table(table).cases().len(),
-        Op::Phi | Op::Result | Op::Refine(_) | Op::Return | Op::Trap(_) | Op::Compare(_) => 0,
-        op => usize::from(!op.is_leaf() && !op.begins_block()),
-    };
-    graph.nodes().map(size_of).sum()
+    graph.nodes().map(|node| graph.instructions(node)).sum()
 }
 
 /// What matters of a function that may be inlined.
@@ -53,7 +46,7 @@ impl Callee {
     /// `None` if the function is too large for any call.
     pub(crate) fn new(graph: &Graph) -> Option<Self> {
         let size = (graph.node_count() <= 4 * LARGEST).then(|| size(graph)).filter(|&size| size <= LARGEST)?;
-        let returned = |exit| graph.inputs(exit).get(1).copied();
+        let returned = |exit| graph.returned(exit);
         Some(Self {
             size,
             weight: size + PER_LOOP * likely_loops(graph),
@@ -72,7 +65,7 @@ impl Callee {
             Op::Const(_) | Op::DataAddr(_) | Op::FuncAddr(_) => PER_CONSTANT,
             _ => 0,
         };
-        let arguments = &caller.inputs(call)[1..];
+        let arguments = caller.arguments(call);
         let fresh = self.returns_fresh_object || arguments.iter().any(|&argument| is_fresh_object(caller, argument));
         let for_heat = match heat {
             Heat::Plain => 0,
@@ -98,9 +91,7 @@ pub(crate) fn may_loop(graph: &Graph) -> bool {
 }
 
 fn is_fresh_object(graph: &Graph, value: NodeId) -> bool {
-    let value = graph.unrefined(value);
-    matches!(graph.op(value), Op::Result)
-        && matches!(graph.op(graph.input(value, 0)), Op::Alloc(layout) if layout.element_bytes().is_none())
+    graph.allocation_of(graph.unrefined(value)).is_some_and(|allocation| allocation.length.is_none())
 }
 
 /// How many loops hold each of these calls.

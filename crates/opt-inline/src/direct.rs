@@ -1,6 +1,6 @@
 //! Calls of function values that are known.
 
-use shoal_ir_graph::{Graph, Module, NodeId, Op, Report, Stage, Symbols, Type};
+use shoal_ir_graph::{Emit, Graph, Module, NodeId, Op, Report, Stage, Symbols};
 
 /// Turns each indirect call of a function's address into a direct one, if the signatures agree.
 pub fn make_calls_direct(module: &mut Module, report: &mut Report) {
@@ -30,7 +30,7 @@ pub(crate) fn make_direct(graph: &mut Graph, symbols: &Symbols, call: NodeId) ->
         return None;
     }
     let inputs: Vec<NodeId> = [control].into_iter().chain(arguments).copied().collect();
-    let direct = graph.add(Op::Call(func), Type::Control, &inputs, graph.position(call));
+    let direct = graph.at(call).control(Op::Call(func), &inputs);
     graph.replace(call, direct);
     Some(direct)
 }

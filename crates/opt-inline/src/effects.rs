@@ -30,7 +30,7 @@ fn summarize(module: &Module, group: &[FuncId], is_recursive: bool) -> Effects {
         let is_fixed = graph.stage() == Stage::Fixed;
         for node in graph.nodes() {
             match graph.op(node) {
-                Op::Load(access) if is_fixed || graph.input(node, 1) != Graph::ANYWHERE => reads.insert(access.class()),
+                Op::Load(access) if is_fixed || graph.state(node) != Graph::ANYWHERE => reads.insert(access.class()),
                 Op::Store(access) => writes.insert(access.class()),
                 op if let Some(class) = op.touched_class() => {
                     reads.insert(class);

@@ -1,8 +1,8 @@
 //! Optimizations across calls. Each is a pass over a module whose graphs float; other graphs are left as they are.
 //!
 //! In the order that suits them: [`recognize_libm`], [`propagate_arguments`], [`make_calls_direct`],
-//! [`summarize_effects`], [`loop_tail_calls`], [`inline`], [`inline_sole_callees`], [`unroll_recursion`] and
-//! [`drop_dead_functions`].
+//! [`loop_tail_calls`], [`inline`], [`inline_sole_callees`], [`unroll_recursion`], [`drop_dead_functions`] and
+//! [`summarize_effects`]. Simplifying the graphs shows more constants and callees, so most are worth a second run.
 //!
 //! ```
 //! use shoal_ir_graph::{Report, text};
@@ -27,11 +27,10 @@
 //! # Invariants
 //! - An exported function keeps its signature and may have callers that the module does not show.
 //! - Of all that a program does, only whether it overflows its stack can change.
-//! - Nothing here simplifies a graph: where the size of a simplified one matters, the clean-up is an argument.
+//! - Nothing here simplifies a graph. [`inline`] takes a clean-up from its caller, which may do nothing.
 //!
 //! # Cost
-//! Linear in the module. Growth is capped for each function and in all, and only small graphs are cleaned up, so the
-//! passes run on one thread.
+//! Linear in the module. Growth is capped for each function and in all, so the passes run on one thread.
 #![forbid(unsafe_code)]
 
 mod arguments;

@@ -1,6 +1,6 @@
 //! What is known of the C maths library.
 
-use shoal_ir_graph::{Effects, FuncId, Function, Graph, Linkage, Module, NodeId, Op, Report, Stage, Type, UnaryOp};
+use shoal_ir_graph::{Effects, Emit, FuncId, Function, Graph, Linkage, Module, NodeId, Report, Stage, Type, UnaryOp};
 
 use crate::call_graph::CallGraph;
 
@@ -86,7 +86,8 @@ fn meaning(import: &Function) -> Option<Meaning> {
 
 fn replace_call(graph: &mut Graph, call: NodeId, op: UnaryOp) {
     if let Some(result) = graph.result(call) {
-        let value = graph.add(Op::Unary(op), graph.ty(result), &[graph.input(call, 1)], graph.position(call));
+        let (ty, argument) = (graph.ty(result), graph.operand(call));
+        let value = graph.at(call).unary(op, ty, argument);
         graph.replace(result, value);
     }
     graph.bypass(call);

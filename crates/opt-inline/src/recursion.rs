@@ -46,7 +46,7 @@ pub fn unroll_recursion(module: &mut Module, report: &mut Report) {
 fn has_own_loop(graph: &Graph) -> bool {
     let cfg = Cfg::new(graph);
     let loops = cfg.loops();
-    loops.all().any(|id| graph.input(cfg.head(loops.header(id)), 0) != Graph::START)
+    loops.all().any(|id| !graph.inputs(cfg.head(loops.header(id))).contains(&Graph::START))
 }
 
 /// How many copies make up the whole levels that fit.

@@ -1,6 +1,6 @@
 //! Putting a copy of a callee's graph in the place of a call.
 
-use shoal_ir_graph::{Graph, NodeId, NodeMap, Op, Type};
+use shoal_ir_graph::{Emit, Graph, NodeId, NodeMap, Op};
 
 /// Replaces `call` with the body of `callee`, and returns the calls in the copy.
 ///
@@ -8,17 +8,16 @@ use shoal_ir_graph::{Graph, NodeId, NodeMap, Op, Type};
 pub(crate) fn splice(graph: &mut Graph, call: NodeId, callee: &Graph) -> Vec<NodeId> {
     let (copies, calls) = copy_body(graph, call, callee);
     let copy = |node: NodeId| copies[node].unwrap_or(Graph::ANYWHERE);
-    let exits: Vec<&[NodeId]> = crate::returns(callee).map(|exit| callee.inputs(exit)).collect();
-    let position = graph.position(call);
-
-    let ends: Vec<NodeId> = exits.iter().map(|exit| copy(exit[0])).collect();
-    let end = if let [only] = ends[..] { only } else { graph.add(Op::Region, Type::Control, &ends, position) };
+    let exits: Vec<NodeId> = crate::returns(callee).collect();
+    let ends: Vec<NodeId> = exits.iter().map(|&exit| copy(callee.control(exit))).collect();
+    let end = if let [only] = ends[..] { only } else { graph.at(call).control(Op::Region, &ends) };
     if let Some(result) = graph.result(call) {
-        let values = exits.iter().map(|exit| copy(exit[1]));
-        let value = match exits[..] {
-            [] => graph.constant(graph.ty(result), 0),
-            [only] => copy(only[1]),
-            _ => graph.add(Op::Phi, graph.ty(result), &[end].into_iter().chain(values).collect::<Vec<_>>(), position),
+        let ty = graph.ty(result);
+        let values: Vec<NodeId> = exits.iter().filter_map(|&exit| callee.returned(exit)).map(copy).collect();
+        let value = match values[..] {
+            [] => graph.constant(ty, 0),
+            [only] => only,
+            _ => graph.at(call).phi(ty, end, &values),
         };
         graph.replace(result, value);
     }
@@ -36,8 +35,8 @@ fn copy_body(graph: &mut Graph, call: NodeId, callee: &Graph) -> (NodeMap<Option
         copies[node] = Some(match callee.op(node) {
             Op::Return => continue,
             op if op.is_leaf() && !callee.is_used(node) => continue,
-            Op::Start => graph.input(call, 0),
-            Op::Param(index) => graph.input(call, 1 + index as usize),
+            Op::Start => graph.control(call),
+            Op::Param(index) => graph.arguments(call)[index as usize],
             op => {
                 inputs.clear();
                 for (index, &input) in callee.inputs(node).iter().enumerate() {

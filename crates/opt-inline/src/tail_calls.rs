@@ -1,6 +1,6 @@
 //! Self tail calls as loops.
 
-use shoal_ir_graph::{BinaryOp, FuncId, Graph, Module, NodeId, Op, Position, Report, Signature, Stage, Type};
+use shoal_ir_graph::{BinaryOp, Emit, FuncId, Graph, Module, NodeId, Op, Report, Signature, Stage};
 
 use crate::{calls_of, returns};
 
@@ -21,7 +21,7 @@ pub fn loop_tail_calls(module: &mut Module, report: &mut Report) {
         }
         split_returns(graph);
         let exits: Vec<NodeId> = returns(graph).collect();
-        let is_uniform = exits.windows(2).all(|pair| graph.inputs(pair[0])[1..] == graph.inputs(pair[1])[1..]);
+        let is_uniform = exits.windows(2).all(|pair| graph.returned(pair[0]) == graph.returned(pair[1]));
         let tails: Vec<Tail> = exits.iter().filter_map(|&exit| Tail::find(graph, func, exit, is_uniform)).collect();
         // A recursion with no way out should report its stack overflow, not hang.
         if !tails.is_empty() && tails.len() < exits.len() {
@@ -40,16 +40,15 @@ pub fn loop_tail_calls(module: &mut Module, report: &mut Report) {
 fn split_returns(graph: &mut Graph) {
     let mut pending: Vec<NodeId> = returns(graph).collect();
     while let Some(exit) = pending.pop() {
-        let (region, value) = (graph.input(exit, 0), graph.inputs(exit).get(1).copied());
-        let is_own_phi = |node| graph.op(node) == Op::Phi && graph.input(node, 0) == region;
-        let phi = value.filter(|&value| is_own_phi(value) && graph.sole_user(value).is_some());
+        let (region, value) = (graph.control(exit), graph.returned(exit));
+        let phi = value.filter(|&value| graph.is_phi_of(value, region) && graph.sole_user(value).is_some());
         if graph.op(region) != Op::Region || graph.users(region).any(|user| user != exit && Some(user) != phi) {
             continue;
         }
         for index in 0..graph.inputs(region).len() {
-            let value = phi.map(|phi| graph.input(phi, 1 + index)).or(value);
+            let value = phi.map(|phi| graph.phi_values(phi)[index]).or(value);
             let inputs: Vec<NodeId> = [graph.input(region, index)].into_iter().chain(value).collect();
-            pending.push(graph.add(Op::Return, Type::Control, &inputs, graph.position(exit)));
+            pending.push(graph.at(exit).control(Op::Return, &inputs));
         }
         graph.remove(exit);
         graph.remove(region);
@@ -66,7 +65,7 @@ struct Tail {
 impl Tail {
     /// `is_uniform` says that every return gives the same node.
     fn find(graph: &Graph, func: FuncId, exit: NodeId, is_uniform: bool) -> Option<Self> {
-        let (call, returned) = (graph.input(exit, 0), graph.inputs(exit).get(1).copied());
+        let (call, returned) = (graph.control(exit), graph.returned(exit));
         // With nothing else hanging on the call, the other operands of the steps can be computed before it.
         if graph.op(call) != Op::Call(func)
             || graph.users(call).any(|user| user != exit && graph.op(user) != Op::Result)
@@ -83,10 +82,10 @@ impl Tail {
             match graph.op(user) {
                 Op::Return => return Some(Self { call, exit, steps: steps.into_iter().rev().collect() }),
                 Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul) => {}
-                Op::Binary(BinaryOp::Shl) if graph.input(user, 0) == value => {}
+                Op::Binary(BinaryOp::Shl) if graph.pair(user)[0] == value => {}
                 _ => return None,
             }
-            steps.push((user, usize::from(graph.input(user, 1) == value)));
+            steps.push((user, usize::from(graph.pair(user)[1] == value)));
             value = user;
         }
         None
@@ -103,40 +102,34 @@ struct Accumulators {
 impl Accumulators {
     /// The accumulators for the input `index` of `step`, given those for the step's value.
     fn through(self, graph: &mut Graph, step: NodeId, index: usize) -> Self {
-        let (Self { sum, factor }, other, position) = (self, graph.input(step, 1 - index), graph.position(step));
+        let (Self { sum, factor }, other) = (self, graph.pair(step)[1 - index]);
         let Op::Binary(op) = graph.op(step) else { return self };
+        let mut emit = graph.at(step);
         if matches!(op, BinaryOp::Mul | BinaryOp::Shl) {
-            return Self { sum, factor: binary(graph, op, factor, other, position) };
+            return Self { sum, factor: emit.binary(op, factor, other) };
         }
-        let scaled = binary(graph, BinaryOp::Mul, other, factor, position);
+        let scaled = emit.binary(BinaryOp::Mul, other, factor);
         if op == BinaryOp::Sub && index == 1 {
-            let zero = graph.constant(graph.ty(step), 0);
-            let factor = binary(graph, BinaryOp::Sub, zero, factor, position);
-            Self { sum: binary(graph, BinaryOp::Add, sum, scaled, position), factor }
+            Self { factor: emit.negate(factor), sum: emit.binary(BinaryOp::Add, sum, scaled) }
         } else {
-            Self { sum: binary(graph, op, sum, scaled, position), factor }
+            Self { sum: emit.binary(op, sum, scaled), factor }
         }
     }
 
-    fn apply(self, graph: &mut Graph, value: NodeId, position: Position) -> NodeId {
-        let scaled = binary(graph, BinaryOp::Mul, value, self.factor, position);
-        binary(graph, BinaryOp::Add, self.sum, scaled, position)
+    fn apply(self, emit: &mut impl Emit, value: NodeId) -> NodeId {
+        let scaled = emit.binary(BinaryOp::Mul, value, self.factor);
+        emit.binary(BinaryOp::Add, self.sum, scaled)
     }
-}
-
-fn binary(graph: &mut Graph, op: BinaryOp, a: NodeId, b: NodeId, position: Position) -> NodeId {
-    graph.add(Op::Binary(op), graph.ty(a), &[a, b], position)
 }
 
 /// An accumulator that no step changes is left as a useless phi, for the peephole to remove.
 fn make_loop(graph: &mut Graph, signature: &Signature, tails: &[Tail]) {
-    let position = graph.position(tails[0].call);
-    let header = graph.add(Op::Region, Type::Control, &[], position);
+    let header = graph.at(tails[0].call).control(Op::Region, &[]);
     graph.move_uses(Graph::START, header);
     graph.push_input(header, Graph::START);
     let mut phis = Vec::new();
     for (index, &ty) in signature.params().iter().enumerate() {
-        let (param, phi) = (graph.leaf(Op::Param(index as u32), ty), graph.add(Op::Phi, ty, &[header], position));
+        let (param, phi) = (graph.leaf(Op::Param(index as u32), ty), graph.at(header).phi(ty, header, &[]));
         graph.move_uses(param, phi);
         graph.push_input(phi, param);
         phis.push(phi);
@@ -144,15 +137,15 @@ fn make_loop(graph: &mut Graph, signature: &Signature, tails: &[Tail]) {
     let accumulators = signature.result().filter(|_| tails.iter().any(|tail| !tail.steps.is_empty())).map(|ty| {
         let [sum, factor] = [0, 1].map(|identity| {
             let identity = graph.constant(ty, identity);
-            graph.add(Op::Phi, ty, &[header, identity], position)
+            graph.at(header).phi(ty, header, &[identity])
         });
         Accumulators { sum, factor }
     });
 
     for tail in tails {
-        graph.push_input(header, graph.input(tail.call, 0));
+        graph.push_input(header, graph.control(tail.call));
         for (index, &phi) in phis.iter().enumerate() {
-            graph.push_input(phi, graph.input(tail.call, 1 + index));
+            graph.push_input(phi, graph.arguments(tail.call)[index]);
         }
         if let Some(current) = accumulators {
             let next = tail.steps.iter().fold(current, |outer, &(step, index)| outer.through(graph, step, index));
@@ -164,8 +157,9 @@ fn make_loop(graph: &mut Graph, signature: &Signature, tails: &[Tail]) {
     }
     if let Some(accumulators) = accumulators {
         for exit in returns(graph).collect::<Vec<_>>() {
-            let value = accumulators.apply(graph, graph.input(exit, 1), graph.position(exit));
-            graph.set_input(exit, 1, value);
+            let returned = graph.operand(exit);
+            let value = accumulators.apply(&mut graph.at(exit), returned);
+            graph.set_operand(exit, 0, value);
         }
     }
 }

@@ -1,16 +1,20 @@
 //! Optimizations of loops, mostly innermost ones, on a floating graph.
 //!
-//! - [`peel_loops`] runs the first iteration apart, so that invariant checks and the loads they guard leave the loop.
-//! - [`version_loops`] tests the ranges of a counted loop once, before a copy without checks, and unrolls small loops.
+//! - [`replace_exit_values`] computes what counters are after their loop, and deletes loops that did nothing else.
+//! - [`peel_loops`] runs the first trip apart, so that invariant checks and the loads they guard leave the loop.
+//! - [`hoist_checks`] tests the ranges of a counted loop once, before a copy without checks.
+//! - [`sink_stores`] makes a store to one place once, as the loop is left.
+//! - [`unroll_loops`] makes the trips of a small counted loop several at a time.
 //! - [`rotate_entry_loop`] lets a tail recursion reach its base case before it sets anything up.
 //! - [`reduce_loops`] takes the invariant parts of addresses, and multiplications of counters, out of loops.
 //!
-//! Code motion hoists invariants, memory forwarding keeps fields in registers, and the back end rotates loops as it lays
-//! them out. Run conditional elimination and the peephole before these passes and after them.
+//! What a counter or a count is, all of them learn from [`shoal_ir_graph::analysis::Nest`]. Code motion hoists
+//! invariants, memory forwarding keeps fields in registers, and the back end rotates loops as it lays them out. Run
+//! conditional elimination and the peephole before these passes and after them.
 //!
 //! # Invariants
 //! - A check that fails still fails at the same point, after the same effects: the original loop stays, for that case.
-//! - Nothing here knows a source language or a processor.
+//! - Nothing here knows a source language. Of the processor, [`reduce_loops_for`] knows what its target says.
 //!
 //! # Cost
 //! Near-linear. Only loops of bounded size are copied, in functions of up to 50,000 nodes. A pass may copy as many
@@ -44,22 +48,34 @@
 //! )?;
 //! let (graph, _) = module.graph_mut(module.find_function("sum").unwrap()).unwrap();
 //! let mut report = Report::default();
-//! shoal_opt_loop::version_loops(graph, &mut report);
+//! shoal_opt_loop::hoist_checks(graph, &mut report);
 //! assert_eq!(report.counter("checks hoisted"), 1);
 //! # Ok::<(), text::ParseError>(())
 //! ```
 #![forbid(unsafe_code)]
 
 mod body;
-mod counted;
-mod nest;
+mod exit_values;
 mod peel;
 mod reassociate;
 mod reduce;
 mod rotate;
+mod sink;
+mod unroll;
 mod version;
 
+use shoal_ir_graph::{Graph, Report};
+
+pub use exit_values::replace_exit_values;
 pub use peel::peel_loops;
-pub use reduce::reduce_loops;
+pub use reduce::{reduce_loops, reduce_loops_for};
 pub use rotate::rotate_entry_loop;
-pub use version::version_loops;
+pub use sink::sink_stores;
+pub use unroll::unroll_loops;
+pub use version::hoist_checks;
+
+/// [`hoist_checks`], and then [`unroll_loops`].
+pub fn version_loops(graph: &mut Graph, report: &mut Report) {
+    hoist_checks(graph, report);
+    unroll_loops(graph, report);
+}

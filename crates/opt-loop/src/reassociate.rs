@@ -1,10 +1,11 @@
 //! Reordering the terms of a sum, so that an iteration waits for the one before as briefly as it can.
 
-use shoal_ir_graph::{BinaryOp, Graph, NodeId, Op};
-
-use crate::nest::{Loop, Nest};
+use shoal_ir_graph::analysis::Loop;
+use shoal_ir_graph::{BinaryOp, Emit, Graph, NodeId, Op, Target, Work};
 
 const MAX_TERMS: usize = 8;
+/// How many operations before a term count towards when it is ready.
+const LOOKBACK: u32 = 4;
 /// When a value carried from the iteration before is taken to be ready. Counters run ahead of it.
 const CARRIED: u32 = 20;
 
@@ -39,16 +40,16 @@ pub(crate) fn is_long_sum(graph: &Graph, node: NodeId) -> bool {
 }
 
 /// Rebuilds the sum with its invariant terms first, where they are hoisted, and the term that is ready last at the end.
-pub(crate) fn reorder_terms(graph: &mut Graph, nest: &Nest, of: &Loop, root: NodeId) -> Option<()> {
+pub(crate) fn reorder_terms(graph: &mut Graph, shape: &Loop<'_>, target: &Target, root: NodeId) -> Option<()> {
     let op = joining_op(graph, root)?;
     let (mut terms, mut pending) = (Vec::new(), vec![(root, false, 0)]);
     while let Some((value, is_negated, depth)) = pending.pop() {
-        if value == root || is_inner(graph, value) && nest.varies(graph, of, value) {
+        if value == root || is_inner(graph, value) && shape.varies(graph, value) {
             let subtracts = graph.op(value) == Op::Binary(BinaryOp::Sub);
-            pending.push((graph.input(value, 1), is_negated != subtracts, depth + 1));
-            pending.push((graph.input(value, 0), is_negated, depth + 1));
+            let [left, right] = graph.pair(value);
+            pending.extend([(right, is_negated != subtracts, depth + 1), (left, is_negated, depth + 1)]);
         } else {
-            terms.push(Term { value, is_negated, depth, ready: ready_time(graph, nest, of, value, 4) });
+            terms.push(Term { value, is_negated, depth, ready: ready_time(graph, shape, target, value, LOOKBACK) });
         }
         if terms.len() + pending.len() > MAX_TERMS {
             return None;
@@ -66,30 +67,23 @@ pub(crate) fn reorder_terms(graph: &mut Graph, nest: &Nest, of: &Loop, root: Nod
         return None;
     }
 
-    let (ty, position) = (graph.ty(root), graph.position(root));
-    let sum = terms[1..].iter().fold(terms[0].value, |sum, term| {
-        graph.add(Op::Binary(if term.is_negated { BinaryOp::Sub } else { op }), ty, &[sum, term.value], position)
-    });
+    let mut emit = graph.at(root);
+    let join = |sum, term: &Term| emit.binary(if term.is_negated { BinaryOp::Sub } else { op }, sum, term.value);
+    let sum = terms[1..].iter().fold(terms[0].value, join);
     graph.replace(root, sum);
     Some(())
 }
 
-/// Roughly when `node` is ready, in cycles, looking `depth` levels down.
-fn ready_time(graph: &Graph, nest: &Nest, of: &Loop, node: NodeId, depth: u32) -> u32 {
-    let op = graph.op(node);
-    if graph.ty(node) == shoal_ir_graph::Type::Control || !nest.varies(graph, of, node) {
+/// Roughly when `node` is ready in its trip, looking `depth` levels down.
+fn ready_time(graph: &Graph, shape: &Loop<'_>, target: &Target, node: NodeId, depth: u32) -> u32 {
+    if !shape.varies(graph, node) {
         0
-    } else if nest.counter(graph, of, node).is_some() {
+    } else if shape.counter(graph, node).is_some() {
         1
-    } else if depth == 0 || !op.may_reorder() {
+    } else if depth == 0 || !graph.op(node).may_reorder() {
         CARRIED
     } else {
-        let latency = match op {
-            Op::Load(_) | Op::Binary(BinaryOp::Mul) => 3,
-            Op::Divide(_) => 12,
-            _ => 1,
-        };
-        latency
-            + graph.inputs(node).iter().map(|&input| ready_time(graph, nest, of, input, depth - 1)).max().unwrap_or(0)
+        let operands = graph.operands(node).iter().map(|&operand| ready_time(graph, shape, target, operand, depth - 1));
+        operands.max().unwrap_or(0) + target.time(Work::of(graph, node))
     }
 }

@@ -30,7 +30,7 @@ pub fn rotate_entry_loop(graph: &mut Graph, report: &mut Report) {
 
     let test = Fragment::enclose(graph, &schedule, &[block]);
     let mut names: HashMap<NodeId, NodeId> =
-        graph.phis(header).map(|phi| (phi, graph.input(phi, entry.index + 1))).collect();
+        graph.phis(header).map(|phi| (phi, graph.phi_values(phi)[entry.index])).collect();
     names.insert(header, Graph::START);
     test.copy(graph, &mut names, &[]);
     graph.remove_predecessor(header, entry.index);

@@ -2,6 +2,8 @@
 
 use shoal_ir_graph::{BinaryOp, Graph, NodeId, NodeMap, Op, Report, Type, Use, fold};
 
+use crate::engine::arm_taken;
+
 /// What is known of a node so far. It only ever moves down this list. Control is `Varying` once it is reached.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Fact {
@@ -44,7 +46,7 @@ pub fn propagate_constants(graph: &mut Graph, report: &mut Report) {
         }
     }
     for branch in reached {
-        if let Some(arm) = graph.as_const(graph.input(branch, 1)).map(|key| arm_taken(graph, branch, key)) {
+        if let Some(arm) = graph.as_const(graph.tested(branch)).map(|key| arm_taken(graph, branch, key)) {
             graph.fold_branch(branch, arm);
             found += 1;
         }
@@ -62,13 +64,6 @@ fn may_be_constant_phi(graph: &Graph, node: NodeId) -> bool {
     matches!(graph.op(node), Op::Phi)
         && inputs.iter().any(|&value| graph.as_const(value).is_some())
         && !inputs.iter().any(is_step)
-}
-
-fn arm_taken(graph: &Graph, branch: NodeId, key: i64) -> u32 {
-    match graph.op(branch) {
-        Op::Switch(table) => graph.switch_table(table).arm_for(key),
-        _ => u32::from(key == 0),
-    }
 }
 
 struct Solver<'g> {
@@ -99,22 +94,22 @@ impl Solver<'_> {
     }
 
     /// Passes news of `def` along one edge. A phi meets one input at a time, so a wide one stays linear.
-    fn follow(&mut self, def: NodeId, Use { user, index }: Use) {
-        let graph = self.graph;
-        let (op, inputs) = (graph.op(user), graph.inputs(user));
+    fn follow(&mut self, def: NodeId, edge: Use) {
+        let (graph, Use { user, index }) = (self.graph, edge);
+        let op = graph.op(user);
         match op {
             Op::Region => {
                 self.lower(user, Fact::Varying);
-                graph.phis(user).for_each(|phi| self.lower(phi, self.facts[graph.input(phi, index + 1)]));
+                graph.phis(user).for_each(|phi| self.lower(phi, self.facts[graph.phi_values(phi)[index]]));
             }
-            Op::Phi if index > 0 && self.facts[graph.input(inputs[0], index - 1)] != Fact::Unreached => {
+            Op::Phi if index > 0 && graph.deadline(edge).is_some_and(|end| self.facts[end] != Fact::Unreached) => {
                 self.lower(user, self.facts[def]);
             }
             Op::Phi => {}
             // A test that can run takes the fact of its key.
-            Op::Branch(_) | Op::Switch(_) if self.facts[inputs[0]] != Fact::Unreached => {
+            Op::Branch(_) | Op::Switch(_) if self.facts[graph.control(user)] != Fact::Unreached => {
                 self.reached.extend((index == 0).then_some(user));
-                self.lower(user, self.facts[inputs[1]]);
+                self.lower(user, self.facts[graph.tested(user)]);
             }
             Op::Arm(arm) if matches!(self.facts[def], Fact::Constant(key) if arm_taken(graph, def, key) != arm) => {}
             _ if op.is_control() && index > 0 => {}

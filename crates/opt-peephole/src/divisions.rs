@@ -13,9 +13,9 @@ pub(crate) struct Divisions(HashMap<(Op, [NodeId; 2]), NodeId>);
 impl Divisions {
     /// Of two equal divisions, keeps the one whose guard dominates the other's.
     pub(crate) fn share(&mut self, cx: &mut Rewriter<'_>, cfg: &Cfg, node: NodeId) -> Option<NodeId> {
-        let key = (cx.graph.op(node), [cx.graph.input(node, 1), cx.graph.input(node, 2)]);
+        let key = (cx.graph.op(node), cx.graph.pair(node));
         let other = self.0.insert(key, node).filter(|&other| other != node && cx.graph.op(other) == key.0)?;
-        let [guard, other_guard] = [node, other].map(|division| cx.graph.input(division, 0));
+        let [guard, other_guard] = [node, other].map(|division| cx.graph.guard(division));
         if !cfg.contains(guard) || !cfg.contains(other_guard) {
             return None;
         }

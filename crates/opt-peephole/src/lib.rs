@@ -7,8 +7,10 @@
 //!
 //! # Invariants
 //! - Each rule keeps the value of its node, at every point where that node could run.
-//! - Rules only match and build. The engine moves uses, collects the dead, and edits control between rounds.
-//! - Nothing here knows a source language or a processor.
+//! - A rule gives a replacement for its node, or edits that node in place; a branch's rule may also swap its arms. The
+//!   engine moves uses, collects the dead, and adds or removes control only between rounds.
+//! - When it ends, no two nodes are alike, and no rule matches on shapes alone. Debug builds assert that.
+//! - Nothing here knows a source language. Of the processor, [`reduce_strength_for`] knows what the [`Target`] says.
 //!
 //! # Cost
 //! Near-linear: inputs are visited before their uses, so most nodes are visited once. Every search has a fixed budget.
@@ -37,9 +39,8 @@ mod engine;
 mod memory;
 mod rewriter;
 mod rules;
-mod stamps;
 
-use shoal_ir_graph::{Graph, Report, Symbols};
+use shoal_ir_graph::{Graph, Report, Symbols, Target};
 
 pub use constants::propagate_constants;
 
@@ -53,8 +54,13 @@ pub fn peephole_shuffled(graph: &mut Graph, symbols: &Symbols, report: &mut Repo
     engine::run(graph, symbols, report, Some(seed));
 }
 
-/// Turns division by a constant into multiplication and some selects into arithmetic, and moves constants from indexes
-/// into offsets. Run it last.
+/// As [`reduce_strength_for`] the default target.
 pub fn reduce_strength(graph: &mut Graph, report: &mut Report) {
-    engine::run_late_rules(graph, report);
+    reduce_strength_for(graph, &Target::default(), report);
+}
+
+/// Turns division by a constant into multiplication and some selects into arithmetic, and moves constants from indexes
+/// into offsets, as far as `target` gains by it. Run it last.
+pub fn reduce_strength_for(graph: &mut Graph, target: &Target, report: &mut Report) {
+    engine::run_late_rules(graph, target, report);
 }

@@ -25,7 +25,7 @@ pub(super) fn find(graph: &Graph) -> Vec<NodeId> {
 
 fn fingerprint(graph: &Graph, phi: NodeId) -> u64 {
     let mut hasher = MixedHasher::default();
-    for &value in &graph.inputs(phi)[1..] {
+    for &value in graph.phi_values(phi) {
         let value = graph.unrefined(value);
         let operands = if graph.op(value).may_reorder() { graph.inputs(value) } else { &[] };
         // A sum ignores order, as commutative operations do.
@@ -39,7 +39,7 @@ fn fingerprint(graph: &Graph, phi: NodeId) -> u64 {
 fn outline(graph: &Graph, node: NodeId) -> u64 {
     let mut hasher = MixedHasher::default();
     match graph.op(node) {
-        Op::Phi => (graph.input(node, 0), graph.ty(node)).hash(&mut hasher),
+        Op::Phi => (graph.region_of(node), graph.ty(node)).hash(&mut hasher),
         op if op.may_reorder() => op.hash(&mut hasher),
         _ => node.hash(&mut hasher),
     }

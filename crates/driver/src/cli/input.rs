@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use shoal::ir::Module;
 use shoal::ir::text::{self, Names};
+use shoal::ir::{Graph, Module, Op, TrapReads};
 use shoal_lower::Entry;
 use shoal_source::{Diagnostic, FileId, Sources, Span};
 
@@ -73,6 +73,16 @@ impl Input {
 
     /// Makes the module. Only Simple has a choice of entries.
     pub(crate) fn lower(&self, entry: Entry) -> Outcome<Module> {
+        let mut module = self.lower_as_written(entry)?;
+        // However the command line runs a program, a trap ends the process.
+        let has_trap = |graph: &Graph| graph.nodes().any(|node| matches!(graph.op(node), Op::Trap(_)));
+        if module.trap_reads() == TrapReads::Unstated && module.graphs().any(|(_, graph)| has_trap(graph)) {
+            module.set_trap_reads(TrapReads::Hook);
+        }
+        Ok(module)
+    }
+
+    fn lower_as_written(&self, entry: Entry) -> Outcome<Module> {
         match &self.program {
             Program::Simple(checked) => {
                 on_deep_stack(checked, |program| shoal_lower::lower(program, &self.sources, entry))?

@@ -165,7 +165,9 @@ impl<'a> Session<'a> {
             self.times.push((pass.name, pass.time));
             let mut counters: Vec<_> = pass.report.counters().collect();
             counters.sort_unstable();
-            counters.extend(Some(("nodes left", pass.nodes as u64)).filter(|_| pass.nodes > 0));
+            if pass.changed > 0 {
+                counters.extend([("functions changed", pass.changed as u64), ("nodes left", pass.nodes as u64)]);
+            }
             for (counter, count) in counters {
                 _ = writeln!(self.statistics, "{:<16} {counter:<32} {count:>10}", pass.name);
             }

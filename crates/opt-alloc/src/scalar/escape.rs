@@ -1,8 +1,8 @@
 //! Finds where each object's address goes.
 
-use shoal_ir_graph::{BinaryOp, Cond, Graph, NodeId, NodeMap, Op, Type, Use};
+use shoal_ir_graph::{BinaryOp, Cond, Graph, NodeId, NodeMap, Op, Place, Role, Type, Use};
 
-use super::{BASE, Flow, accessed_type};
+use super::Flow;
 
 /// An object with more fields in use than this is better off in memory.
 const MAX_FIELDS: usize = 64;
@@ -42,22 +42,21 @@ pub(super) struct Member {
 pub(super) fn is_object(graph: &Graph, node: NodeId) -> bool {
     match graph.op(node) {
         Op::SlotAddr(_) => graph.is_used(node),
-        Op::Result => matches!(graph.op(graph.input(node, 0)), Op::Alloc(_)),
-        _ => false,
+        _ => graph.allocation_of(node).is_some(),
     }
 }
 
 /// The value under any number of refinements.
 pub(super) fn origin(graph: &Graph, mut node: NodeId) -> NodeId {
     while let Op::Refine(_) = graph.op(node) {
-        node = graph.input(node, 1);
+        node = graph.operand(node);
     }
     node
 }
 
 /// The length, if `address` is that of a new array.
 pub(super) fn array_length(graph: &Graph, address: NodeId) -> Option<NodeId> {
-    (graph.op(address) == Op::Result).then(|| graph.inputs(graph.input(address, 0)).get(1).copied())?
+    graph.allocation_of(address)?.length
 }
 
 /// The field that holds an array's length.
@@ -75,7 +74,7 @@ pub(super) fn webs(graph: &Graph) -> Vec<Web> {
             }
             let uses = Uses::of(graph, address);
             pending.extend(uses.phi_edges.iter().map(|edge| edge.user));
-            let sources = if graph.op(address) == Op::Phi { &graph.inputs(address)[1..] } else { &[] };
+            let sources = if graph.op(address) == Op::Phi { graph.phi_values(address) } else { &[] };
             for source in sources.iter().map(|&source| origin(graph, source)) {
                 match graph.op(source) {
                     Op::Const(0) => web.has_null = true,
@@ -110,23 +109,20 @@ impl Uses {
         while let Some((alias, start)) = aliases.pop() {
             for edge in graph.uses(alias) {
                 let Use { user, index } = edge;
-                let constant = |input: usize| graph.inputs(user).get(input).map_or(Some(0), |&at| graph.as_const(at));
                 match graph.op(user) {
                     Op::Refine(_) => aliases.push((user, start)),
-                    Op::Binary(BinaryOp::PtrAdd) if let Some(bytes) = constant(1) => {
+                    _ if let Some((_, bytes)) = graph.as_binary_const(user, BinaryOp::PtrAdd) => {
                         uses.has_interior = true;
                         aliases.push((user, start.wrapping_add(bytes)));
                     }
-                    Op::Load(access) | Op::Store(access)
-                        if index == BASE
-                            && let Some(element) = constant(BASE + 1) =>
+                    _ if graph.role(edge) == Role::Base
+                        && let Some((offset, ty)) = constant_field(graph, user) =>
                     {
-                        let offset = element.wrapping_mul(access.scale().into()).wrapping_add(access.offset().into());
-                        uses.accesses.push((user, (start.wrapping_add(offset), accessed_type(graph, user))));
+                        uses.accesses.push((user, (start.wrapping_add(offset), ty)));
                     }
                     Op::Phi if !uses.has_interior || origin(graph, alias) == address => uses.phi_edges.push(edge),
                     Op::Compare(Cond::Eq | Cond::Ne) if start == 0 => {
-                        if constant(1 - index) != Some(0) {
+                        if graph.as_const(graph.pair(user)[1 - index]) != Some(0) {
                             uses.comparisons.push(user);
                         }
                     }
@@ -136,6 +132,13 @@ impl Uses {
         }
         uses
     }
+}
+
+/// The field of its base that a load or store touches, unless that depends on an index.
+fn constant_field(graph: &Graph, node: NodeId) -> Option<Field> {
+    let Place { index, access, ty, .. } = graph.as_place(node)?;
+    let element = index.map_or(Some(0), |index| graph.as_const(index))?;
+    Some((element.wrapping_mul(access.scale().into()).wrapping_add(access.offset().into()), ty))
 }
 
 impl Web {
@@ -172,7 +175,7 @@ fn is_settled_when_shared(graph: &Graph, flow: &Flow, member: &Member) -> bool {
     if graph.op(member.address) == Op::Phi {
         return stores.count() == 0;
     }
-    let ends = member.uses.phi_edges.iter().map(|edge| graph.input(graph.input(edge.user, 0), edge.index - 1));
+    let ends = member.uses.phi_edges.iter().filter_map(|&edge| graph.deadline(edge));
     let Some(shared) = ends.map(|end| cfg.block_of(end)).reduce(|a, b| cfg.dominators().common(a, b)) else {
         return true;
     };

@@ -1,8 +1,8 @@
 //! Puts the fields of virtual objects into SSA form, with phis at iterated dominance frontiers (Cytron et al., 1991).
 
-use shoal_ir_graph::analysis::Cfg;
+use shoal_ir_graph::analysis::Frontiers;
 use shoal_ir_graph::hash::HashMap;
-use shoal_ir_graph::{BlockId, Cond, Graph, NodeId, Op, Report, Type, UnaryOp};
+use shoal_ir_graph::{Cond, Emit, Graph, NodeId, Op, Report, Type, Use};
 
 use super::Flow;
 use super::escape::{Field, LENGTH, Member, Web, array_length, origin};
@@ -20,7 +20,7 @@ pub(super) fn replace(graph: &mut Graph, flow: &Flow, webs: &[Web], report: &mut
         let mut merged: HashMap<NodeId, Vec<NodeId>> = HashMap::default();
         for member in &web.members {
             if is_phi(graph, member) {
-                let region = graph.input(member.address, 0);
+                let region = graph.region_of(member.address);
                 merged.insert(member.address, fields.iter().map(|field| blank_phi(graph, region, field.1)).collect());
             }
         }
@@ -30,11 +30,8 @@ pub(super) fn replace(graph: &mut Graph, flow: &Flow, webs: &[Web], report: &mut
                     Some(phis) => phis[index],
                     None => initial_value(graph, member.address, field),
                 };
-                let readers = member.uses.phi_edges.iter().map(|edge| {
-                    let end = graph.input(graph.input(edge.user, 0), edge.index - 1);
-                    (end, merged[&edge.user][index], edge.index)
-                });
-                let readers: Vec<Reader> = readers.collect();
+                let reader = |&edge: &Use| Some((graph.deadline(edge)?, merged[&edge.user][index], edge.index));
+                let readers: Vec<Reader> = member.uses.phi_edges.iter().filter_map(reader).collect();
                 rewrite.promote(graph, member, field, initial, &readers);
             }
             for &comparison in &member.uses.comparisons {
@@ -52,22 +49,21 @@ pub(super) fn replace(graph: &mut Graph, flow: &Flow, webs: &[Web], report: &mut
 
 /// An address that goes nowhere equals only itself.
 fn decide(graph: &mut Graph, comparison: NodeId, rewrite: &mut Rewrite<'_>) {
-    let is_same = origin(graph, graph.input(comparison, 0)) == origin(graph, graph.input(comparison, 1));
-    let holds = is_same == (graph.op(comparison) == Op::Compare(Cond::Eq));
+    let [left, right] = graph.pair(comparison).map(|operand| origin(graph, operand));
+    let holds = (left == right) == (graph.op(comparison) == Op::Compare(Cond::Eq));
     rewrite.values.push((comparison, graph.constant(Type::I8, holds.into())));
 }
 
 fn initial_value(graph: &mut Graph, address: NodeId, field: Field) -> NodeId {
     match array_length(graph, address).filter(|_| field == LENGTH) {
-        Some(length) => graph.add(Op::Unary(UnaryOp::Trunc), Type::I32, &[length], graph.position(address)),
+        Some(length) => graph.at(address).truncate(Type::I32, length),
         None => graph.constant(field.1, 0),
     }
 }
 
 fn blank_phi(graph: &mut Graph, region: NodeId, ty: Type) -> NodeId {
-    let mut inputs = vec![graph.constant(ty, 0); 1 + graph.inputs(region).len()];
-    inputs[0] = region;
-    graph.add(Op::Phi, ty, &inputs, graph.position(region))
+    let zeros = vec![graph.constant(ty, 0); graph.inputs(region).len()];
+    graph.at(region).phi(ty, region, &zeros)
 }
 
 /// A point, and the node and input that get a field's value there.
@@ -85,10 +81,7 @@ enum Event {
 /// Edits that wait until every object has been read, since one object's load may be what another stores.
 pub(super) struct Rewrite<'a> {
     flow: &'a Flow,
-    frontiers: Vec<Vec<BlockId>>,
-    /// For each block, the last field that was given a phi there. Fields count from 1.
-    merged_for: Vec<u32>,
-    field_count: u32,
+    frontiers: Frontiers,
     /// Each old value, and the new one or the store that has it.
     values: Vec<(NodeId, NodeId)>,
     dead_effects: Vec<NodeId>,
@@ -96,8 +89,7 @@ pub(super) struct Rewrite<'a> {
 
 impl<'a> Rewrite<'a> {
     pub(super) fn new(flow: &'a Flow) -> Self {
-        let (frontiers, merged_for) = (frontiers(&flow.cfg), vec![0; flow.cfg.block_count()]);
-        Self { flow, frontiers, merged_for, field_count: 0, values: Vec::new(), dead_effects: Vec::new() }
+        Self { flow, frontiers: Frontiers::new(&flow.cfg), values: Vec::new(), dead_effects: Vec::new() }
     }
 
     /// Finds the value of one field for each of its loads and for `readers`.
@@ -123,22 +115,17 @@ impl<'a> Rewrite<'a> {
             }
         }
 
-        self.field_count += 1;
         let home = cfg.block_of(points[member.address]);
-        while let Some(block) = written.pop() {
-            for &merge in &self.frontiers[block.index()] {
-                let is_in_scope = merge != home && cfg.dominators().dominates(home, merge);
-                if is_in_scope
-                    && std::mem::replace(&mut self.merged_for[merge.index()], self.field_count) != self.field_count
-                {
-                    let (region, phi) = (cfg.head(merge), blank_phi(graph, cfg.head(merge), field.1));
-                    events.push((region, Event::Write(phi)));
-                    let ends = cfg.predecessors(merge).iter().map(|&from| cfg.tail(from)).enumerate();
-                    events.extend(ends.map(|(index, end)| (end, Event::Input(phi, 1 + index))));
-                    written.push(merge);
-                }
+        self.frontiers.iterate(&mut written, |merge| {
+            let is_in_scope = merge != home && cfg.dominators().dominates(home, merge);
+            if is_in_scope {
+                let (region, phi) = (cfg.head(merge), blank_phi(graph, cfg.head(merge), field.1));
+                events.push((region, Event::Write(phi)));
+                let ends = cfg.predecessors(merge).iter().map(|&from| cfg.tail(from)).enumerate();
+                events.extend(ends.map(|(index, end)| (end, Event::Input(phi, 1 + index))));
             }
-        }
+            is_in_scope
+        });
 
         events.sort_by_key(|&(point, event)| {
             (cfg.dominators().subtree(cfg.block_of(point)).start, cfg.rank(point), event)
@@ -176,22 +163,5 @@ impl<'a> Rewrite<'a> {
 }
 
 fn value_of(graph: &Graph, source: NodeId) -> NodeId {
-    if graph.op(source).is_effect() { graph.input(source, 1) } else { source }
-}
-
-fn frontiers(cfg: &Cfg) -> Vec<Vec<BlockId>> {
-    let dominators = cfg.dominators();
-    let mut frontiers = vec![Vec::new(); cfg.block_count()];
-    for merge in cfg.blocks().filter(|&block| cfg.predecessors(block).len() > 1) {
-        for &predecessor in cfg.predecessors(merge) {
-            let above = std::iter::successors(Some(predecessor), |&block| dominators.parent(block));
-            for block in above.take_while(|&block| Some(block) != dominators.parent(merge)) {
-                if frontiers[block.index()].last() == Some(&merge) {
-                    break;
-                }
-                frontiers[block.index()].push(merge);
-            }
-        }
-    }
-    frontiers
+    graph.as_store(source).map_or(source, |store| store.value)
 }

@@ -6,7 +6,7 @@ mod sink;
 mod split;
 
 use shoal_ir_graph::analysis::{Cfg, Loops, earliest_points, inputs_first};
-use shoal_ir_graph::{Graph, NodeId, NodeMap, Op, Report, Stage, Type};
+use shoal_ir_graph::{Graph, NodeId, NodeMap, Report, Stage};
 
 use escape::Web;
 
@@ -55,12 +55,4 @@ impl Flow {
         let points = earliest_points(graph, &cfg, &inputs_first(graph, &cfg));
         Self { loops: cfg.loops(), cfg, points }
     }
-}
-
-/// The index of the base among the inputs of a load or store.
-const BASE: usize = 2;
-
-/// The type that a load or store moves.
-fn accessed_type(graph: &Graph, access: NodeId) -> Type {
-    if matches!(graph.op(access), Op::Store(_)) { graph.ty(graph.input(access, 1)) } else { graph.ty(access) }
 }

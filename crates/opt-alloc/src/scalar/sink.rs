@@ -1,11 +1,13 @@
 //! Moves an allocation to the one part of the function in which the object escapes.
 
 use shoal_ir_graph::analysis::Cfg;
-use shoal_ir_graph::{Access, AliasClass, BlockId, Classes, Graph, NodeId, Op, Report, Type, Use};
+use shoal_ir_graph::{
+    Access, AliasClass, Allocation, BlockId, Classes, Emit, Graph, NodeId, Op, Place, Report, Type, Use,
+};
 
+use super::Flow;
 use super::escape::{self, Field, Member, Web};
 use super::fields::Rewrite;
-use super::{BASE, Flow};
 
 /// How many blocks a search may visit, which keeps the pass linear.
 const REACH: usize = 64;
@@ -16,8 +18,9 @@ struct Plan {
     /// The point after which the object is made.
     head: NodeId,
     fields: Vec<Field>,
-    /// The edges that are to read its new address.
+    /// The edges, and the loads and stores, that are to read its new address.
     real_uses: Vec<Use>,
+    real_accesses: Vec<NodeId>,
 }
 
 /// Returns whether any allocation moved.
@@ -32,9 +35,9 @@ pub(super) fn sink(graph: &mut Graph, flow: &Flow, webs: Vec<Web>, report: &mut 
     // A load may have been told that its bytes are as they were before the new stores.
     for node in (0..graph.id_bound()).map(NodeId::new) {
         if matches!(graph.op(node), Op::Load(access) if written.may_alias(access.class()))
-            && graph.input(node, 1) != Graph::ANYWHERE
+            && graph.state(node) != Graph::ANYWHERE
         {
-            graph.set_input(node, 1, flow.points[node]);
+            graph.set_state(node, flow.points[node]);
         }
     }
 
@@ -57,8 +60,7 @@ pub(super) fn sink(graph: &mut Graph, flow: &Flow, webs: Vec<Web>, report: &mut 
 
 fn plan(graph: &Graph, flow: &Flow, mut member: Member) -> Option<Plan> {
     let Flow { cfg, points, .. } = flow;
-    let allocation = *graph.inputs(member.address).first()?;
-    let Op::Alloc(layout) = graph.op(allocation) else { return None };
+    let Allocation { node: allocation, layout, .. } = graph.allocation_of(member.address)?;
     let fields = escape::fields(graph, std::slice::from_ref(&member))?;
     let is_inside =
         |&(offset, ty): &Field| (0..=i64::from(layout.fixed_bytes()) - i64::from(ty.bytes())).contains(&offset);
@@ -68,11 +70,8 @@ fn plan(graph: &Graph, flow: &Flow, mut member: Member) -> Option<Plan> {
         return None;
     }
 
-    let mut real_uses = [uses.escapes.as_slice(), &uses.phi_edges].concat();
-    let block_of = |edge: &Use| match graph.op(edge.user) {
-        Op::Phi => Some(cfg.block_of(graph.input(graph.input(edge.user, 0), edge.index - 1))),
-        op => op.is_control().then(|| cfg.block_of(edge.user)),
-    };
+    let real_uses = [uses.escapes.as_slice(), &uses.phi_edges].concat();
+    let block_of = |&edge: &Use| graph.deadline(edge).map(|point| cfg.block_of(point));
     let target = real_uses.iter().map(block_of).reduce(|a, b| Some(cfg.dominators().common(a?, b?)))??;
     let (home, head) = (cfg.block_of(allocation), cfg.head(target));
     if target == home || !can_avoid(graph, cfg, home, target) {
@@ -80,11 +79,11 @@ fn plan(graph: &Graph, flow: &Flow, mut member: Member) -> Option<Plan> {
     }
 
     let is_real = |access: NodeId| points[access] != head && cfg.dominates(head, points[access]);
-    let real = uses.accesses.extract_if(.., |&mut (access, _)| is_real(access));
-    real_uses.extend(real.map(|(user, _)| Use { user, index: BASE }));
+    let real_accesses =
+        uses.accesses.extract_if(.., |&mut (access, _)| is_real(access)).map(|(access, _)| access).collect();
     let later = reachable(cfg, target, home)?;
     let sees_stale = uses.accesses.iter().any(|&(access, _)| later.contains(&cfg.block_of(points[access])));
-    (!sees_stale && !later.contains(&target)).then_some(Plan { member, head, fields, real_uses })
+    (!sees_stale && !later.contains(&target)).then_some(Plan { member, head, fields, real_uses, real_accesses })
 }
 
 /// Whether some path from `home` returns, or comes round again, without passing `target`.
@@ -124,17 +123,22 @@ fn stores(graph: &Graph, plan: &Plan) -> Vec<(Field, AliasClass)> {
 
 /// Adds the new allocation and its stores, whose values are still to be set.
 fn materialize(graph: &mut Graph, plan: &Plan) -> Vec<(Field, NodeId)> {
-    let old = graph.input(plan.member.address, 0);
-    let (position, next) = (graph.position(old), graph.next_control(plan.head).expect("every block goes on or ends"));
-    let mut control = graph.add(graph.op(old), Type::Control, &[plan.head], position);
-    let address = graph.add(Op::Result, Type::Ptr, &[control], position);
+    let old = graph.effect_of(plan.member.address);
+    let (op, next) = (graph.op(old), graph.next_control(plan.head).expect("every block goes on or ends"));
+    let mut control = graph.at(old).control(op, &[plan.head]);
+    let address = graph.at(old).add(Op::Result, Type::Ptr, &[control]);
     let mut made = Vec::new();
-    for (field, class) in stores(graph, plan) {
-        let inputs = [control, graph.constant(field.1, 0), address];
-        control = graph.add(Op::Store(Access::new(class).at(field.0 as i32)), Type::Control, &inputs, position);
+    for (field @ (offset, ty), class) in stores(graph, plan) {
+        let (place, zero) = (Place::new(address, Access::new(class).at(offset as i32), ty), graph.constant(ty, 0));
+        control = graph.at(old).store(control, place, zero);
         made.push((field, control));
     }
     graph.set_input(next.user, next.index, control);
     plan.real_uses.iter().for_each(|edge| graph.set_input(edge.user, edge.index, address));
+    for &access in &plan.real_accesses {
+        let Some(mut place) = graph.as_place(access) else { continue };
+        place.base = address;
+        graph.set_place(access, place);
+    }
     made
 }

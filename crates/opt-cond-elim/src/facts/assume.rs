@@ -1,9 +1,10 @@
 //! Learning from the outcome of a test.
 
-use shoal_ir_graph::{BinaryOp, Cond, NodeId, Op, Stamp, Type, UnaryOp, stamp};
+use shoal_ir_graph::{BinaryOp, Comparison, Cond, NodeId, Op, Stamp, Type, UnaryOp, stamp};
 
+use super::prove::BUDGET;
 use super::relations::Relation;
-use super::{Facts, Side, Term, as_offset};
+use super::{Facts, Side, Term};
 
 /// How many operations deep a fact is passed back to the operands that it implies something of.
 const DEPTH: u32 = 6;
@@ -26,6 +27,11 @@ impl Facts<'_> {
         self.learn(value, stamp, DEPTH);
     }
 
+    /// Records that `a cond b`.
+    pub(crate) fn assume_order(&mut self, cond: Cond, a: NodeId, b: NodeId) {
+        self.assume_compare(cond, a, b, DEPTH);
+    }
+
     /// Records that `bound` limits `value` on this side.
     pub(crate) fn assume_bound(&mut self, value: NodeId, side: Side, bound: Term) {
         let ty = self.graph.ty(value);
@@ -40,7 +46,9 @@ impl Facts<'_> {
     /// `on_false` elsewhere, and the condition compares just those.
     pub(crate) fn assume_extremum(&mut self, chosen: NodeId, condition: NodeId, on_true: NodeId, on_false: NodeId) {
         let graph = self.graph;
-        let (Op::Compare(Cond::Slt | Cond::Sle), &[less, more]) = (graph.op(condition), graph.inputs(condition)) else {
+        let Some(Comparison { cond: Cond::Slt | Cond::Sle, left: less, right: more, .. }) =
+            graph.as_comparison(condition)
+        else {
             return;
         };
         let side = match [less, more].map(|value| graph.unrefined(value)) {
@@ -63,7 +71,7 @@ impl Facts<'_> {
 
     fn pass_back(&mut self, value: NodeId, stamp: Stamp, depth: u32) {
         let (graph, ty) = (self.graph, stamp.ty());
-        if let Some((base, offset)) = as_offset(graph, value) {
+        if let Some((base, offset)) = graph.as_offset(value) {
             return self.learn(base, stamp::binary(BinaryOp::Sub, stamp, Stamp::constant(ty, offset)), depth);
         }
         match (graph.op(value), graph.inputs(value), stamp.truth()) {
@@ -78,13 +86,17 @@ impl Facts<'_> {
                 self.narrow(a, left);
                 self.narrow(b, right);
             }
-            (Op::Binary(BinaryOp::And), &[a, b], Some(truth @ true))
-            | (Op::Binary(BinaryOp::Or), &[a, b], Some(truth @ false)) => {
-                self.learn(a, truth_stamp(ty, truth), depth);
-                self.learn(b, truth_stamp(ty, truth), depth);
+            (Op::Binary(op @ (BinaryOp::And | BinaryOp::Or)), &[a, b], _) => {
+                self.learn(a, stamp::left_operand(op, stamp, self.stamp(b)), depth);
+                self.learn(b, stamp::left_operand(op, stamp, self.stamp(a)), depth);
             }
-            (Op::Binary(BinaryOp::Xor), &[a, b], _) if graph.as_const(b).is_some() => {
-                self.learn(a, stamp::binary(BinaryOp::Xor, stamp, self.stamp(b)), depth);
+            (Op::Binary(op @ (BinaryOp::Xor | BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Sar)), &[a, b], _)
+                if graph.as_const(b).is_some() =>
+            {
+                self.learn(a, stamp::left_operand(op, stamp, self.stamp(b)), depth);
+            }
+            (Op::Unary(UnaryOp::Trunc), &[wide], _) => {
+                self.learn(wide, Stamp::with_bits(graph.ty(wide), stamp.known_zeros(), stamp.known_ones()), depth);
             }
             (Op::Binary(BinaryOp::Sub), &[a, b], _) if self.is_exact(BinaryOp::Sub, a, b) => {
                 let (a, b) = (self.term(a), self.term(b));
@@ -120,6 +132,12 @@ impl Facts<'_> {
             }
             Cond::Ne if self.at_most(a, b, 0) => self.assume_compare(Cond::Slt, a, b, depth),
             Cond::Ne if self.at_most(b, a, 0) => self.assume_compare(Cond::Slt, b, a, depth),
+            Cond::Ne if self.is_below_unsigned(a, b, false, &mut { BUDGET }) => {
+                self.assume_compare(Cond::Ult, a, b, depth)
+            }
+            Cond::Ne if self.is_below_unsigned(b, a, false, &mut { BUDGET }) => {
+                self.assume_compare(Cond::Ult, b, a, depth)
+            }
             Cond::Ne => self.relations.add(a.max(b), Side::Upper, a.min(b), Relation::Differs),
         }
     }

@@ -110,15 +110,12 @@ impl<'a> Facts<'a> {
     /// Most arithmetic is on values of which nothing is known. This saves making their stamps.
     #[inline]
     fn is_surely_full(&self, node: NodeId) -> bool {
-        let unknown = |index: usize| {
-            let input = self.graph.input(node, index);
-            self.learnt(input).is_none() && !matches!(self.graph.op(input), Op::Const(_))
-        };
-        match self.graph.op(node) {
-            Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Xor) => unknown(0) || unknown(1),
-            Op::Binary(BinaryOp::Mul) => unknown(0) && self.stamp(self.graph.input(node, 1)).known_zeros() & 1 == 0,
-            Op::Binary(_) if self.graph.ty(node).is_float() => unknown(0) || unknown(1),
-            _ => false,
+        let (Op::Binary(op), &[a, b]) = (self.graph.op(node), self.graph.inputs(node)) else { return false };
+        let unknown = |input: NodeId| self.learnt(input).is_none() && !matches!(self.graph.op(input), Op::Const(_));
+        match op {
+            BinaryOp::Add | BinaryOp::Sub | BinaryOp::Xor => unknown(a) || unknown(b),
+            BinaryOp::Mul => unknown(a) && self.stamp(b).known_zeros() & 1 == 0,
+            _ => self.graph.ty(node).is_float() && (unknown(a) || unknown(b)),
         }
     }
 
@@ -162,13 +159,11 @@ impl<'a> Facts<'a> {
 
     fn refresh(&mut self, node: NodeId, depth: u32) {
         let graph = self.graph;
-        let operands = match graph.op(node) {
-            Op::Divide(_) | Op::Refine(_) => &graph.inputs(node)[1..],
-            op if op.is_arithmetic() => graph.inputs(node),
-            _ => return,
-        };
+        if !graph.op(node).may_reorder() || matches!(graph.op(node), Op::Load(_)) {
+            return;
+        }
         let mut newest = 0;
-        for &operand in operands {
+        for &operand in graph.operands(node) {
             if depth > 1 {
                 self.refresh(operand, depth - 1);
             }
@@ -177,38 +172,5 @@ impl<'a> Facts<'a> {
         if newest >= self.slots[node.index()].evaluated && self.narrow(node, self.transfer(node)).is_some() {
             self.slots[node.index()].evaluated = self.stamps.len() as u32;
         }
-    }
-}
-
-/// `value` as another value plus a constant, wrapping.
-#[inline]
-pub(crate) fn as_offset(graph: &Graph, value: NodeId) -> Option<(NodeId, i64)> {
-    match (graph.op(value), graph.inputs(value)) {
-        (Op::Binary(BinaryOp::Add), &[a, b]) => match graph.as_const(b) {
-            Some(offset) => Some((a, offset)),
-            None => Some((b, graph.as_const(a)?)),
-        },
-        (Op::Binary(BinaryOp::Sub), &[a, b]) => Some((a, graph.as_const(b)?.checked_neg()?)),
-        _ => None,
-    }
-}
-
-/// The two values of which `value` is perhaps the mean, as `(a + b) / 2` or `a + (b - a) / 2`, with the sum or the
-/// difference that is halved.
-pub(crate) fn as_mean(graph: &Graph, value: NodeId) -> Option<([NodeId; 2], NodeId)> {
-    let halved = |half: NodeId, inner: BinaryOp| {
-        let whole = match (graph.op(half), graph.inputs(half)) {
-            (Op::Binary(BinaryOp::Sar | BinaryOp::Shr), &[whole, by]) if graph.as_const(by) == Some(1) => whole,
-            (Op::Divide(op), &[_, whole, by]) if !op.is_remainder() && graph.as_const(by) == Some(2) => whole,
-            _ => return None,
-        };
-        let operand = |index| graph.unrefined(graph.input(whole, index));
-        (graph.op(whole) == Op::Binary(inner)).then(|| ([operand(0), operand(1)], whole))
-    };
-    match (graph.op(value), graph.inputs(value)) {
-        (Op::Binary(BinaryOp::Add), &[a, b]) => [(a, b), (b, a)].into_iter().find_map(|(low, half)| {
-            halved(half, BinaryOp::Sub).filter(|&([_, subtracted], _)| subtracted == graph.unrefined(low))
-        }),
-        _ => halved(value, BinaryOp::Add),
     }
 }

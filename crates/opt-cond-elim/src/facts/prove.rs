@@ -5,10 +5,10 @@
 use shoal_ir_graph::{BinaryOp, Cond, DivideOp, NodeId, Op, Type, UnaryOp, stamp};
 
 use super::relations::Relation;
-use super::{Facts, Side, as_mean, as_offset};
+use super::{Facts, Side};
 
 /// How many values one search may expand. This also bounds its recursion.
-const BUDGET: u32 = 24;
+pub(super) const BUDGET: u32 = 24;
 
 /// A value, read as signed, plus a constant; or a constant alone.
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +46,8 @@ impl Facts<'_> {
         }
     }
 
-    fn decide(&mut self, cond: Cond, a: NodeId, b: NodeId) -> Option<bool> {
+    /// Whether `a cond b`, if that is known.
+    pub(crate) fn decide(&mut self, cond: Cond, a: NodeId, b: NodeId) -> Option<bool> {
         if let Some(outcome) = stamp::decide(cond, self.best(a), self.best(b)) {
             return Some(outcome);
         }
@@ -87,15 +88,30 @@ impl Facts<'_> {
         }
     }
 
-    fn is_below_unsigned(&self, a: NodeId, b: NodeId, strict: bool, budget: &mut u32) -> bool {
+    pub(super) fn is_below_unsigned(&self, a: NodeId, b: NodeId, strict: bool, budget: &mut u32) -> bool {
         if a == b || *budget == 0 {
             return a == b && !strict;
         }
         *budget -= 1;
-        self.relations.of(a, Side::Upper).any(|(other, relation)| match relation {
+        let is_related = self.relations.of(a, Side::Upper).any(|(other, relation)| match relation {
             Relation::Unsigned { strict: step } => self.is_below_unsigned(other, b, strict && !step, budget),
             _ => false,
-        })
+        });
+        is_related || self.is_below_unsigned_by_operands(a, b, strict, budget)
+    }
+
+    fn is_below_unsigned_by_operands(&self, a: NodeId, b: NodeId, strict: bool, budget: &mut u32) -> bool {
+        let graph = self.graph;
+        let mut below = |a, b, strict| self.is_below_unsigned(graph.unrefined(a), graph.unrefined(b), strict, budget);
+        match (graph.as_offset(a), graph.as_unary(a, UnaryOp::Zext).zip(graph.as_unary(b, UnaryOp::Zext))) {
+            // What is below some value is not the greatest, so one more does not wrap.
+            (Some((less, 1)), _) => !strict && below(less, b, true),
+            (Some((more, offset)), _) if offset < 0 => {
+                self.stamp(more).umin() >= offset.unsigned_abs() && below(more, b, false)
+            }
+            (_, Some((a, b))) => graph.ty(a) == graph.ty(b) && below(a, b, strict),
+            _ => false,
+        }
     }
 
     pub(crate) fn is_non_negative(&self, value: NodeId) -> bool {
@@ -145,7 +161,7 @@ impl Facts<'_> {
             (Op::Refine(_), &[_, input]) | (Op::Unary(UnaryOp::Sext), &[input]) => Some((input, 0)),
             (Op::Unary(UnaryOp::Trunc), &[input]) => self.fits(input, 0, graph.ty(value)).then_some((input, 0)),
             (Op::Binary(_), _) => {
-                let (base, offset) = as_offset(graph, value)?;
+                let (base, offset) = graph.as_offset(value)?;
                 self.fits(base, offset.into(), graph.ty(value)).then_some((base, offset.into()))
             }
             _ => None,
@@ -249,7 +265,7 @@ impl Facts<'_> {
 
     /// A mean lies between its two values, and since it rounds down, below the greater if they differ.
     fn mean_reaches(&self, value: NodeId, slack: i128, goal: &Goal, budget: &mut u32) -> bool {
-        let Some(([a, b], halved)) = as_mean(self.graph, value) else { return false };
+        let Some(([a, b], halved)) = self.graph.as_mean(value) else { return false };
         let Op::Binary(op) = self.graph.op(halved) else { return false };
         if !self.is_exact(op, a, b) || !self.search(halved, Side::Lower, Term::ZERO, budget) {
             return false;

@@ -3,7 +3,7 @@
 use shoal_ir_graph::{Graph, NodeId};
 
 /// A direction on the number line. Written as a sign, one rule serves both.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Side {
     Upper,
     Lower,

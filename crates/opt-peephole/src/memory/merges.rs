@@ -1,8 +1,9 @@
 //! Forwarding through merges and around loops, which keeps a field in a register.
 
-use shoal_ir_graph::{Graph, LoopId, NodeId, Op};
+use shoal_ir_graph::analysis::Location;
+use shoal_ir_graph::{Emit, Graph, Load, NodeId, Op};
 
-use super::{Content, Location, Memory};
+use super::{Content, Memory, Part, available};
 use crate::rewriter::Rewriter;
 
 /// The most incoming edges that one search follows.
@@ -11,7 +12,8 @@ const MAX_EDGES: usize = 48;
 /// Where a new phi's value comes from, on one edge.
 #[derive(Clone, Copy)]
 enum Source {
-    Value(NodeId),
+    Stored(Part),
+    Held(NodeId),
     Zero,
     /// The phi of the plan's region with this index.
     Phi(usize),
@@ -36,21 +38,18 @@ impl Memory<'_> {
         location: &Location,
         merge: NodeId,
     ) -> Option<NodeId> {
+        let (load, ty) = (cx.graph.as_load(load).filter(|_| cx.graph.op(merge) == Op::Region)?, location.ty());
         let plan = self.plan(cx.graph, load, location, merge)?;
-        let phis: Vec<NodeId> =
-            plan.regions.iter().map(|&(region, _)| cx.add(Op::Phi, location.ty, &[region])).collect();
+        let phis: Vec<NodeId> = plan.regions.iter().map(|&(region, _)| cx.phi(ty, region, &[])).collect();
         let mut sources = plan.sources.into_iter();
         for (&(region, merged), &phi) in plan.regions.iter().zip(&phis) {
             for source in sources.by_ref().take(cx.graph.inputs(region).len()) {
                 let value = match source {
-                    Source::Value(value) => value,
-                    Source::Zero => cx.graph.constant(location.ty, 0),
+                    Source::Stored(part) => part.emit(cx, ty),
+                    Source::Held(value) => value,
+                    Source::Zero => cx.constant(ty, 0),
                     Source::Phi(index) => phis[index],
-                    Source::Reload(state) => {
-                        let mut inputs = cx.graph.inputs(load).to_vec();
-                        inputs[1] = state;
-                        cx.build(cx.graph.op(load), location.ty, &inputs)
-                    }
+                    Source::Reload(state) => cx.load(load.guard, state, load.place),
                 };
                 cx.graph.push_input(phi, value);
             }
@@ -59,42 +58,41 @@ impl Memory<'_> {
         Some(phis[0])
     }
 
-    fn plan(&self, graph: &Graph, load: NodeId, location: &Location, merge: NodeId) -> Option<Plan> {
+    fn plan(&self, graph: &Graph, load: Load, location: &Location, merge: NodeId) -> Option<Plan> {
         // An index that is a phi of the merge names another element on each way in: `a[i - 1]` was `a[i]`.
-        let moving = location.index.filter(|&(index, _)| graph.op(index) == Op::Phi && graph.input(index, 0) == merge);
-        let fixed_part = if moving.is_some() { Location { index: None, ..*location } } else { *location };
-        if !self.is_mergeable(graph, &fixed_part, merge) {
+        let moves = |part: NodeId| part != location.base() && graph.is_phi_of(part, merge);
+        let is_moving = location.parts().any(moves);
+        if !available::are_above(graph, self.cfg, location.parts().filter(|&part| !moves(part)), merge) {
             return None;
         }
-        let loops = self.loops.get_or_init(|| self.cfg.loops());
-        let home: Option<LoopId> = loops.innermost(self.cfg.block_of(merge));
+        let loops = self.cfg.loops();
+        let home = loops.innermost(self.cfg.block_of(merge));
         let is_at_home = |point: NodeId| home.is_none_or(|home| loops.contains(home, self.cfg.block_of(point)));
+        let may_reload = |region: NodeId, end: NodeId| {
+            let inputs = load.place.parts().chain([load.guard]);
+            !is_moving && !is_at_home(end) && available::are_above(graph, self.cfg, inputs, region)
+        };
 
         let mut plan = Plan { regions: vec![(merge, *location)], sources: Vec::new() };
         let mut done = 0;
         while let Some(&(region, merged)) = plan.regions.get(done) {
-            done += 1;
             if plan.sources.len() + graph.inputs(region).len() > MAX_EDGES {
                 return None;
             }
             for (way, &end) in graph.inputs(region).iter().enumerate() {
-                let sought = match moving {
-                    Some((phi, scale)) if done == 1 => fixed_part.indexed(graph, graph.input(phi, way + 1), scale),
-                    _ => merged,
-                };
+                let sought = if is_moving && done == 0 { merged.on_way_in(graph, merge, way)? } else { merged };
                 let source = match self.content(graph, &sought, end) {
-                    Content::Stored(value) => Source::Value(value),
+                    Content::Stored(part) => Source::Stored(part),
                     Content::Zero => Source::Zero,
                     Content::LeftBy(write) => {
-                        let held = self.held.get(&(sought, write)).copied().filter(|&value| !graph.is_removed(value));
                         if let Some(index) = plan.regions.iter().position(|&planned| planned == (write, sought)) {
                             Source::Phi(index)
-                        } else if let Some(value) = held.filter(|&value| self.serves(graph, value, end)) {
-                            Source::Value(value)
+                        } else if let Some(value) = self.held_at(graph, &sought, write, end) {
+                            Source::Held(value)
                         } else if is_at_home(write) && self.is_mergeable(graph, &sought, write) {
                             plan.regions.push((write, sought));
                             Source::Phi(plan.regions.len() - 1)
-                        } else if moving.is_none() && !is_at_home(end) && self.is_safe_above(graph, load, region) {
+                        } else if may_reload(region, end) {
                             Source::Reload(end)
                         } else {
                             return None;
@@ -103,28 +101,19 @@ impl Memory<'_> {
                 };
                 plan.sources.push(source);
             }
+            done += 1;
         }
         Some(plan)
     }
 
+    /// A load or phi that is available at `point`, with what `write` left in `location`.
+    fn held_at(&self, graph: &Graph, location: &Location, write: NodeId, point: NodeId) -> Option<NodeId> {
+        let value = self.held.get(&(*location, write)).copied().filter(|&value| !graph.is_removed(value))?;
+        available::needs(graph, self.cfg, value, location).are_met_at(self.cfg, point).then_some(value)
+    }
+
     /// Whether `write` is a merge, and `location` the same bytes on every way into it.
     fn is_mergeable(&self, graph: &Graph, location: &Location, write: NodeId) -> bool {
-        let address = [Some(location.base), location.index.map(|(index, _)| index)];
-        graph.op(write) == Op::Region && address.into_iter().flatten().all(|part| self.is_above(graph, part, write, 4))
-    }
-
-    /// Whether `load` could run on every way into `region`.
-    fn is_safe_above(&self, graph: &Graph, load: NodeId, region: NodeId) -> bool {
-        let inputs = graph.inputs(load);
-        [inputs[0]].iter().chain(&inputs[2..]).all(|&input| self.is_above(graph, input, region, 5))
-    }
-
-    /// Whether `node` is surely defined before `region`, looking `depth` levels down.
-    fn is_above(&self, graph: &Graph, node: NodeId, region: NodeId, depth: u32) -> bool {
-        match graph.op(node) {
-            op if op.is_control() => node != region && self.cfg.dominates(node, region),
-            Op::Phi | Op::Result => self.is_above(graph, graph.input(node, 0), region, 0),
-            _ => graph.inputs(node).iter().all(|&input| depth > 0 && self.is_above(graph, input, region, depth - 1)),
-        }
+        graph.op(write) == Op::Region && available::are_above(graph, self.cfg, location.parts(), write)
     }
 }

@@ -1,26 +1,25 @@
 //! Loads and stores: each load is tied to the last write of its own class, and goes if its value is already at hand.
 
+mod available;
 mod dead;
-mod location;
 mod merges;
 
 use std::cell::OnceCell;
 
-use shoal_ir_graph::analysis::{Cfg, Loops, Writes};
+use shoal_ir_graph::analysis::{Aliases, Cfg, Location, Overlap, Writes};
 use shoal_ir_graph::hash::HashMap;
-use shoal_ir_graph::{Graph, Linkage, NodeId, Op, Stamp, Symbols, Type};
-
-pub(crate) use dead::remove_dead_effects;
+use shoal_ir_graph::{
+    AliasClass, BinaryOp, Data, Emit, Graph, Linkage, NodeId, Op, Stamp, Symbol, Symbols, Type, UnaryOp,
+};
 
 use crate::rewriter::Rewriter;
-use location::{Location, allocation};
 
 /// What one round knows of memory. Control must not change while it lives.
 pub(crate) struct Memory<'a> {
     cfg: &'a Cfg,
     symbols: &'a Symbols,
+    aliases: Aliases<'a>,
     writes: OnceCell<Writes>,
-    loops: OnceCell<Loops>,
     /// For a location and the write that it last saw: a load or phi that holds its value.
     held: HashMap<(Location, NodeId), NodeId>,
 }
@@ -28,18 +27,27 @@ pub(crate) struct Memory<'a> {
 /// What a location holds at some point.
 #[derive(Clone, Copy)]
 enum Content {
-    Stored(NodeId),
+    Stored(Part),
     Zero,
     /// Whatever this call, overlapping store or merge, or the function's caller, left.
     LeftBy(NodeId),
 }
 
-/// How many stores to other places a search looks past.
-const MAX_SKIPPED_STORES: usize = 12;
+/// The bytes of a stored value, from an offset on.
+#[derive(Clone, Copy)]
+struct Part {
+    value: NodeId,
+    offset: u32,
+}
+
+/// How many writes to other places a search looks past.
+const MAX_SKIPPED_WRITES: usize = 12;
+/// A data object with more addresses than this is not searched for one.
+const MAX_ADDRESSES: usize = 256;
 
 impl<'a> Memory<'a> {
     pub(crate) fn new(cfg: &'a Cfg, symbols: &'a Symbols) -> Self {
-        Self { cfg, symbols, writes: OnceCell::new(), loops: OnceCell::new(), held: HashMap::default() }
+        Self { cfg, symbols, aliases: Aliases::new(symbols), writes: OnceCell::new(), held: HashMap::default() }
     }
 
     pub(crate) fn simplify_load(&mut self, cx: &mut Rewriter<'_>, load: NodeId) -> Option<NodeId> {
@@ -47,112 +55,141 @@ impl<'a> Memory<'a> {
         if let Some(value) = self.unchanging_value(cx, &location) {
             return Some(value);
         }
-        let state = cx.graph.input(load, 1);
+        let state = cx.graph.state(load);
         if state == Graph::ANYWHERE {
-            return self.share(cx, load, (location, Graph::START));
+            return self.share(cx, load, &location, Graph::START);
         }
         // This is what splits memory: the load no longer depends on writes of other classes.
         let version = self.last_write(cx.graph, &location, state);
-        cx.graph.set_input(load, 1, version);
-        match self.content(cx.graph, &location, version) {
-            Content::Stored(value) => Some(value),
-            Content::Zero => Some(cx.graph.constant(location.ty, 0)),
+        cx.graph.set_state(load, version);
+        match self.content_since(cx.graph, &location, version) {
+            Content::Stored(part) => Some(part.emit(cx, location.ty())),
+            Content::Zero => Some(cx.constant(location.ty(), 0)),
             Content::LeftBy(write) => {
-                self.share(cx, load, (location, write)).or_else(|| self.merge_values(cx, load, &location, write))
+                self.share(cx, load, &location, write).or_else(|| self.merge_values(cx, load, &location, write))
             }
         }
-    }
-
-    /// The stores that write what is already there.
-    pub(crate) fn needless_stores(&self, graph: &Graph) -> Vec<NodeId> {
-        let is_needless = |&store: &NodeId| {
-            let Some(location) = Location::of(graph, store) else { return false };
-            let value = graph.input(store, 1);
-            let loaded_from = Location::of(graph, value).filter(|source| *source == location);
-            if loaded_from.is_none() && graph.as_const(value) != Some(0) {
-                return false;
-            }
-            match self.content(graph, &location, graph.input(store, 0)) {
-                Content::Stored(known) => known == value,
-                Content::Zero => loaded_from.is_none(),
-                Content::LeftBy(write) => loaded_from.is_some() && graph.input(value, 1) == write,
-            }
-        };
-        self.cfg.blocks().flat_map(|block| self.cfg.chain(block)).copied().filter(is_needless).collect()
     }
 
     fn last_write(&self, graph: &Graph, location: &Location, point: NodeId) -> NodeId {
         let writes = self.writes.get_or_init(|| Writes::new(graph, self.cfg, self.symbols));
-        writes.last_write(self.cfg, location.class, point)
+        writes.last_write(self.cfg, location.class(), point)
     }
 
     /// What `location` holds just after `point`.
     fn content(&self, graph: &Graph, location: &Location, point: NodeId) -> Content {
-        let mut write = self.last_write(graph, location, point);
-        for _ in 0..MAX_SKIPPED_STORES {
-            if location.zeroed_by(graph).is_some_and(|allocation| self.cfg.dominates(write, allocation)) {
+        self.content_since(graph, location, self.last_write(graph, location, point))
+    }
+
+    /// The same, given the last write of its class.
+    fn content_since(&self, graph: &Graph, location: &Location, mut write: NodeId) -> Content {
+        let allocation = zeroed_by(graph, location);
+        for _ in 0..MAX_SKIPPED_WRITES {
+            if allocation.is_some_and(|allocation| self.cfg.dominates(write, allocation)) {
                 return Content::Zero;
             }
-            match Location::of(graph, write) {
-                Some(stored) if stored.is_same(location) => return Content::Stored(graph.input(write, 1)),
-                Some(stored) if stored.is_apart(graph, location) => {
-                    write = self.last_write(graph, location, graph.input(write, 0));
-                }
-                _ => break,
+            let is_missed = match graph.as_store(write).zip(Location::of(graph, write)) {
+                Some((store, stored)) => match self.aliases.overlap(graph, &stored, location) {
+                    // An address made from other bits could be loaded from before the test that makes it one.
+                    Overlap::Contains(offset) if location.ty() != Type::Ptr || stored.ty() == Type::Ptr => {
+                        return Content::Stored(Part { value: store.value, offset });
+                    }
+                    overlap => overlap == Overlap::None,
+                },
+                None => graph.op(write).is_effect() && !self.aliases.may_write(graph, write, location),
+            };
+            if !is_missed {
+                break;
             }
+            write = self.last_write(graph, location, graph.control(write));
         }
         Content::LeftBy(write)
     }
 
     /// An array's length, or read-only data.
     fn unchanging_value(&self, cx: &mut Rewriter<'_>, location: &Location) -> Option<NodeId> {
-        let Location { base, index: None, offset, ty, .. } = *location else { return None };
+        let (base, offset, ty) = (location.base(), location.offset().as_constant()?, location.ty());
         if let Op::DataAddr(id) = cx.graph.op(base) {
-            let data =
-                Some(self.symbols.data(id)).filter(|data| !data.is_writable() && data.linkage() != Linkage::Import)?;
-            let start = usize::try_from(offset).ok().filter(|_| data.addresses().is_empty())?;
-            let bytes = data.bytes().get(start..)?.get(..ty.bytes() as usize)?;
-            return Some(cx.graph.constant(ty, bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | i64::from(byte))));
+            let leaf = read_only_value(self.symbols.data(id), offset.try_into().ok()?, ty)?;
+            return Some(cx.graph.leaf(leaf, ty));
         }
-        let (array, _) = allocation(cx.graph, base).filter(|_| offset == 0 && ty == Type::I32)?;
-        let length = *cx.graph.inputs(array).get(1)?;
-        let fits = Op::Refine(cx.graph.intern_stamp(Stamp::unsigned(Type::I64, 0, u32::MAX.into())));
-        let length = cx.build(fits, Type::I64, &[array, length]);
+        let array = cx.graph.allocation_of(base).filter(|_| offset == 0 && ty == Type::I32)?;
+        let length = cx.refine(array.node, array.length?, Stamp::unsigned(Type::I64, 0, u32::MAX.into()));
         Some(cx.truncate(Type::I32, length))
     }
 
     /// Of two loads of one value, keeps the one that may run wherever the other may.
-    fn share(&mut self, cx: &mut Rewriter<'_>, load: NodeId, key: (Location, NodeId)) -> Option<NodeId> {
-        let other = self.held.insert(key, load).filter(|&other| other != load && !cx.graph.is_removed(other))?;
-        if self.serves(cx.graph, other, self.anchor(cx.graph, load)) {
-            self.held.insert(key, other);
+    fn share(&mut self, cx: &mut Rewriter<'_>, load: NodeId, location: &Location, write: NodeId) -> Option<NodeId> {
+        let held = self.held.entry((*location, write)).or_insert(load);
+        let other = std::mem::replace(held, load);
+        if other == load || cx.graph.is_removed(other) {
+            return None;
+        }
+        let [own_needs, other_needs] = [load, other].map(|value| available::needs(cx.graph, self.cfg, value, location));
+        if other_needs.are_met_at(self.cfg, own_needs.point) {
+            *held = other;
             return Some(other);
         }
-        if self.serves(cx.graph, load, self.anchor(cx.graph, other)) {
+        if own_needs.are_met_at(self.cfg, other_needs.point) {
             cx.replace(other, load);
         }
         None
     }
+}
 
-    fn serves(&self, graph: &Graph, value: NodeId, point: NodeId) -> bool {
-        self.cfg.dominates(self.anchor(graph, value), point)
-    }
-
-    /// The first point at which a load or phi may run, given its location's own base and index.
-    fn anchor(&self, graph: &Graph, value: NodeId) -> NodeId {
-        let mut anchor = Graph::START;
-        for &input in graph.inputs(value).iter().take(if graph.op(value) == Op::Phi { 1 } else { 4 }) {
-            let mut bound = input;
-            while let Op::Refine(_) = graph.op(bound) {
-                anchor = self.later(anchor, graph.input(bound, 0));
-                bound = graph.input(bound, 1);
-            }
-            anchor = self.later(anchor, bound);
+impl Part {
+    /// The value that a load of type `ty` finds there. Memory has the low byte first.
+    fn emit(self, cx: &mut Rewriter<'_>, ty: Type) -> NodeId {
+        let stored = cx.graph.ty(self.value);
+        if stored == ty {
+            return self.value;
         }
-        anchor
+        let bits = match stored {
+            Type::Ptr => cx.unary(UnaryOp::PtrToInt, Type::I64, self.value),
+            _ if stored.is_float() => cx.unary(UnaryOp::Bitcast, bits_of(stored), self.value),
+            _ => self.value,
+        };
+        let shifted = cx.binary_const(BinaryOp::Shr, bits, i64::from(8 * self.offset));
+        let low = cx.truncate(bits_of(ty), shifted);
+        if ty.is_float() { cx.unary(UnaryOp::Bitcast, ty, low) } else { low }
     }
+}
 
-    fn later(&self, point: NodeId, other: NodeId) -> NodeId {
-        if self.cfg.contains(other) { self.cfg.later(point, other) } else { point }
+fn bits_of(ty: Type) -> Type {
+    match ty {
+        Type::F32 => Type::I32,
+        Type::F64 => Type::I64,
+        _ => ty,
+    }
+}
+
+/// The allocation that zeroed these bytes.
+fn zeroed_by(graph: &Graph, location: &Location) -> Option<NodeId> {
+    let allocation = graph.allocation_of(location.base())?;
+    // An index may be anything, so only the class keeps such an access off the length.
+    let may_be_first = match location.offset().as_constant() {
+        Some(offset) => offset < 4,
+        None => location.class().may_alias(AliasClass::ALLOCATOR),
+    };
+    let may_be_length = allocation.length.is_some() && may_be_first;
+    (!may_be_length).then_some(allocation.node)
+}
+
+/// The constant or address of type `ty` at `offset`, if `data` never changes.
+fn read_only_value(data: &Data, offset: u64, ty: Type) -> Option<Op> {
+    let end = offset + u64::from(ty.bytes());
+    if data.is_writable() || data.linkage() == Linkage::Import || end > data.size() {
+        return None;
+    }
+    let addresses = Some(data.addresses()).filter(|addresses| addresses.len() <= MAX_ADDRESSES)?;
+    match addresses.iter().find(|&&(at, _)| at < end && offset < at + 8) {
+        Some(&(at, _)) if at != offset || ty != Type::Ptr => None,
+        Some(&(_, Symbol::Function(function))) => Some(Op::FuncAddr(function)),
+        Some(&(_, Symbol::Data(data))) => Some(Op::DataAddr(data)),
+        Some(_) => None,
+        None => {
+            let bytes = (offset..end).map(|at| data.bytes().get(at as usize).copied().unwrap_or(0));
+            Some(Op::Const(ty.wrap(bytes.rev().fold(0, |bits, byte| bits << 8 | i64::from(byte)))))
+        }
     }
 }

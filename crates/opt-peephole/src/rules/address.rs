@@ -1,64 +1,55 @@
 //! Moving the constant parts of an address into its offset.
 
 use shoal_ir_graph::BinaryOp::{Add, PtrAdd, Shl};
-use shoal_ir_graph::{Access, NodeId, Op, Type};
+use shoal_ir_graph::{Access, Emit, NodeId, Role, Target, Type};
 
 use crate::rewriter::Rewriter;
 
-/// Where the base and the index are among the inputs of both loads and stores.
-const BASE: usize = 2;
-const INDEX: usize = 3;
+/// A sum with more uses than this is judged by these.
+const USES_SEEN: usize = 16;
 
 pub(super) fn pointer_sum(cx: &mut Rewriter<'_>, base: NodeId, bytes: NodeId) -> Option<NodeId> {
     let bytes = cx.as_const(bytes)?;
     if bytes == 0 {
         return Some(base);
     }
-    let (base, inner) = cx.with_const(base, PtrAdd)?;
-    let sum = cx.graph.constant(Type::I64, inner.wrapping_add(bytes));
+    let (base, inner) = cx.graph.as_binary_const(base, PtrAdd)?;
+    let sum = cx.constant(Type::I64, inner.wrapping_add(bytes));
     Some(cx.binary(PtrAdd, base, sum))
 }
 
-pub(super) fn fold_constants(cx: &mut Rewriter<'_>, node: NodeId, access: Access) -> Option<NodeId> {
-    let index = cx.graph.inputs(node).get(INDEX).copied();
-    if let Some(moved) = index.and_then(|index| displaced(access, cx.as_const(index)?, access.scale())) {
-        cx.graph.swap_remove_input(node, INDEX);
-        return Some(set_access(cx, node, moved.scaled(1)));
+pub(super) fn fold_constants(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
+    let old = cx.graph.as_place(node)?;
+    let mut new = old;
+    if let Some(moved) = old.index.and_then(|index| displaced(old.access, cx.as_const(index)?, old.access.scale())) {
+        (new.index, new.access) = (None, moved.scaled(1));
+        return Some(cx.set_place(node, old, new));
     }
-    let [base, bytes] = cx.operands(cx.graph.input(node, BASE), PtrAdd)?;
+    let [base, bytes] = cx.graph.as_binary(old.base, PtrAdd)?;
+    new.base = base;
     match cx.as_const(bytes) {
-        Some(bytes) => set_access(cx, node, displaced(access, bytes, 1)?),
-        None if index.is_none() => {
-            let (index, shift) =
-                cx.with_const(bytes, Shl).filter(|(_, shift)| (0..4).contains(shift)).unwrap_or((bytes, 0));
-            cx.graph.push_input(node, index);
-            set_access(cx, node, access.scaled(1 << shift))
+        Some(bytes) => new.access = displaced(old.access, bytes, 1)?,
+        None if old.index.is_none() => {
+            let scaled = cx.graph.as_binary_const(bytes, Shl).filter(|(_, shift)| (0..4).contains(shift));
+            let (index, shift) = scaled.unwrap_or((bytes, 0));
+            (new.index, new.access) = (Some(index), old.access.scaled(1 << shift));
         }
         None => return None,
-    };
-    Some(cx.set_input(node, BASE, base))
+    }
+    Some(cx.set_place(node, old, new))
 }
 
 /// `a[i + c]` reads at an offset from `a[i]`, once no check needs the sum.
-pub(super) fn fold_index_sum(cx: &mut Rewriter<'_>, node: NodeId, access: Access) -> Option<NodeId> {
-    let sum = *cx.graph.inputs(node).get(INDEX)?;
-    let (index, constant) = cx.with_const(sum, Add)?;
-    let is_index =
-        |edge: shoal_ir_graph::Use| edge.index == INDEX && matches!(cx.graph.op(edge.user), Op::Load(_) | Op::Store(_));
-    if !cx.graph.uses(sum).take(16).all(is_index) {
-        return None;
-    }
-    set_access(cx, node, displaced(access, constant, access.scale())?);
-    Some(cx.set_input(node, INDEX, index))
+pub(super) fn fold_index_sum(cx: &mut Rewriter<'_>, target: &Target, node: NodeId) -> Option<NodeId> {
+    let old = cx.graph.as_place(node)?;
+    let (sum, mut new) = (old.index?, old);
+    let (index, constant) = cx.graph.as_binary_const(sum, Add)?;
+    (new.index, new.access) = (Some(index), displaced(old.access, constant, old.access.scale())?);
+    let is_only_an_index = cx.graph.uses(sum).take(USES_SEEN).all(|edge| cx.graph.role(edge) == Role::Index);
+    (is_only_an_index && target.has_address(new.access)).then(|| cx.set_place(node, old, new))
 }
 
 fn displaced(access: Access, count: i64, scale: u8) -> Option<Access> {
     let offset = count.checked_mul(scale.into())?.checked_add(access.offset().into())?;
     Some(access.at(offset.try_into().ok()?))
-}
-
-fn set_access(cx: &mut Rewriter<'_>, node: NodeId, access: Access) -> NodeId {
-    let is_load = matches!(cx.graph.op(node), Op::Load(_));
-    cx.graph.set_op(node, if is_load { Op::Load(access) } else { Op::Store(access) });
-    node
 }

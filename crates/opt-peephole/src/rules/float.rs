@@ -2,7 +2,7 @@
 
 use shoal_ir_graph::BinaryOp::{self, FAdd, FDiv, FMul, FSub};
 use shoal_ir_graph::UnaryOp::{self, Bitcast, FAbs, FNeg, FloatConvert, Sqrt};
-use shoal_ir_graph::{NodeId, Op, Type, fold};
+use shoal_ir_graph::{Emit, NodeId, Op, Type, fold};
 
 use crate::rewriter::Rewriter;
 
@@ -24,11 +24,11 @@ pub(super) fn binary(cx: &mut Rewriter<'_>, op: BinaryOp, a: NodeId, b: NodeId) 
 }
 
 pub(super) fn unary(cx: &mut Rewriter<'_>, node: NodeId, op: UnaryOp) -> Option<NodeId> {
-    let (ty, operand) = (cx.graph.ty(node), cx.graph.input(node, 0));
+    let (ty, operand) = (cx.graph.ty(node), cx.graph.operand(node));
     match op {
-        FNeg | Bitcast => cx.operand(operand, op),
-        FAbs => cx.operand(operand, FAbs).map(|_| operand),
-        FloatConvert if ty == Type::F32 => cx.operand(operand, FloatConvert).or_else(|| in_single(cx, operand)),
+        FNeg | Bitcast => cx.graph.as_unary(operand, op),
+        FAbs => cx.graph.as_unary(operand, FAbs).map(|_| operand),
+        FloatConvert if ty == Type::F32 => cx.graph.as_unary(operand, FloatConvert).or_else(|| in_single(cx, operand)),
         _ => None,
     }
 }
@@ -41,11 +41,11 @@ fn in_single(cx: &mut Rewriter<'_>, double: NodeId) -> Option<NodeId> {
     }
     let is_exact = |bits: i64| fold::from_float(Type::F64, f64::from(fold::to_float(Type::F64, bits) as f32)) == bits;
     let mut operands = cx.graph.inputs(double).to_vec();
-    if !operands.iter().all(|&x| cx.operand(x, FloatConvert).is_some() || cx.as_const(x).is_some_and(is_exact)) {
+    if !operands.iter().all(|&x| cx.graph.as_unary(x, FloatConvert).is_some() || cx.as_const(x).is_some_and(is_exact)) {
         return None;
     }
     for x in &mut operands {
-        *x = cx.operand(*x, FloatConvert).unwrap_or_else(|| cx.build(Op::Unary(FloatConvert), Type::F32, &[*x]));
+        *x = cx.graph.as_unary(*x, FloatConvert).unwrap_or_else(|| cx.unary(FloatConvert, Type::F32, *x));
     }
-    Some(cx.build(op, Type::F32, &operands))
+    Some(cx.value(op, Type::F32, &operands))
 }

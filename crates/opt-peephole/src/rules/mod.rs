@@ -11,7 +11,7 @@ mod division;
 mod float;
 mod width;
 
-use shoal_ir_graph::{BinaryOp, Graph, NodeId, Op, UnaryOp, fold};
+use shoal_ir_graph::{BinaryOp, Emit, Feature, Graph, NodeId, Op, Target, UnaryOp, fold};
 
 use crate::rewriter::Rewriter;
 
@@ -19,7 +19,7 @@ use crate::rewriter::Rewriter;
 pub(crate) fn simplify(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
     let (op, ty) = (cx.graph.op(node), cx.graph.ty(node));
     if let Some(bits) = fold::node(cx.graph, op, ty, cx.graph.inputs(node), |input| cx.as_const(input)) {
-        return Some(cx.graph.constant(ty, bits));
+        return Some(cx.constant(ty, bits));
     }
     match op {
         Op::Binary(op) if op.is_commutative() && order_operands(cx, node) => Some(node),
@@ -33,13 +33,13 @@ pub(crate) fn simplify(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
         Op::Phi => choice::phi(cx, node).or_else(|| width::phi(cx, node)),
         Op::Refine(stamp) => choice::refinement(cx, node, stamp),
         Op::Branch(hint) => compare::branch(cx, node, hint),
-        Op::Load(access) | Op::Store(access) => address::fold_constants(cx, node, access),
+        Op::Load(_) | Op::Store(_) => address::fold_constants(cx, node),
         _ => None,
     }
 }
 
 fn binary(cx: &mut Rewriter<'_>, node: NodeId, op: BinaryOp) -> Option<NodeId> {
-    let [a, b] = cx.pair(node);
+    let [a, b] = cx.graph.pair(node);
     match op {
         BinaryOp::Add => arithmetic::add(cx, a, b).or_else(|| bits::rotation(cx, op, a, b)),
         BinaryOp::Sub => arithmetic::subtract(cx, a, b).or_else(|| division::remainder(cx, a, b)),
@@ -57,31 +57,30 @@ fn binary(cx: &mut Rewriter<'_>, node: NodeId, op: BinaryOp) -> Option<NodeId> {
 /// Puts a constant on the right, and otherwise the older operand on the left, so that `a + b` and `b + a` are one
 /// value. Returns whether it swapped them.
 fn order_operands(cx: &mut Rewriter<'_>, node: NodeId) -> bool {
-    let [a, b] = cx.pair(node);
+    let [a, b] = cx.graph.pair(node);
     let is_misordered = (cx.as_const(a).is_some(), a) > (cx.as_const(b).is_some(), b);
     if is_misordered {
-        cx.graph.set_input(node, 0, b);
-        cx.graph.set_input(node, 1, a);
+        cx.graph.set_operand(node, 0, b);
+        cx.graph.set_operand(node, 1, a);
     }
     is_misordered
 }
 
 /// Whether [`simplify_late`] may apply to `node`.
 pub(crate) fn is_late_candidate(graph: &Graph, node: NodeId) -> bool {
-    match (graph.op(node), graph.inputs(node)) {
-        (Op::Select, _) => true,
-        (Op::Divide(_), &[_, _, divisor]) => graph.as_const(divisor).is_some(),
-        (Op::Load(_) | Op::Store(_), &[_, _, _, index]) => graph.op(index) == Op::Binary(BinaryOp::Add),
-        _ => false,
+    match graph.op(node) {
+        Op::Select => true,
+        Op::Divide(_) => graph.as_const(graph.pair(node)[1]).is_some(),
+        _ => graph.as_place(node).and_then(|place| graph.as_binary_const(place.index?, BinaryOp::Add)).is_some(),
     }
 }
 
 /// The rules that hide from analyses what a node means.
-pub(crate) fn simplify_late(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
+pub(crate) fn simplify_late(cx: &mut Rewriter<'_>, target: &Target, node: NodeId) -> Option<NodeId> {
     match cx.graph.op(node) {
         Op::Select => choice::select_as_arithmetic(cx, node),
-        Op::Divide(op) => division::by_constant(cx, node, op),
-        Op::Load(access) | Op::Store(access) => address::fold_index_sum(cx, node, access),
+        Op::Divide(op) if target.has(Feature::HighProduct) => division::by_constant(cx, node, op),
+        Op::Load(_) | Op::Store(_) => address::fold_index_sum(cx, target, node),
         _ => None,
     }
 }

@@ -2,18 +2,19 @@
 
 use shoal_ir_graph::BinaryOp::{self, Add, And, Mul, Or, Shl, Shr, Sub, Xor};
 use shoal_ir_graph::UnaryOp::{self, Sext, Trunc, Zext};
-use shoal_ir_graph::{NodeId, Op, Type};
+use shoal_ir_graph::{Emit, NodeId, Op, Type, fold};
 
+use super::bits::operand_with_same_bits;
 use crate::rewriter::Rewriter;
 
 pub(super) fn extension(cx: &mut Rewriter<'_>, node: NodeId, op: UnaryOp) -> Option<NodeId> {
-    let (ty, narrow) = (cx.graph.ty(node), cx.graph.input(node, 0));
+    let (ty, narrow) = (cx.graph.ty(node), cx.graph.operand(node));
     let from = cx.graph.ty(narrow);
     match cx.graph.op(narrow) {
-        Op::Unary(inner) if inner == op || inner == Zext => Some(cx.resize(inner, ty, cx.graph.input(narrow, 0))),
+        Op::Unary(inner) if inner == op || inner == Zext => Some(cx.resize(inner, ty, cx.graph.operand(narrow))),
         // Cutting a value to bits that it fits in changes nothing.
         Op::Unary(Trunc) => {
-            let wide = cx.graph.input(narrow, 0);
+            let wide = cx.graph.operand(narrow);
             let stamp = cx.stamp(wide);
             let fits = match op {
                 Zext => stamp.umax() <= from.unsigned(-1),
@@ -26,15 +27,17 @@ pub(super) fn extension(cx: &mut Rewriter<'_>, node: NodeId, op: UnaryOp) -> Opt
 }
 
 pub(super) fn truncation(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
-    let (ty, wide) = (cx.graph.ty(node), cx.graph.input(node, 0));
+    let (ty, wide) = (cx.graph.ty(node), cx.graph.operand(node));
     let op = match cx.graph.op(wide) {
-        Op::Unary(inner @ (Zext | Sext | Trunc)) => return Some(cx.resize(inner, ty, cx.graph.input(wide, 0))),
+        Op::Unary(inner @ (Zext | Sext | Trunc)) => return Some(cx.resize(inner, ty, cx.graph.operand(wide))),
         Op::Binary(op) => op,
         _ => return None,
     };
-    let [a, b] = cx.pair(wide);
-    if op == And && cx.as_const(b).is_some_and(|mask| ty.wrap(mask) == -1) {
-        return Some(cx.truncate(ty, a));
+    let [a, b] = cx.graph.pair(wide);
+    if cx.as_const(b).is_some()
+        && let Some(x) = operand_with_same_bits(cx, wide, ty.unsigned(-1) as i64)
+    {
+        return Some(cx.truncate(ty, x));
     }
     // The low bits of these depend only on the low bits of their operands.
     let is_small_count = cx.as_const(b).is_some_and(|count| (0..32).contains(&count));
@@ -62,23 +65,24 @@ pub(super) fn logic(cx: &mut Rewriter<'_>, op: BinaryOp, a: NodeId, b: NodeId) -
 
 /// A phi of extended 32-bit words is the extension of their phi, which mostly meets a truncation and goes.
 pub(super) fn phi(cx: &mut Rewriter<'_>, phi: NodeId) -> Option<NodeId> {
-    let values = &cx.graph.inputs(phi)[1..];
-    let is_word = |&value: &NodeId| word_of(cx, value).is_some() || cx.as_const(value).is_some_and(|c| c >> 32 == 0);
-    // Lengths and other words that are only loaded are compared in 64 bits, and stay so.
-    let is_computed =
-        |&value: &NodeId| word_of(cx, value).is_some_and(|word| !matches!(cx.graph.op(word), Op::Load(_)));
-    if cx.graph.ty(phi) != Type::I64 || !values.iter().all(is_word) || !values.iter().any(is_computed) {
-        return None;
-    }
-    let mut inputs = cx.graph.inputs(phi).to_vec();
-    for value in &mut inputs[1..] {
-        *value = word_of(cx, *value).unwrap_or_else(|| cx.truncate(Type::I32, *value));
-    }
-    let narrow = cx.add(Op::Phi, Type::I32, &inputs);
-    Some(cx.resize(Zext, Type::I64, narrow))
+    let values = Some(cx.graph.phi_values(phi)).filter(|_| cx.graph.ty(phi) == Type::I64)?;
+    let word = |value: NodeId, extension: UnaryOp| {
+        cx.graph.as_unary(value, extension).filter(|&word| cx.graph.ty(word) == Type::I32)
+    };
+    let extension = [Zext, Sext].into_iter().find(|&extension| {
+        let fits = |bits: i64| fold::unary(extension, Type::I32, Type::I64, Type::I32.wrap(bits)) == bits;
+        let is_word = |&value: &NodeId| word(value, extension).is_some() || cx.as_const(value).is_some_and(fits);
+        // Lengths and other words that are only loaded are compared in 64 bits, and stay so.
+        let is_computed = |&value: &NodeId| word(value, extension).is_some_and(|word| cx.graph.as_load(word).is_none());
+        values.iter().all(is_word) && values.iter().any(is_computed)
+    })?;
+    let mut words: Vec<NodeId> = values.iter().map(|&value| word(value, extension).unwrap_or(value)).collect();
+    words.iter_mut().for_each(|word| *word = cx.truncate(Type::I32, *word));
+    let narrow = cx.phi(Type::I32, cx.graph.region_of(phi), &words);
+    Some(cx.resize(extension, Type::I64, narrow))
 }
 
 /// The 32-bit value that `node` extends with zeros.
 fn word_of(cx: &Rewriter<'_>, node: NodeId) -> Option<NodeId> {
-    cx.operand(node, Zext).filter(|&word| cx.graph.ty(word) == Type::I32)
+    cx.graph.as_unary(node, Zext).filter(|&word| cx.graph.ty(word) == Type::I32)
 }

@@ -1,0 +1,123 @@
+//! What a loop's counters are when it ends, computed from its count.
+
+use shoal_ir_graph::analysis::{Counted, Loop, Nest, Progression, Trips};
+use shoal_ir_graph::hash::HashSet;
+use shoal_ir_graph::stamp::Stamps;
+use shoal_ir_graph::{Emit, Graph, NodeId, Op, Report, Type, Use};
+
+/// How many uses each of the two searches in a loop may look at. This also bounds the recursion.
+const BUDGET: u32 = 128;
+
+/// Replaces each use of a counter after its loop by a value that needs nothing of the loop, and deletes a loop that is
+/// then left with nothing to do and is sure to end. Reports `exit values` and `loops deleted`.
+pub fn replace_exit_values(graph: &mut Graph, report: &mut Report) {
+    let Some(nest) = Nest::of(graph) else { return };
+    let mut stamps = None;
+    let (mut replaced, mut idle) = (0, Vec::new());
+    // Inner loops first: their exit values may make counters of the outer ones' phis.
+    for shape in nest.all() {
+        // A step that is not constant would take a division.
+        let counts: Vec<Counted> =
+            shape.counts(graph).filter(|counted| counted.value.step().terms().is_empty()).collect();
+        for counted in counts {
+            let uses = uses_after_exit(graph, &shape, &counted);
+            if uses.is_empty() && !is_idle(graph, &shape) {
+                continue;
+            }
+            let Some(trips) = counted.emit(&mut graph.at(counted.exit.branch)) else { continue };
+            let stamps = stamps.get_or_insert_with(|| Stamps::new(graph));
+            let ends = trips.conditions().iter().all(|&condition| stamps.get(graph, condition).truth() == Some(true));
+            if ends || counted.cannot_skip_its_limit() {
+                replaced += uses.len() as u64;
+                uses.into_iter().for_each(|(edge, value)| replace(graph, report, &trips, edge, &value));
+            }
+            if ends && is_idle(graph, &shape) {
+                report.remark(graph, shape.header(), || "the loop ends, and nothing needs what it computes".into());
+                idle.push(counted.exit);
+            }
+        }
+    }
+
+    for exit in idle.iter().rev() {
+        graph.fold_branch(exit.branch, u32::from(graph.op(exit.leave) == Op::Arm(1)));
+    }
+    if stamps.is_some() {
+        graph.sweep();
+    }
+    report.count("exit values", replaced);
+    report.count("loops deleted", idle.len() as u64);
+}
+
+fn replace(graph: &mut Graph, report: &mut Report, trips: &Trips, edge: Use, value: &Progression) {
+    let old = graph.input(edge.user, edge.index);
+    report.remark(graph, old, || "after the loop, this follows from its count".into());
+    let mut emit = graph.at(old);
+    let no_trips = emit.constant(Type::I64, 0);
+    let [first, last] = [no_trips, trips.passes()].map(|trip| value.emit_at(&mut emit, trip));
+    let new = emit.select(trips.is_reached(), last, first);
+    graph.set_input(edge.user, edge.index, new);
+}
+
+/// The uses of the loop's integer progressions that matter only once it has ended by its count.
+fn uses_after_exit(graph: &Graph, shape: &Loop<'_>, counted: &Counted) -> Vec<(Use, Progression)> {
+    let as_progression =
+        |node| shape.progression(graph, node).filter(|value| graph.ty(node).is_int() && value.is_unconditional());
+    let mut search = Search { graph, shape, leave: counted.exit.leave, budget: BUDGET };
+    let mut pending: Vec<NodeId> =
+        graph.phis(shape.header()).filter(|&phi| shape.counter(graph, phi).is_some()).collect();
+    let (mut seen, mut found) = (pending.clone(), Vec::new());
+    while let Some(node) = pending.pop() {
+        for edge in graph.uses(node).take(search.budget as usize) {
+            if search.is_after_exit(edge) {
+                found.extend(as_progression(node).map(|value| (edge, value)));
+            } else if matches!(graph.op(edge.user), Op::Binary(_) | Op::Refine(_)) && !seen.contains(&edge.user) {
+                seen.push(edge.user);
+                pending.push(edge.user);
+            }
+        }
+    }
+    found
+}
+
+struct Search<'a> {
+    graph: &'a Graph,
+    shape: &'a Loop<'a>,
+    leave: NodeId,
+    budget: u32,
+}
+
+impl Search<'_> {
+    /// A load that a test in the loop guards does not qualify: that test says nothing of a value computed earlier.
+    fn is_after_exit(&mut self, edge: Use) -> bool {
+        let (graph, cfg) = (self.graph, self.shape.nest().cfg());
+        let Some(left) = self.budget.checked_sub(1) else { return false };
+        self.budget = left;
+        let guard = graph.op(edge.user).is_guarded().then(|| graph.guard(edge.user));
+        match graph.deadline(edge).or(guard) {
+            Some(point) => cfg.contains(point) && cfg.dominates(self.leave, point),
+            None => graph.is_used(edge.user) && graph.uses(edge.user).all(|next| self.is_after_exit(next)),
+        }
+    }
+}
+
+/// Whether the loop has no effect, no inner loop and one way out, and nothing outside needs what it computes.
+fn is_idle(graph: &Graph, shape: &Loop<'_>) -> bool {
+    let is_plain = shape.is_innermost() && shape.control().all(|node| !graph.op(node).is_effect());
+    is_plain && shape.ways_out().count() == 1 && keeps_values_to_itself(graph, shape)
+}
+
+fn keeps_values_to_itself(graph: &Graph, shape: &Loop<'_>) -> bool {
+    let mut pending: Vec<NodeId> = shape.control().flat_map(|node| graph.phis(node)).collect();
+    let (mut seen, mut budget) = (HashSet::default(), 0..BUDGET);
+    while let Some(node) = pending.pop() {
+        for edge in graph.uses(node) {
+            match graph.deadline(edge) {
+                _ if budget.next().is_none() => return false,
+                Some(point) if !shape.contains(point) => return false,
+                None if seen.insert(edge.user) => pending.push(edge.user),
+                _ => {}
+            }
+        }
+    }
+    true
+}

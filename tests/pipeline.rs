@@ -1,0 +1,149 @@
+//! The default pipeline on real programs: each pass still finds work, and a clean-up runs only where one did.
+
+use std::collections::BTreeMap;
+
+use shoal::ir::text;
+use shoal::{Compiler, Pipeline};
+
+use crate::support::{Sandbox, repository};
+
+/// Simple's own lowering knows the maths library, so only another front end's code needs `libm`.
+const DISTANCE: &str = "import fn sqrt(f64) -> f64
+export fn distance(x: f64, y: f64) -> f64 {
+    xx = fmul x, x
+    yy = fmul y, y
+    sum = fadd xx, yy
+    root = call sqrt(sum)
+    return root
+}";
+
+const MODES: &str = "val total = { int[] a ->
+    int restarts = 0, sum = 0;
+    for (int i = 0; i < a#; i++) {
+        if (restarts) { restarts = a[i]; sum = 0; }
+        sum += a[i];
+    }
+    return sum;
+};";
+
+/// The counters of `--stats`, summed over the runs of each pass.
+fn counters(program: &str) -> BTreeMap<(String, String), u64> {
+    let sandbox = Sandbox::with(&[("distance.ir", DISTANCE), ("modes.smp", MODES)]);
+    let file = program.rsplit('/').next().unwrap();
+    if file != program {
+        sandbox.write(file, std::fs::read(repository(program)).unwrap());
+    }
+    let mut counters = BTreeMap::new();
+    for line in sandbox.run(&format!("shoal build --stats --emit obj {file} -o k.o")).stderr.lines() {
+        let words: Vec<&str> = line.split_whitespace().collect();
+        let [pass, counter @ .., count] = &words[..] else { panic!("{line}") };
+        *counters.entry((pass.to_string(), counter.join(" "))).or_default() += count.parse::<u64>().unwrap();
+    }
+    counters
+}
+
+#[test]
+fn each_pass_fires_on_real_programs() {
+    let mut found = BTreeMap::new();
+    for &(program, ..) in AT_LEAST {
+        found.entry(program).or_insert_with(|| counters(program));
+    }
+    let count = |program: &str, pass: &str, counter: &str| {
+        found[program].get(&(pass.to_owned(), counter.to_owned())).copied().unwrap_or(0)
+    };
+    let short: Vec<String> = AT_LEAST
+        .iter()
+        .filter(|&&(program, pass, counter, least)| count(program, pass, counter) < least)
+        .map(|(program, pass, counter, least)| {
+            format!("{program}: {pass} has {} {counter}, not {least}", count(program, pass, counter))
+        })
+        .collect();
+    assert!(short.is_empty(), "{}", short.join("\n"));
+
+    let is_named = |name: &str| AT_LEAST.iter().any(|row| row.1 == name);
+    let unnamed: Vec<_> = Pipeline::default()
+        .passes()
+        .iter()
+        .filter(|pass| !pass.is_required() && !is_named(pass.name()))
+        .cloned()
+        .collect();
+    assert!(unnamed.is_empty(), "no program is known to need {unnamed:?}");
+}
+
+/// A program, a pass, one of its counters, and the least that this may be.
+const AT_LEAST: &[(&str, &str, &str, u64)] = &[
+    ("distance.ir", "libm", "calls made operations", 1),
+    ("modes.smp", "constants", "constants found", 1),
+    ("examples/nbody.smp", "dead-functions", "functions dropped", 1),
+    ("examples/nbody.smp", "minimize", "merged phis", 1),
+    ("examples/nbody.smp", "exit-values", "exit values", 1),
+    ("benches/kernels/nbody.smp", "arguments", "constant parameters", 2),
+    ("benches/kernels/nbody.smp", "peel", "loops peeled", 1),
+    ("benches/kernels/raytracer.smp", "inline", "calls inlined", 28),
+    ("benches/kernels/raytracer.smp", "peephole", "dead effects", 20),
+    ("benches/kernels/raytracer.smp", "scalar-replace", "allocations sunk", 2),
+    ("benches/kernels/recursion.smp", "tail-calls", "tail calls made loops", 5),
+    ("benches/kernels/recursion.smp", "unroll-recursion", "recursive calls inlined", 10),
+    ("benches/kernels/recursion.smp", "effects", "functions that write nothing", 4),
+    ("benches/kernels/recursion.smp", "rotate", "loops rotated", 4),
+    ("benches/kernels/quicksort.smp", "inline-sole", "calls inlined", 2),
+    ("benches/kernels/quicksort.smp", "cond-elim", "branches removed", 24),
+    ("benches/kernels/quicksort.smp", "strength", "rewrites", 1),
+    ("benches/kernels/matmul.smp", "version", "checks hoisted", 6),
+    ("benches/kernels/matmul.smp", "unroll", "loops unrolled", 4),
+    ("benches/kernels/matmul.smp", "reduce", "strength reductions", 20),
+    ("benches/kernels/matmul.smp", "gcm", "hoisted", 10),
+    ("benches/kernels/tokenizer.smp", "thread", "jumps threaded", 10),
+    ("benches/kernels/tokenizer.smp", "sink-stores", "stores sunk", 3),
+    ("benches/kernels/stackvm.smp", "switches", "switches formed", 1),
+    ("benches/more/editdistance.smp", "selects", "branches made selects", 10),
+    ("benches/more/editdistance.smp", "peel", "loops peeled", 2),
+    ("benches/more/fft.smp", "version", "checks hoisted", 6),
+    ("benches/more/treewalk.smp", "direct-calls", "calls made direct", 1),
+];
+
+#[test]
+fn a_clean_up_runs_only_on_what_was_changed() {
+    let module = text::parse(
+        "export fn plain(x: i64) -> i64 {
+             y = imul x, x
+             return y
+         }
+         export fn short_loop(x: i64) -> i64 {
+         entry:
+             jump head
+         head:
+             i = phi entry: 0, head: next
+             power = phi entry: x, head: square
+             square = imul power, power
+             next = iadd i, 1
+             more = slt next, 3
+             branch more, head, done
+         done:
+             return square
+         }",
+    )
+    .unwrap();
+    let runs_after_peel = |pipeline: Pipeline| {
+        let mut compiler = Compiler::new(pipeline);
+        compiler.optimize(&mut module.clone()).unwrap();
+        let from_peel = compiler.statistics().iter().skip_while(|run| run.name != "peel");
+        from_peel.take(2).map(|run| (run.name, run.changed, run.report.counter("visits") > 0)).collect::<Vec<_>>()
+    };
+    assert_eq!(runs_after_peel(Pipeline::default()), [("peel", 1, false), ("peephole", 1, true)]);
+
+    let mut compiler = Compiler::new(Pipeline::default().skip("peel").unwrap());
+    compiler.optimize(&mut module.clone()).unwrap();
+    let peepholes = compiler.statistics().iter().filter(|run| run.name == "peephole");
+    assert_eq!(peepholes.filter(|run| run.report.counter("visits") > 0).count(), 2);
+}
+
+#[test]
+fn a_skipped_pass_runs_nowhere() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("k.smp", std::fs::read(repository("benches/kernels/nbody.smp")).unwrap());
+    let stats = sandbox
+        .run("shoal build --stats --skip peephole --skip cond-elim --skip strength --emit obj k.smp -o k.o")
+        .stderr;
+    assert!(stats.contains("loops peeled") && !stats.contains("visits") && !stats.contains("range checks"), "{stats}");
+}
