@@ -39,7 +39,7 @@ fn main() -> ExitCode {
         ["bench", "jit"] => cranelift(&["--bin", "jit"]),
         ["bench", "compile", part] => measure("compile", &[part]),
         ["bench", phase @ ..] => run(cargo("bench --package shoal-benches --bench phases --").args(phase)),
-        ["fuzz", options @ ..] => run(cargo("run --quiet --profile quick --package shoal-fuzz --").args(options)),
+        ["fuzz", options @ ..] => run(cargo("run --quiet --profile checked --package shoal-fuzz --").args(options)),
         ["tidy"] => tidy::check(),
         ["release-check"] => release::check(),
         ["dist-check"] => dist::check(),
@@ -64,13 +64,15 @@ fn ci() -> Outcome {
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
     run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
     run(&mut cargo("test --locked --workspace"))?;
-    run(&mut cargo("test --locked --workspace --test it -- --ignored browser:: ::emulated_ ::tools_"))
+    run(&mut cargo("test --locked --workspace --test it -- --ignored browser:: ::emulated_ ::tools_"))?;
+    run(cargo("test --locked --profile checked --package shoal --package shoal-fuzz --test end_to_end --test fuzz")
+        .args(["--", "--ignored", "scale::", "a_thousand_modules"]))
 }
 
 /// A phase is a crate, with or without its `opt-`, or a folder of filetests, or both.
 fn test(phase: &str) -> Outcome {
     if phase == "scale" {
-        return run(&mut cargo("test --profile quick --package shoal --test end_to_end -- --ignored scale::"));
+        return run(&mut cargo("test --profile checked --package shoal --test end_to_end -- --ignored scale::"));
     }
     let folder = [phase.to_owned(), format!("opt-{phase}")]
         .into_iter()

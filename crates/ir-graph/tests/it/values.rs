@@ -139,9 +139,11 @@ fn linear_forms_and_overlaps_agree_with_the_addresses() {
     for (first, second) in INDEXES.iter().flat_map(|first| INDEXES.iter().map(move |second| (first, second))) {
         for (scale, offset) in [(1, 0), (4, 0), (4, 2), (8, -4), (1, 260)] {
             let module = parse(&format!(
-                "export fn f(x: i8, m: ptr) {{\n{}\n{}\nstore [m + a * {scale}], i32 0\nstore [m + b * {scale} + {offset}], i16 0\nreturn\n}}",
+                "export fn f(x: i8, m: ptr) {{\n{}\n{}\nstore [m + a * {scale}], i32 0\nstore [m + b * {scale} {} {}], i16 0\nreturn\n}}",
                 first.replace("NAME", "a"),
-                second.replace("NAME", "b")
+                second.replace("NAME", "b"),
+                if offset < 0 { "-" } else { "+" },
+                i64::abs(offset)
             ));
             let mut graph = module.graph(FuncId::new(0)).unwrap().clone();
             let cfg = Cfg::new(&graph);

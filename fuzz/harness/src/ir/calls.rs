@@ -13,6 +13,7 @@ pub(super) struct Libc {
     memset: FuncId,
     labs: FuncId,
     snprintf: FuncId,
+    rounding: [FuncId; 3],
     format: DataId,
 }
 
@@ -26,6 +27,8 @@ impl Libc {
         module.set_effects(labs, Effects::pure());
         Self {
             labs,
+            rounding: ["floor", "ceil", "trunc"]
+                .map(|name| module.declare(name, Signature::new([F64], Some(F64)), Linkage::Import)),
             memset: module.declare("memset", Signature::new([Ptr, I32, I64], Some(Ptr)), Linkage::Import),
             snprintf: module.declare(
                 "snprintf",
@@ -106,7 +109,7 @@ impl Body<'_> {
 
     pub(super) fn call_c(&mut self) {
         let libc = &self.globals.libc;
-        match self.choices.weighted(&[(3, 0), (3, 1), (1, 2)]) {
+        match self.choices.weighted(&[(3, 0), (3, 1), (1, 2), (2, 3)]) {
             0 => {
                 let any = self.number(Type::I64, 1);
                 let halved = self.with(BinaryOp::Sar, any, 1);
@@ -117,6 +120,11 @@ impl Body<'_> {
                 let (scratch, byte) = (self.address(Sort::Scratch, 0), self.number(Type::I32, 1));
                 let bytes = self.b.int(Type::I64, self.choices.between(0, SCRATCH_BYTES.into()));
                 self.b.call(libc.memset, &[scratch, byte, bytes]);
+            }
+            3 => {
+                let any = self.number(Type::F64, 1);
+                let result = self.b.call(self.choices.pick(&libc.rounding), &[any]);
+                self.keep(Sort::Number(Type::F64), result);
             }
             _ => {
                 let buffer = self.b.stack_slot(8, 8);

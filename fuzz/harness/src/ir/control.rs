@@ -4,7 +4,7 @@ use shoal_ir_graph::{BinaryOp, Block, Cond, TrapCause, Type, Value, Variable};
 
 use super::{Body, INTEGERS, Sort};
 
-pub(super) const STATEMENT_KINDS: usize = 23;
+pub(super) const STATEMENT_KINDS: usize = 26;
 const MAX_NESTING: usize = 4;
 
 type Statement<'a> = fn(&mut Body<'a>);
@@ -52,6 +52,9 @@ impl<'a> Body<'a> {
             (6 * open, Self::sandwich),
             (5 * open, Self::private_objects),
             (5 * open, Self::flag),
+            (10 * usize::from(self.loops.len() < 2), Self::checked_loop),
+            (2 * open, Self::address_loop),
+            (7 * usize::from(self.loops.is_empty()), Self::overlapping_accesses),
         ];
         kinds.iter_mut().zip(self.style.emphasis).skip(1).for_each(|(kind, emphasis)| kind.0 *= emphasis);
         self.choices.weighted(&kinds)(self);

@@ -2,11 +2,12 @@
 
 use shoal_ir_graph::{
     Address, AliasClass, BinaryOp, BuildError, Builder, Cond, Data, DataId, DivideOp, Linkage, Module, Signature,
-    TrapCause, Type, UnaryOp, Value,
+    TrapCause, TrapReads, Type, UnaryOp, Value,
 };
 
 use super::calls::Libc;
 use super::expression::bits_of;
+use super::overlaps::BUFFER_BYTES;
 use super::{Body, INTEGERS, Sort, mix};
 
 /// A record's fields by offset. The first two are of one class, as two elements of an array would be.
@@ -28,7 +29,7 @@ const HEADER: i32 = 8;
 const LOG: AliasClass = AliasClass::new(1);
 const LENGTHS: AliasClass = AliasClass::new(2);
 const LINKS: AliasClass = AliasClass::new(3);
-const SCRATCH: AliasClass = AliasClass::new(4);
+pub(super) const SCRATCH: AliasClass = AliasClass::new(4);
 
 fn element_class(ty: Type) -> AliasClass {
     AliasClass::new(20 + ty as u32)
@@ -52,11 +53,14 @@ pub(super) struct Globals {
     /// Read-only bytes.
     table: DataId,
     pub(super) boundaries: DataId,
+    pub(super) buffers: [DataId; 2],
+    /// Where a trap reads only what its hook does: a word that the hook sets, as all else is then unspecified.
+    has_trapped: Option<DataId>,
     pub(super) libc: Libc,
 }
 
 impl Globals {
-    pub(super) fn new(module: &mut Module) -> Result<Self, BuildError> {
+    pub(super) fn new(module: &mut Module, only_hook_reads: bool) -> Result<Self, BuildError> {
         let array: Vec<u8> =
             [10i64, 3, 1, 4, 1, 5, 9, 2, 6, -5, 0].iter().flat_map(|word| word.to_le_bytes()).collect();
         let globals = Self {
@@ -66,10 +70,16 @@ impl Globals {
             array: module.add_data(Data::new("array", array).writable()),
             table: module.add_data(Data::new("table", *b"\x01\xff\x80\x7f\0\x93 read only, never written")),
             boundaries: super::patterns::boundary_table(module),
+            buffers: ["buffer", "other_buffer"].map(|name| module.add_data(Data::zeroed(name, BUFFER_BYTES.into()))),
+            has_trapped: only_hook_reads.then(|| module.add_data(Data::zeroed("has_trapped", 8))),
             libc: Libc::new(module),
         };
         let digest = module.declare("digest", Signature::new([], Some(Type::I64)), Linkage::Export);
+        if only_hook_reads {
+            module.set_trap_reads(TrapReads::Hook);
+        }
         let mut b = Builder::new(module, digest);
+        globals.stop_if_unspecified(&mut b);
         let [log, record, scratch, array] =
             [globals.log, globals.record, globals.scratch, globals.array].map(|data| b.data_address(data));
         let mut places: Vec<(Type, Address)> = FIELDS.iter().map(|&at| (at.1, field(record, at))).collect();
@@ -87,11 +97,27 @@ impl Globals {
         let hook = module.declare("on_trap", Signature::default(), Linkage::Local);
         module.set_trap_hook(hook);
         let mut b = Builder::new(module, hook);
-        let mark = b.int(Type::I64, 70);
-        globals.log(&mut b, mark);
+        let watched = field(b.data_address(globals.record), FIELDS[2]);
+        let seen = b.load(Type::I64, watched);
+        globals.log(&mut b, seen);
+        if let Some(flag) = globals.has_trapped {
+            let (flag, yes) = (Address::new(b.data_address(flag), LOG), b.int(Type::I64, 1));
+            b.store(flag, yes);
+        }
         b.ret(None);
         b.finish()?;
         Ok(globals)
+    }
+
+    /// Returns just the log, if a trap has left the rest of memory unspecified.
+    pub(super) fn stop_if_unspecified(&self, b: &mut Builder<'_>) {
+        let Some(flag) = self.has_trapped else { return };
+        let [flag, log] = [flag, self.log].map(|data| Address::new(b.data_address(data), LOG));
+        let has_trapped = b.load(Type::I64, flag);
+        b.begin_if(has_trapped);
+        let logged = b.load(Type::I64, log);
+        b.ret(Some(logged));
+        b.end_if();
     }
 
     /// Stands for output: each value and their order show in the digest.

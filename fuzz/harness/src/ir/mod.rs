@@ -5,8 +5,10 @@
 
 mod calls;
 mod control;
+mod counted;
 mod expression;
 mod memory;
+mod overlaps;
 mod patterns;
 
 use shoal_ir_graph::{
@@ -60,7 +62,7 @@ pub(crate) fn generate(choices: &mut Choices) -> Result<Generated, BuildError> {
     let calls = (0..3).map(|_| [choices.integer(), choices.integer()]).collect();
     let mut module = Module::new();
     module.add_file("generated");
-    let globals = Globals::new(&mut module)?;
+    let globals = Globals::new(&mut module, choices.chance(35))?;
     let style = Style::new(choices);
     let mut routines: Vec<Routine> = Vec::new();
     loop {
@@ -174,6 +176,9 @@ impl Body<'_> {
                 self.depth = Some(param);
             }
             self.declare(sort, param);
+        }
+        if is_entry {
+            self.globals.stop_if_unspecified(&mut self.b);
         }
         if is_tiny {
             self.one_effect();

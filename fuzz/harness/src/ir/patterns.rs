@@ -25,13 +25,20 @@ pub(super) fn boundary_table(module: &mut Module) -> DataId {
 }
 
 impl Body<'_> {
-    fn log_number(&mut self, value: Value) {
+    /// An integer with the value of `value`, of which no pass knows anything.
+    pub(super) fn hidden(&mut self, value: Value) -> Value {
+        let table = Address::new(self.b.data_address(self.globals.boundaries), BOUNDARY_CLASS);
+        let zero = self.b.load(self.b.type_of(value), table);
+        self.b.binary(BinaryOp::Xor, value, zero)
+    }
+
+    pub(super) fn log_number(&mut self, value: Value) {
         let bits = bits_of(&mut self.b, value);
         self.globals.log(&mut self.b, bits);
     }
 
     /// Runs `body` a few times, with the number of the trip.
-    fn trips(&mut self, count: i64, body: impl FnOnce(&mut Self, Value)) {
+    pub(super) fn trips(&mut self, count: i64, body: impl FnOnce(&mut Self, Value)) {
         let (zero, count) = (self.b.zero(Type::I64), self.b.int(Type::I64, count));
         let trip = self.b.variable_with("trip", zero);
         let test = |this: &mut Self| {
