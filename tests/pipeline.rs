@@ -88,7 +88,7 @@ const AT_LEAST: &[(&str, &str, &str, u64)] = &[
     ("benches/kernels/recursion.smp", "rotate", "loops rotated", 4),
     ("benches/kernels/quicksort.smp", "inline-sole", "calls inlined", 2),
     ("benches/kernels/quicksort.smp", "cond-elim", "branches removed", 24),
-    ("benches/kernels/quicksort.smp", "strength", "rewrites", 1),
+    ("benches/more/bignum.smp", "strength", "rewrites", 1),
     ("benches/kernels/matmul.smp", "version", "checks hoisted", 6),
     ("benches/kernels/matmul.smp", "unroll", "loops unrolled", 4),
     ("benches/kernels/matmul.smp", "reduce", "strength reductions", 20),

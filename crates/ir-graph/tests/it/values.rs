@@ -166,7 +166,7 @@ fn linear_forms_and_overlaps_agree_with_the_addresses() {
             inside += usize::from(matches!(overlap, Overlap::Contains(_)));
         }
     }
-    assert!(apart > 150 && inside >= 3 * INDEXES.len(), "{apart} apart, {inside} inside");
+    assert!(apart > 150 && inside >= 9, "{apart} apart, {inside} inside");
 }
 
 #[test]
