@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Done, Sandbox, repository};
+use crate::support::{Done, Sandbox};
 
 const DOT: &str = "// </script>
 val dot = { int[] a ->
