@@ -43,6 +43,11 @@ pub(crate) enum Form {
     FloatToInt,
     /// Copies its second field to its first if the condition holds.
     FloatMoveIf(Condition),
+    /// A minimum or maximum. The processor's is right but for equal operands and NaN, which are handled apart.
+    FloatExtreme {
+        is_single: bool,
+        is_greater: bool,
+    },
     /// Divides `rax` by its field. Unless the divisor is known to be safe, 0 and -1 are handled apart.
     Divide {
         signed: bool,
@@ -80,6 +85,7 @@ impl Form {
             | Form::IntToFloat
             | Form::FloatToInt
             | Form::FloatMoveIf(_)
+            | Form::FloatExtreme { .. }
             | Form::Divide { .. }
             | Form::Constant
             | Form::TrapIf(..) => Kind::Plain,

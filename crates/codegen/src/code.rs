@@ -157,6 +157,7 @@ impl Routine {
 #[allow(missing_docs)] // C's manual has them.
 pub enum Libc {
     Memmove,
+    Memset,
     Fflush,
     Dprintf,
     Exit,
@@ -168,6 +169,7 @@ impl Libc {
     fn name(self) -> &'static str {
         match self {
             Libc::Memmove => "memmove",
+            Libc::Memset => "memset",
             Libc::Fflush => "fflush",
             Libc::Dprintf => "dprintf",
             Libc::Exit => "exit",

@@ -44,6 +44,7 @@ pub(crate) enum Action {
     Load(Type, Address),
     Store(Type, Address, Reg),
     Copy(Reg, Reg, Reg),
+    Fill(Reg, Reg, Reg),
     Alloc(Layout, Reg),
     Call(Box<Call>),
     /// Gives the target's phis their values all at once, by `(phi, value)` pairs.
@@ -155,6 +156,7 @@ impl Flattener<'_> {
                 Action::Store(first_type(), Address { access, base: b, index: c }, a)
             }
             Op::Copy(_) => Action::Copy(a, b, c),
+            Op::Fill(_) => Action::Fill(a, b, c),
             Op::Alloc(layout) => Action::Alloc(layout, a),
             Op::Call(id) => self.call(node, Callee::Direct(self.addresses.of(self.module, Symbol::Function(id))?)),
             Op::CallIndirect { .. } => self.call(node, Callee::Indirect(a)),

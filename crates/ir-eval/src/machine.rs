@@ -229,6 +229,9 @@ impl Machine<'_> {
                 Action::Load(ty, ref at) => memory.load(locate(at), ty)?,
                 Action::Store(ty, ref at, value) => memory.store(locate(at), ty, get(value)).map(|()| 0)?,
                 Action::Copy(to, from, count) => memory.copy(get(to), get(from), get(count) as usize).map(|()| 0)?,
+                Action::Fill(to, byte, count) => {
+                    memory.fill(get(to), get(byte) as u8, get(count) as usize).map(|()| 0)?
+                }
                 Action::Alloc(layout, length) => allocate(memory, layout, get(length))?,
                 Action::Jump(target, ref moves) => {
                     scratch.clear();

@@ -158,6 +158,15 @@ impl Memory {
         Ok(())
     }
 
+    pub(crate) fn fill(&mut self, to: i64, byte: u8, count: usize) -> Result<(), Stop> {
+        if count > 0 {
+            let to = self.check(to, count, true)?;
+            // SAFETY: `check` found that many writable bytes.
+            unsafe { to.write_bytes(byte, count) };
+        }
+        Ok(())
+    }
+
     pub(crate) fn read(&mut self, address: i64, count: usize) -> Result<Vec<u8>, Stop> {
         let from = self.check(address, count, false)?;
         // SAFETY: `check` found that many readable bytes, and nothing runs while they are borrowed.

@@ -26,6 +26,7 @@ pub fn unary(op: UnaryOp, from: Type, to: Type, a: i64) -> i64 {
         UnaryOp::Clz => i64::from(unsigned.leading_zeros() - (64 - from.bits())),
         UnaryOp::Ctz => i64::from(unsigned.trailing_zeros().min(from.bits())),
         UnaryOp::Popcount => i64::from(unsigned.count_ones()),
+        UnaryOp::ByteSwap => a.swap_bytes() >> (64 - from.bits()),
         UnaryOp::FNeg => a ^ from.min_signed(),
         UnaryOp::FAbs => a & from.max_signed(),
         UnaryOp::Sqrt => from_float(to, float.sqrt()),
@@ -72,7 +73,15 @@ pub fn binary(op: BinaryOp, ty: Type, a: i64, b: i64) -> i64 {
         BinaryOp::FSub => float(|a, b| a - b),
         BinaryOp::FMul => float(|a, b| a * b),
         BinaryOp::FDiv => float(|a, b| a / b),
+        BinaryOp::FMin => float(|a, b| extreme(a, b, std::cmp::min_by(a, b, f64::total_cmp))),
+        BinaryOp::FMax => float(|a, b| extreme(a, b, std::cmp::max_by(a, b, f64::total_cmp))),
+        BinaryOp::CopySign => a & ty.max_signed() | b & ty.min_signed(),
     })
+}
+
+/// The one of two floats that is `chosen`, unless either is NaN.
+fn extreme(a: f64, b: f64, chosen: f64) -> f64 {
+    if a.is_nan() || b.is_nan() { a + b } else { chosen }
 }
 
 /// Divides two integers of type `ty`.

@@ -86,6 +86,8 @@ pub enum Op {
     VolatileLoad(Access, Type),
     /// `(control, value, base, index?)`: writes the value, likewise. It counts as a read of its class too.
     VolatileStore(Access),
+    /// `(control, destination, byte, length)`: sets an `i64` count of bytes of this class to the `i8`.
+    Fill(AliasClass),
 }
 
 impl Op {
@@ -117,7 +119,7 @@ impl Op {
     #[inline]
     pub fn touched_class(self) -> Option<AliasClass> {
         match self {
-            Op::Copy(class) => Some(class),
+            Op::Copy(class) | Op::Fill(class) => Some(class),
             Op::VolatileLoad(access, _) | Op::VolatileStore(access) => Some(access.class()),
             _ => None,
         }
@@ -229,6 +231,8 @@ named_enum! {
         PtrToInt = "ptrtoint",
         /// An `i64` to an address.
         IntToPtr = "inttoptr",
+        /// The bytes of an integer of at least two, in the opposite order.
+        ByteSwap = "bswap",
     }
 }
 
@@ -237,6 +241,7 @@ impl UnaryOp {
     pub fn accepts(self, from: Type, to: Type) -> bool {
         use UnaryOp::*;
         match self {
+            ByteSwap => from.is_int() && from != Type::I8 && from == to,
             Clz | Ctz | Popcount => from.is_int() && from == to,
             FNeg | FAbs | Sqrt | Floor | Ceil | FTrunc | Nearest => from.is_float() && from == to,
             Zext | Sext => from.is_int() && to.is_int() && from.bits() < to.bits(),
@@ -292,6 +297,12 @@ named_enum! {
         FDiv = "fdiv",
         /// An address plus an `i64` count of bytes. The result belongs to the same object.
         PtrAdd = "ptradd",
+        /// The lesser float, with -0 below +0; NaN if either is. This is IEEE 754's `minimum`, not C's `fmin`.
+        FMin = "fmin",
+        /// The greater float, likewise.
+        FMax = "fmax",
+        /// The left float with the sign of the right one. No other bit changes, even in a NaN.
+        CopySign = "copysign",
     }
 }
 
@@ -300,14 +311,15 @@ impl BinaryOp {
     #[inline]
     pub fn is_commutative(self) -> bool {
         use BinaryOp::*;
-        matches!(self, Add | Mul | MulHighSigned | MulHighUnsigned | And | Or | Xor | FAdd | FMul)
+        matches!(self, Add | Mul | MulHighSigned | MulHighUnsigned | And | Or | Xor | FAdd | FMul | FMin | FMax)
     }
 
     /// Whether the operation takes these operands. The result has the type of the left one.
     pub fn accepts(self, left: Type, right: Type) -> bool {
+        use BinaryOp::*;
         match self {
-            BinaryOp::PtrAdd => (left, right) == (Type::Ptr, Type::I64),
-            BinaryOp::FAdd | BinaryOp::FSub | BinaryOp::FMul | BinaryOp::FDiv => left.is_float() && left == right,
+            PtrAdd => (left, right) == (Type::Ptr, Type::I64),
+            FAdd | FSub | FMul | FDiv | FMin | FMax | CopySign => left.is_float() && left == right,
             _ => left.is_int() && left == right,
         }
     }

@@ -27,6 +27,15 @@ enum Work {
         size: Size,
         resume: Label,
     },
+    /// Gives the minimum or maximum of two floats that have compared as equal or unordered.
+    Extreme {
+        operands: [Place; 2],
+        /// Joins the signs of two zeros, and leaves other equal numbers alone.
+        join: Code,
+        /// Gives a quiet NaN.
+        add: Code,
+        resume: Label,
+    },
     /// Mends a conversion that gave the least integer, as it does for NaN and all that is out of range.
     Saturate {
         result: Reg,
@@ -64,6 +73,22 @@ impl Emitter<'_> {
                 self.asm.jump_if(condition.negated(), done);
                 self.asm.op(inst.code, fields);
                 self.asm.bind(done);
+            }
+            Form::FloatExtreme { is_single, is_greater } => {
+                let (compare, add) = if is_single {
+                    (Ucomiss_xmm_xmmm32, Addss_xmm_xmmm32)
+                } else {
+                    (Ucomisd_xmm_xmmm64, Addsd_xmm_xmmm64)
+                };
+                let (join, resume) = (if is_greater { Andps_xmm_xmmm128 } else { Orps_xmm_xmmm128 }, self.asm.label());
+                self.asm.op(compare, fields);
+                self.defer(
+                    Condition::EQUAL,
+                    node,
+                    Work::Extreme { operands: [fields[0], fields[1]], join, add, resume },
+                );
+                self.asm.op(inst.code, fields);
+                self.asm.bind(resume);
             }
             Form::Divide { signed, safe } => self.divide(inst, node, fields[0], signed, safe),
             Form::Call { vectors, .. } | Form::TailCall { vectors } => {
@@ -157,6 +182,15 @@ impl Emitter<'_> {
                     self.asm.copy(RDX, RAX);
                     self.asm.op(x86::IMUL.from_memory.at(size), &[quotient, divisor]);
                     self.asm.op(x86::ADD.from_memory.at(size), &[remainder, quotient]);
+                    self.asm.jump(resume);
+                }
+                Work::Extreme { operands, join, add, resume } => {
+                    let unordered = self.asm.label();
+                    self.asm.jump_if(Condition::PARITY, unordered);
+                    self.asm.op(join, &operands);
+                    self.asm.jump(resume);
+                    self.asm.bind(unordered);
+                    self.asm.op(add, &operands);
                     self.asm.jump(resume);
                 }
                 Work::Saturate { result, double, resume } => {

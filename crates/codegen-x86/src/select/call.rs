@@ -1,20 +1,17 @@
-//! The calling convention: parameters, calls, returns, and block copies.
+//! The calling convention: parameters, calls and returns.
 
 use iced_x86::Code;
 use regalloc2::{Operand, OperandKind};
 use shoal_codegen::code::{Libc, Referent};
 use shoal_codegen::machine::{Inst, Kind};
 use shoal_codegen::registers::class_of;
-use shoal_ir_graph::{BlockCopy, Extension, FuncId, Linkage, NodeId, Op, Signature, Type};
+use shoal_ir_graph::{Extension, FuncId, Linkage, NodeId, Op, Signature};
 use smallvec::SmallVec;
 
 use super::Selector;
 use super::operands::{Arg, fixed_def, fixed_use};
 use crate::machine::{Address, Base, Form};
 use crate::x86::{self, ArgumentPlace, Arguments, Size};
-
-/// The longest copy that is done in registers.
-const MAX_INLINE_COPY: i64 = 48;
 
 impl Selector<'_> {
     /// Defines the parameters and constants that were asked for.
@@ -63,6 +60,11 @@ impl Selector<'_> {
         self.call_to(Code::Call_rm64, callee, arguments, variadic, None);
     }
 
+    pub(super) fn call_libc(&mut self, function: Libc, arguments: &[NodeId]) {
+        let word = Arg::Memory(Address::new(Base::Target(Referent::Libc(function)), 0));
+        self.call_to(Code::Call_rm64, word, arguments, false, None);
+    }
+
     fn call_to(&mut self, code: Code, callee: Arg, values: &[NodeId], variadic: bool, signature: Option<&Signature>) {
         let mut arguments = Arguments::default();
         let mut operands: SmallVec<[Operand; 8]> = SmallVec::new();
@@ -105,27 +107,6 @@ impl Selector<'_> {
             self.out.insts[last + 1] = call;
             self.out.insts.remove(last);
             self.calls -= 1;
-        }
-    }
-
-    pub(super) fn copy(&mut self, BlockCopy { destination, source, length, .. }: BlockCopy) {
-        let Some(length @ 0..=MAX_INLINE_COPY) = self.graph.as_const(length) else {
-            let memmove = Arg::Memory(Address::new(Base::Target(Referent::Libc(Libc::Memmove)), 0));
-            return self.call_to(Code::Call_rm64, memmove, &[destination, source, length], false, None);
-        };
-        let widest_first = [Type::I64, Type::I32, Type::I16, Type::I8];
-        let Some(ty) = widest_first.into_iter().find(|ty| i64::from(ty.bytes()) <= length) else { return };
-        let (step, size) = (i64::from(ty.bytes()), Size::of(ty));
-        // The last piece may overlap the one before. All are read before any is written, as the ranges may overlap.
-        let offsets = (0..length).step_by(step as usize).map(|offset| offset.min(length - step));
-        let pieces: SmallVec<[_; 6]> = offsets.map(|offset| (offset, self.fresh_int())).collect();
-        for &(offset, piece) in &pieces {
-            let address = self.based(source, offset, false);
-            self.load_from(piece, ty, address);
-        }
-        for (offset, piece) in pieces {
-            let address = self.based(destination, offset, false);
-            self.plain(x86::STORE.at(size), &[Arg::Memory(address), Arg::Use(piece, size)]);
         }
     }
 }

@@ -26,6 +26,15 @@ impl Selector<'_> {
             BinaryOp::FSub => by_type(ty, Subss_xmm_xmmm32, Subsd_xmm_xmmm64),
             BinaryOp::FMul => by_type(ty, Mulss_xmm_xmmm32, Mulsd_xmm_xmmm64),
             BinaryOp::FDiv => by_type(ty, Divss_xmm_xmmm32, Divsd_xmm_xmmm64),
+            BinaryOp::FMin => return self.extreme(by_type(ty, Minss_xmm_xmmm32, Minsd_xmm_xmmm64), false),
+            BinaryOp::FMax => return self.extreme(by_type(ty, Maxss_xmm_xmmm32, Maxsd_xmm_xmmm64), true),
+            BinaryOp::CopySign => {
+                let [size, sign] = [(); 2].map(|()| self.fresh(RegClass::Float));
+                self.mask(Andps_xmm_xmmm128, size, a, ty.max_signed());
+                self.mask(Andps_xmm_xmmm128, sign, b, ty.min_signed());
+                self.plain(Orps_xmm_xmmm128, &[Arg::Tied(self.result(), size, WHOLE), Arg::Use(sign, WHOLE)]);
+                return Ok(());
+            }
             _ => return UNKNOWN,
         };
         if op.is_commutative() && self.can_fold(a, Size::of(ty)) {
@@ -39,11 +48,18 @@ impl Selector<'_> {
         Ok(())
     }
 
+    fn extreme(&mut self, code: Code, is_greater: bool) -> Covered {
+        let [a, b] = self.graph.pair(self.node).map(|operand| self.value(operand));
+        let form = Form::FloatExtreme { is_single: self.graph.ty(self.node) == Type::F32, is_greater };
+        self.push(form, code, &[Arg::Tied(self.result(), a, WHOLE), Arg::Use(b, WHOLE)], &[]);
+        Ok(())
+    }
+
     pub(super) fn float_unary(&mut self, op: UnaryOp, a: NodeId) -> Covered {
         let (result, ty) = (self.result(), self.graph.ty(self.node));
         match op {
-            UnaryOp::FNeg => self.mask(Xorps_xmm_xmmm128, a, ty.min_signed()),
-            UnaryOp::FAbs => self.mask(Andps_xmm_xmmm128, a, ty.max_signed()),
+            UnaryOp::FNeg => self.mask(Xorps_xmm_xmmm128, result, a, ty.min_signed()),
+            UnaryOp::FAbs => self.mask(Andps_xmm_xmmm128, result, a, ty.max_signed()),
             UnaryOp::Sqrt => self.onto_itself(by_type(ty, Sqrtss_xmm_xmmm32, Sqrtsd_xmm_xmmm64), result, a, None),
             UnaryOp::FloatConvert => {
                 self.onto_itself(by_type(ty, Cvtsd2ss_xmm_xmmm64, Cvtss2sd_xmm_xmmm32), result, a, None)
@@ -74,9 +90,9 @@ impl Selector<'_> {
         Ok(())
     }
 
-    fn mask(&mut self, code: Code, node: NodeId, bits: i64) {
+    fn mask(&mut self, code: Code, result: VReg, node: NodeId, bits: i64) {
         let (value, mask) = (self.value(node), self.constant(Constant::Bits(bits), RegClass::Float));
-        self.plain(code, &[Arg::Tied(self.result(), value, WHOLE), Arg::Use(mask, WHOLE)]);
+        self.plain(code, &[Arg::Tied(result, value, WHOLE), Arg::Use(mask, WHOLE)]);
     }
 
     fn round(&mut self, node: NodeId, mode: i32) {

@@ -21,6 +21,14 @@ impl Selector<'_> {
                     &[Arg::Tied(result, value, Size::Qword), Arg::Use(value, Size::Qword)],
                 );
             }
+            UnaryOp::ByteSwap => match self.size_of(a) {
+                Size::Qword => self.in_place(Code::Bswap_r64, a, Size::Qword),
+                Size::Dword => self.in_place(Code::Bswap_r32, a, Size::Dword),
+                size => {
+                    let value = self.value(a);
+                    self.shift_by(&x86::ROL, result, value, 8, size);
+                }
+            },
             UnaryOp::Clz | UnaryOp::Ctz => self.count_zeros(op == UnaryOp::Clz, a),
             _ => return self.float_unary(op, a),
         }

@@ -4,6 +4,7 @@
 //! registers; a value that nobody has asked for by its turn needs no code.
 
 mod address;
+mod bulk;
 mod call;
 mod condition;
 mod control;
@@ -153,6 +154,9 @@ impl Selector<'_> {
                     Op::VolatileLoad(access, ty) => self.volatile_load(access, ty),
                     Op::VolatileStore(access) => self.volatile_store(access),
                     Op::Copy(_) if let Some(copy) = graph.as_copy(node) => self.copy(copy),
+                    Op::Fill(_) if let &[destination, byte, length] = graph.operands(node) => {
+                        self.fill(destination, byte, length)
+                    }
                     Op::Call(callee) => self.call(callee),
                     Op::CallIndirect { variadic } => self.call_indirect(variadic),
                     Op::Load(_) => self.load(),

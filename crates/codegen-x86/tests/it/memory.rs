@@ -178,6 +178,28 @@ fn copies_of_every_length_may_overlap() {
 }
 
 #[test]
+fn fills_of_every_length_set_just_their_bytes() {
+    let function = |n: usize| {
+        format!(
+            "export fn fill{n}(to: ptr, byte: i8) {{\nfill to, byte, {n}\nend = ptradd to, 64\nfill end, -2, {n}\nreturn\n}}\n"
+        )
+    };
+    let module = fixed(&(0..60).map(function).collect::<String>());
+    for options in all_options() {
+        let mut native = Native::new(&module, &options);
+        for length in 0..60 {
+            let (mut bytes, mut expected) = ([1u8; 128], [1u8; 128]);
+            expected[1..][..length].fill(0x93);
+            expected[65..][..length].fill(0xfe);
+            native
+                .call(&format!("fill{length}"), &[bytes.as_mut_ptr().expose_provenance() as i64 + 1, 0x5593])
+                .unwrap();
+            assert_eq!(bytes, expected, "{length} bytes");
+        }
+    }
+}
+
+#[test]
 fn switches_find_every_key() {
     let dense: Vec<i64> = (-3..40).filter(|key| key % 7 != 0).collect();
     let sparse: Vec<i64> = (0..63).step_by(3).flat_map(|power| [1 << power, -(1 << power)]).collect();

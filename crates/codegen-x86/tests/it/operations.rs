@@ -162,7 +162,8 @@ impl Operation<'_> {
         let mut interpreter = Interpreter::new(&module, Imports::new()).unwrap();
         let mut natives = all_options().map(|options| Native::new(&module, &options));
         let is_nan = |bits| self.result.is_float() && fold::to_float(self.result, bits).is_nan();
-        let keeps_bits = ["fneg", "fabs", "bitcast", "select"].iter().any(|name| self.name.starts_with(name));
+        let keeps_bits =
+            ["fneg", "fabs", "copysign", "bitcast", "select"].iter().any(|name| self.name.starts_with(name));
         for (number, (sources, sink)) in shapes.iter().enumerate() {
             let mut cases = vec![Vec::new()];
             for (&source, &ty) in sources.iter().zip(self.operands) {
@@ -260,4 +261,20 @@ fn selection() {
         let fold = &|values: &[i64]| values[if values[0] != 0 { 1 } else { 2 }];
         Operation { name: "select".into(), operands: &[condition, ty, ty], result: ty, fold }.check();
     }
+}
+
+/// All three engines could share a wrong definition.
+#[test]
+fn the_extremes_signs_and_swaps_have_these_values() {
+    let bits = |op, a: f64, b: f64| fold::binary(op, Type::F64, a.to_bits() as i64, b.to_bits() as i64) as u64;
+    for (a, b) in [(0.0, -0.0), (-0.0, 0.0)] {
+        assert_eq!([bits(BinaryOp::FMin, a, b), bits(BinaryOp::FMax, a, b)], [1 << 63, 0]);
+    }
+    for op in [BinaryOp::FMin, BinaryOp::FMax] {
+        assert!(f64::from_bits(bits(op, 1.0, f64::NAN)).is_nan() && f64::from_bits(bits(op, -f64::NAN, 1.0)).is_nan());
+    }
+    assert_eq!([bits(BinaryOp::FMin, -3.0, 2.0), bits(BinaryOp::FMax, -3.0, 2.0)], [-3.0, 2.0].map(f64::to_bits));
+    assert_eq!(bits(BinaryOp::CopySign, 2.5, -0.0), (-2.5f64).to_bits());
+    assert_eq!(fold::unary(UnaryOp::ByteSwap, Type::I16, Type::I16, 0x1280), -0x7fee);
+    assert_eq!(fold::unary(UnaryOp::ByteSwap, Type::I32, Type::I32, -0x7ffdfcfc), 0x0403_0280);
 }

@@ -90,6 +90,18 @@ impl Builder<'_> {
         self.here.memory = self.effect(Op::Copy(class), &inputs);
     }
 
+    /// Sets an `i64` count of bytes of one class to the `i8` `byte`.
+    #[track_caller]
+    pub fn fill(&mut self, class: AliasClass, destination: Value, byte: Value, bytes: Value) {
+        let inputs = [
+            self.here.control,
+            self.typed(destination, Type::Ptr, "the destination of a fill"),
+            self.typed(byte, Type::I8, "the byte of a fill"),
+            self.typed(bytes, Type::I64, "the length of a fill"),
+        ];
+        self.here.memory = self.effect(Op::Fill(class), &inputs);
+    }
+
     /// The address of `bytes` fresh zeroed bytes.
     #[track_caller]
     pub fn allocate(&mut self, bytes: u32) -> Value {

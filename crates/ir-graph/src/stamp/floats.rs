@@ -65,7 +65,12 @@ pub(super) fn unary(op: UnaryOp, to: Type, a: &Stamp) -> Stamp {
 pub(super) fn binary(op: BinaryOp, a: &Stamp, b: &Stamp) -> Stamp {
     let ty = a.ty;
     let finite = |set: &Stamp| !set.ints.is_empty() && set.ints.min > !infinity(ty) && set.ints.max < infinity(ty);
-    if !finite(a) || !finite(b) || (op == BinaryOp::FDiv && b.ints.min <= 0 && b.ints.max >= -1) {
+    let is_monotonic = match op {
+        BinaryOp::FAdd | BinaryOp::FSub | BinaryOp::FMul | BinaryOp::FMin | BinaryOp::FMax => true,
+        BinaryOp::FDiv => b.ints.min > 0 || b.ints.max < -1,
+        _ => false,
+    };
+    if !finite(a) || !finite(b) || !is_monotonic {
         return Stamp::full(ty);
     }
     let corners = ends(a).into_iter().flat_map(|a| ends(b).map(|b| fold::binary(op, ty, a, b)));

@@ -17,6 +17,7 @@ impl Op {
             Op::Trap(_) => "trap",
             Op::Store(_) => "store",
             Op::Copy(_) => "copy",
+            Op::Fill(_) => "fill",
             Op::Alloc(_) => "alloc",
             Op::Call(_) => "call",
             Op::CallIndirect { .. } => "call_indirect",

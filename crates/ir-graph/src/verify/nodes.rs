@@ -80,7 +80,7 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
         | (Op::Load(access) | Op::VolatileLoad(access, _), address) => {
             return check_address(node, access, address);
         }
-        (Op::Copy(_), [Type::Ptr, Type::Ptr, Type::I64]) => true,
+        (Op::Copy(_), [Type::Ptr, Type::Ptr, Type::I64]) | (Op::Fill(_), [Type::Ptr, Type::I8, Type::I64]) => true,
         (Op::Alloc(layout), []) => layout.element_bytes().is_none(),
         (Op::Alloc(layout), [Type::I64]) => {
             require!(layout.fixed_bytes() >= 4, node, "an array's header needs 4 bytes for its length");

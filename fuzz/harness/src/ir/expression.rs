@@ -76,7 +76,9 @@ impl<'a> Body<'a> {
 
     pub(super) fn operator(&mut self, ty: Type) -> BinaryOp {
         use BinaryOp::*;
-        let all: Vec<BinaryOp> = BinaryOp::ALL.iter().copied().filter(|op| op.accepts(ty, ty)).collect();
+        // Copying a sign would show that of a NaN, so only `binary` does it, with care.
+        let all: Vec<BinaryOp> =
+            BinaryOp::ALL.iter().copied().filter(|&op| op.accepts(ty, ty) && op != CopySign).collect();
         if ty.is_int() && !self.choices.chance(50) {
             self.choices.pick(&[Add, Sub, Add, Xor, Mul])
         } else {
@@ -91,6 +93,10 @@ impl<'a> Body<'a> {
             2 if ty.is_float() => self.b.float(ty, self.choices.pick(&[0.0, -0.0, 1.0, -1.0, 2.0])),
             _ => self.number(ty, depth),
         };
+        if ty.is_float() && self.choices.chance(8) {
+            let sign = without_payload(&mut self.b, right);
+            return self.b.binary(BinaryOp::CopySign, left, sign);
+        }
         self.b.binary(op, left, right)
     }
 

@@ -340,6 +340,10 @@ impl Body<'_> {
             let any = self.number(Type::I64, 0);
             self.with(BinaryOp::And, any, 23)
         };
+        if self.choices.chance(35) {
+            let byte = self.number(Type::I8, 1);
+            return self.b.fill(SCRATCH, to, byte, bytes);
+        }
         self.b.copy(SCRATCH, to, from, bytes);
     }
 

@@ -45,7 +45,7 @@ impl<'a> Body<'a, '_> {
 
         let value = match opcode {
             "jump" | "branch" | "switch" | "return" | "trap" => self.exit(opcode, here, line).map(|()| None)?,
-            "store" | "store_volatile" | "load_volatile" | "copy" | "alloc" | "call" | "call_indirect" => {
+            "store" | "store_volatile" | "load_volatile" | "copy" | "fill" | "alloc" | "call" | "call_indirect" => {
                 self.effect(start, here, line)?
             }
             _ => Some(self.value(start, here, line)?),
@@ -126,13 +126,14 @@ impl<'a> Body<'a, '_> {
                 let (ty, (offset, scale)) = (start.required_type()?, self.address(line, &mut inputs)?);
                 (Op::VolatileLoad(Access::new(class(line)?).at(offset).scaled(scale), ty), Some(ty))
             }
-            "copy" => {
+            "copy" | "fill" => {
+                let is_copy = start.opcode == "copy";
                 inputs.push(self.input(line, Some(Type::Ptr))?);
-                for ty in [Type::Ptr, Type::I64] {
+                for ty in [if is_copy { Type::Ptr } else { Type::I8 }, Type::I64] {
                     line.expect(",")?;
                     inputs.push(self.input(line, Some(ty))?);
                 }
-                (Op::Copy(class(line)?), None)
+                (if is_copy { Op::Copy(class(line)?) } else { Op::Fill(class(line)?) }, None)
             }
             "alloc" => {
                 let mut layout = Layout::object(line.integer("a size")?);

@@ -183,8 +183,8 @@ impl Body<'_> {
             Op::VolatileLoad(access, ty) => {
                 format!("{name}.{ty} {}{}", self.address(access, values), class(access.class()))
             }
-            Op::Copy(copied) => {
-                format!("{name} {}{}", join(values.iter().map(|&value| self.typed(value))), class(copied))
+            Op::Copy(touched) | Op::Fill(touched) => {
+                format!("{name} {}{}", join(values.iter().map(|&value| self.typed(value))), class(touched))
             }
             Op::Alloc(layout) => match layout.element_bytes() {
                 Some(element) => format!("{name} {} + {} * {element}", layout.fixed_bytes(), alone(first())),
