@@ -256,3 +256,41 @@ fn it_describes_itself() {
         assert!(sandbox.run(&format!("shoal {command} --help")).success().contains("Example"));
     }
 }
+
+#[test]
+fn a_front_ends_own_trap_gives_its_message_everywhere() {
+    let source = r#"own_trap 7 "100% of \"x\" is too much"
+        own_trap 4294967295 "not a number"
+        fn limit(x: i64) {
+            fits = slt x, 5
+            branch fits, fine, bad
+        fine:
+            return
+        bad:
+            trap own 7
+        }
+        export fn main(n: i64) -> i64 {
+        entry:
+            branch n, head, none
+        head:
+            i = phi entry: 0, head: next
+            call limit(i)
+            next = iadd i, 1
+            more = slt next, n
+            branch more, head, done
+        done:
+            return i
+        none:
+            trap own 4294967295
+        }"#;
+    let sandbox = Sandbox::with(&[("own.ir", source), ("undeclared.ir", &source.replace("trap own 7", "trap own 8"))]);
+    assert_eq!(sandbox.shell("shoal opt own.ir -o again.ir && shoal build again.ir -o own").status, 0);
+    for command in ["shoal run --verify own.ir", "shoal run -O0 own.ir", "shoal eval own.ir", "./own"] {
+        assert_eq!(sandbox.run(&format!("{command} 3")).status, if command.contains("eval") { 0 } else { 2 });
+        for (argument, message) in [(9, "error: 100% of \"x\" is too much"), (0, "error: not a number")] {
+            let done = sandbox.run(&format!("{command} {argument}"));
+            assert!(done.status == 70 && done.stderr.starts_with(message), "{done:?}");
+        }
+    }
+    assert!(sandbox.run("shoal run undeclared.ir").stderr.contains("an own trap needs a declared code"));
+}

@@ -4,10 +4,10 @@ use gimli::write::{CallFrameInstruction, CommonInformationEntry};
 use iced_x86::Code::{Jmp_rm64, Mov_r64_rm64};
 use object::{Architecture, elf};
 use shoal_codegen::LineKind;
-use shoal_codegen::code::{Code, Referent, Routine};
+use shoal_codegen::code::{Code, Referent, Routine, TrapKind};
 use shoal_codegen::link::image::Field;
 use shoal_codegen::link::{Platform, Program};
-use shoal_ir_graph::{FuncId, Symbols, TrapCause};
+use shoal_ir_graph::{FuncId, Symbols};
 
 use crate::assembler::{Assembler, Place};
 use crate::routines::{self, RETURN_ADDRESS};
@@ -54,9 +54,9 @@ impl Platform for Linux {
         routines::bind(imports)
     }
 
-    fn hosted_trap(&self, cause: TrapCause) -> Code {
+    fn hosted_trap(&self, kind: TrapKind) -> Code {
         let mut asm = Assembler::small();
-        asm.set(RSI, cause as i64);
+        asm.set(RSI, kind.pack() as i64);
         asm.op(Mov_r64_rm64, &[Place::qword(RDX), Place::Target(Referent::State, 0)]);
         asm.op(Jmp_rm64, &[Place::at(RDX, 0)]);
         asm.finish()

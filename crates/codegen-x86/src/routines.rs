@@ -21,7 +21,7 @@ pub(crate) const RETURN_ADDRESS: gimli::Register = gimli::X86_64::RA;
 
 /// The routines that `program` needs. `main` is the function that an executable starts in.
 pub(crate) fn routines(program: &Program<'_>, main: Option<FuncId>) -> Vec<(Routine, Code)> {
-    let mut causes = program.traps().to_vec();
+    let mut kinds = program.traps().to_vec();
     let mut routines = Vec::new();
     if let Some(main) = main {
         routines.extend([
@@ -29,13 +29,17 @@ pub(crate) fn routines(program: &Program<'_>, main: Option<FuncId>) -> Vec<(Rout
             (Routine::Fault, fault()),
             (Routine::BrokenPipe, broken_pipe()),
         ]);
-        causes.retain(|&cause| cause != TrapCause::StackOverflow);
-        causes.push(TrapCause::StackOverflow);
+        kinds.retain(|&kind| kind != TrapCause::StackOverflow.into());
+        kinds.push(TrapCause::StackOverflow.into());
     }
-    if !causes.is_empty() {
+    if !kinds.is_empty() {
         routines.push((Routine::Report, report(program)));
     }
-    routines.extend(causes.into_iter().map(|cause| (Routine::Trap(cause), trap(cause))));
+    routines.extend(
+        kinds
+            .into_iter()
+            .map(|kind| (Routine::Trap(kind), trap(program.symbols().trap_message(kind.cause, kind.code)))),
+    );
     routines
 }
 
@@ -60,9 +64,9 @@ fn pin_frame(asm: &mut Assembler) {
     asm.unwind(CfaRegister(x86::dwarf(RBP)));
 }
 
-fn trap(cause: TrapCause) -> Code {
+fn trap(message: &str) -> Code {
     let mut asm = Assembler::small();
-    let message = c_string(&mut asm, cause.message());
+    let message = c_string(&mut asm, message);
     asm.lea(RSI, message);
     asm.op(Jmp_rel32_64, &[routine(Routine::Report)]);
     asm.finish()
@@ -273,7 +277,7 @@ fn fault() -> Code {
     asm.alu(&x86::CMP, Place::qword(RAX), GUARD_BYTES as i32);
     asm.jump_if(Condition::ABOVE, other);
     asm.set(RDI, 0);
-    asm.op(Call_rel32_64, &[routine(Routine::Trap(TrapCause::StackOverflow))]);
+    asm.op(Call_rel32_64, &[routine(Routine::Trap(TrapCause::StackOverflow.into()))]);
     asm.bind(other);
     asm.op(Retnq, &[]);
     asm.finish()

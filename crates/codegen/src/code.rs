@@ -121,11 +121,39 @@ impl Referent {
     }
 }
 
+/// A trap, but for its position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TrapKind {
+    /// Its cause.
+    pub cause: TrapCause,
+    /// Its code, if the cause is the front end's own.
+    pub code: Option<u32>,
+}
+
+impl TrapKind {
+    /// The same in one word: the code, above the index of the cause.
+    pub fn pack(self) -> u64 {
+        u64::from(self.code.unwrap_or(0)) << 32 | self.cause as u64
+    }
+
+    /// The opposite of [`Self::pack`].
+    pub fn unpack(packed: u64) -> Self {
+        let cause = TrapCause::ALL[packed as u32 as usize];
+        Self { cause, code: (cause == TrapCause::Own).then_some((packed >> 32) as u32) }
+    }
+}
+
+impl From<TrapCause> for TrapKind {
+    fn from(cause: TrapCause) -> Self {
+        Self { cause, code: None }
+    }
+}
+
 /// The run-time support that linking adds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Routine {
     /// Takes a position, as [`pack`] gives it, and does not return. The stack may have any alignment.
-    Trap(TrapCause),
+    Trap(TrapKind),
     /// Prints a trap and ends the process.
     Report,
     /// An executable's start.
@@ -142,7 +170,8 @@ impl Routine {
     /// Its symbol.
     pub fn name(self) -> String {
         match self {
-            Routine::Trap(cause) => format!("shoal.trap.{}", cause.name()),
+            Routine::Trap(TrapKind { code: Some(code), .. }) => format!("shoal.trap.{code}"),
+            Routine::Trap(TrapKind { cause, .. }) => format!("shoal.trap.{}", cause.name()),
             Routine::Report => "shoal.report".into(),
             Routine::Main => "main".into(),
             Routine::Fault => "shoal.fault".into(),

@@ -32,7 +32,15 @@ impl<'a> Interpreter<'a> {
         let bodies = module.functions().map(flatten).collect::<Result<_, _>>()?;
         Ok(Self {
             bodies,
-            machine: Machine { module, imports, addresses, memory, fuel: u64::MAX, registers: Vec::new() },
+            machine: Machine {
+                module,
+                imports,
+                addresses,
+                memory,
+                fuel: u64::MAX,
+                trap_code: None,
+                registers: Vec::new(),
+            },
         })
     }
 
@@ -44,6 +52,11 @@ impl<'a> Interpreter<'a> {
     /// The steps that are left.
     pub fn fuel(&self) -> u64 {
         self.machine.fuel
+    }
+
+    /// The front end's own code, if the latest call ended in a trap that has one.
+    pub fn trap_code(&self) -> Option<u32> {
+        self.machine.trap_code
     }
 
     /// Makes allocations trap once they have taken about this many more bytes.
@@ -65,6 +78,7 @@ impl<'a> Interpreter<'a> {
         }
         let arguments = signature.params().iter().zip(arguments).map(|(ty, &bits)| ty.wrap(bits)).collect();
         let outcome = self.machine.run(&self.bodies, code, arguments);
+        let trap_code = self.machine.trap_code.take();
         if let (Err(Error::Trap { .. }), Some(hook)) = (&outcome, module.trap_hook()) {
             // The first trap is the one to report, whatever becomes of the hook.
             _ = match &self.bodies[hook.index()] {
@@ -74,6 +88,7 @@ impl<'a> Interpreter<'a> {
                     .and_then(|at| Ok(self.machine.call_host(at, &Signature::default(), &[])?)),
             };
         }
+        self.machine.trap_code = trap_code;
         outcome.map(|bits| signature.result().map(|_| bits))
     }
 
@@ -105,6 +120,7 @@ struct Machine<'a> {
     addresses: Addresses,
     memory: Memory,
     fuel: u64,
+    trap_code: Option<u32>,
     /// The registers of every call in progress, and stale ones above.
     registers: Vec<i64>,
 }
@@ -131,13 +147,17 @@ impl Machine<'_> {
         code: &'c Code<'c>,
         arguments: Vec<i64>,
     ) -> Result<i64, Error> {
+        self.trap_code = None;
         self.memory.pop_slots(usize::MAX);
         let mut frame = self.enter(code, 0, &arguments)?;
         self.run_from(bodies, &mut frame, arguments).map_err(|stop| {
             let (function, node) = (frame.code.func, frame.code.nodes[frame.next.saturating_sub(1)]);
             let position = frame.code.graph.position(node);
             match stop {
-                Stop::Trap(cause) => Error::Trap { cause, position },
+                Stop::Trap(cause) => {
+                    self.trap_code = (cause == TrapCause::Own).then(|| frame.code.graph.trap_code(node)).flatten();
+                    Error::Trap { cause, position }
+                }
                 Stop::OutOfFuel => Error::OutOfFuel,
                 Stop::Fault(message) => Error::Fault { function, node, position, message },
             }

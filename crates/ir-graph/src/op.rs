@@ -21,7 +21,9 @@ pub enum Op {
     Arm(u32),
     /// `(control, value?)`: leaves the function.
     Return,
-    /// `(control)`: ends the program with a run-time error, after the module's trap hook. See [`crate::TrapReads`].
+    /// `(control, code?)`: ends the program with a run-time error, after the module's trap hook. See [`crate::TrapReads`].
+    ///
+    /// The code, an `i32` constant, is there exactly if the cause is [`TrapCause::Own`].
     Trap(TrapCause),
     /// `(control, value, base, index?)`: writes the value at the address that the [`Access`] gives.
     Store(Access),
@@ -441,6 +443,8 @@ named_enum! {
         Unreachable = "unreachable",
         /// A condition that the program asserted, and that is false.
         Assertion = "assertion",
+        /// A cause of the front end's own, which has a code: see [`crate::Module::declare_trap`].
+        Own = "own",
     }
 }
 
@@ -448,6 +452,7 @@ impl TrapCause {
     /// What to tell the user.
     pub const fn message(self) -> &'static str {
         match self {
+            TrapCause::Own => "run-time error",
             TrapCause::Index => "array index out of range",
             TrapCause::Length => "array length is negative or too large",
             TrapCause::DivideByZero => "integer division by zero",

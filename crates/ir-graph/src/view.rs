@@ -193,6 +193,12 @@ impl Graph {
         self.operands(exit).first().copied()
     }
 
+    /// The code of a trap, if its cause is the front end's own.
+    #[inline]
+    pub fn trap_code(&self, trap: NodeId) -> Option<u32> {
+        Some(self.as_const(*self.operands(trap).first()?)? as u32)
+    }
+
     /// The arguments of a direct or indirect call.
     #[inline]
     pub fn arguments(&self, call: NodeId) -> &[NodeId] {

@@ -34,7 +34,7 @@ pub(crate) fn innermost() -> Option<NonNull<Activation>> {
 /// The entry must suit its function, and the caller vouches for what that does.
 #[inline]
 pub(crate) unsafe fn guarded(program: &Resident, entry: &mut Entry) -> Result<(), Trap> {
-    let refuse = |cause| Err(Trap::new(cause, Position::NONE, program.id));
+    let refuse = |cause: TrapCause| Err(Trap::new(cause.into(), Position::NONE, program.id));
     // SAFETY: an activation is in the chain only while it lives.
     let is_in_hook = innermost().is_some_and(|outer| unsafe { outer.as_ref() }.is_in_hook);
     if innermost().is_none() {

@@ -53,4 +53,4 @@ mod unwind;
 pub use imports::LoadOptions;
 pub use link::{Jit, load};
 pub use loaded::{Loaded, ProgramId};
-pub use trap::{Trap, raise};
+pub use trap::{Trap, raise, raise_with};

@@ -15,6 +15,7 @@ use crate::imports::Imports;
 use crate::loaded::{LoadedFunction, Resident};
 use crate::pages::at;
 use crate::space::{CODE, CONSTANTS, Need, Plot, Space, VARIABLES, lock};
+use crate::trap::Wording;
 use crate::{LoadOptions, Loaded, ProgramId, host};
 
 /// Programs that share code space, and can import from each other. Any thread may load into it.
@@ -83,7 +84,7 @@ impl Shared {
         }
         let (symbols, platform) = (program.symbols(), program.platform());
         let routines: Vec<_> =
-            program.traps().iter().map(|&cause| (Routine::Trap(cause), platform.hosted_trap(cause))).collect();
+            program.traps().iter().map(|&kind| (Routine::Trap(kind), platform.hosted_trap(kind))).collect();
         let image = Image::new(program, &routines)?;
 
         // SAFETY: the caller vouches for the libraries.
@@ -122,7 +123,7 @@ impl Shared {
             trap_hook,
             stack_bytes: options.stack_bytes,
             stray_trap_status: options.stray_trap_status,
-            files: if state.is_some() { symbols.files().into() } else { Box::default() },
+            wording: state.map(|_| Box::new(Wording::of(symbols))),
             exports: exports.iter().map(|(name, ..)| name.clone()).collect(),
             providers: resolver.providers,
             jit: self.clone(),

@@ -10,6 +10,7 @@ use crate::imports::Imports;
 use crate::link::Shared;
 use crate::pages::at;
 use crate::space::Plot;
+use crate::trap::Wording;
 use crate::unwind::Row;
 use crate::{Trap, call, perf};
 
@@ -35,8 +36,8 @@ pub(crate) struct Resident {
     pub(crate) trap_hook: Option<usize>,
     pub(crate) stack_bytes: usize,
     pub(crate) stray_trap_status: Option<i32>,
-    /// The source files, if it can trap.
-    pub(crate) files: Box<[String]>,
+    /// It has this if it can trap.
+    pub(crate) wording: Option<Box<Wording>>,
     /// The address of its [list of mappings](shoal_ir_graph::Heap::mappings), if it allocates.
     pub(crate) mappings: Option<usize>,
     /// The names that it offers to later programs.

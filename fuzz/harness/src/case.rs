@@ -79,6 +79,7 @@ impl Case {
             let arguments: Vec<String> = arguments.iter().map(i64::to_string).collect();
             let end = match outcome.end {
                 End::Trap(cause, _) => format!("traps {}", cause.name()),
+                End::OwnTrap(..) => format!("traps {}", TrapCause::Own.name()),
                 ref end => format!("== {end}"),
             };
             test += &format!("; run: {}({}) {end}\n", self.module.function(*function).name(), arguments.join(", "));

@@ -20,6 +20,7 @@ pub(crate) struct Outcome {
 pub(crate) enum End {
     Value(i64),
     Trap(TrapCause, Option<Position>),
+    OwnTrap(u32, Position),
     TooLong,
     Fault(String),
 }
@@ -41,6 +42,7 @@ impl fmt::Display for End {
             End::Value(value) => write!(f, "{value}"),
             End::Trap(cause, None) => write!(f, "the trap `{}`", cause.name()),
             End::Trap(cause, Some(position)) => write!(f, "the trap `{}` at {position:?}", cause.name()),
+            End::OwnTrap(code, position) => write!(f, "the trap {code} at {position:?}"),
             End::TooLong => f.write_str("no end"),
             End::Fault(message) => write!(f, "the fault \"{message}\""),
         }
@@ -67,6 +69,9 @@ impl Engine {
             interpreter.set_fuel(fuel);
             self.outcome(match interpreter.call(*function, arguments) {
                 Ok(value) => End::Value(value.unwrap_or(0)),
+                Err(Error::Trap { position, .. }) if let Some(code) = interpreter.trap_code() => {
+                    End::OwnTrap(code, position)
+                }
                 Err(Error::Trap { cause, position }) => End::Trap(cause, Some(position)),
                 Err(Error::OutOfFuel) => End::TooLong,
                 Err(error) => End::Fault(error.to_string()),
@@ -83,6 +88,7 @@ impl Engine {
             // SAFETY: as for `interpret`.
             self.outcome(match unsafe { loaded.call(*function, arguments) } {
                 Ok(value) => End::Value(value.unwrap_or(0)),
+                Err(trap) if let Some(code) = trap.code() => End::OwnTrap(code, trap.position()),
                 Err(trap) => End::Trap(trap.cause(), Some(trap.position())),
             })
         };

@@ -2,7 +2,7 @@
 
 use iced_x86::Code::{self, *};
 use regalloc2::Allocation;
-use shoal_codegen::code::{self, Referent, Routine};
+use shoal_codegen::code::{self, Referent, Routine, TrapKind};
 use shoal_codegen::emit::{Encoder, Label};
 use shoal_codegen::registers::Reg;
 use shoal_ir_graph::{NodeId, TrapCause};
@@ -158,8 +158,9 @@ impl Emitter<'_> {
     }
 
     fn trap(&mut self, node: NodeId, cause: TrapCause) {
+        let kind = TrapKind { cause, code: self.plan.graph().trap_code(node) };
         self.asm.set(RDI, code::pack(self.plan.graph().position(node)));
-        self.asm.op(Call_rel32_64, &[Place::Target(Referent::Routine(Routine::Trap(cause)), 0)]);
+        self.asm.op(Call_rel32_64, &[Place::Target(Referent::Routine(Routine::Trap(kind)), 0)]);
     }
 
     /// Does `work` out of line if `condition` holds.

@@ -6,15 +6,16 @@ mod elf;
 pub mod image;
 mod listing;
 
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 
 use gimli::write::CommonInformationEntry;
 use object::Architecture;
 use object::elf::RelocationType;
-use shoal_ir_graph::{DataId, FuncId, Linkage, Symbol, Symbols, TrapCause};
+use shoal_ir_graph::{DataId, FuncId, Linkage, Symbol, Symbols};
 
-use crate::code::{Code, Referent, Routine};
+use crate::code::{Code, Referent, Routine, TrapKind};
 use crate::{CompiledFunction, Error};
 pub use elf::ObjectOptions;
 use image::Field;
@@ -42,8 +43,8 @@ pub trait Platform: Debug + Sync + RefUnwindSafe {
     /// A [`Routine::Bind`], which stores into the word of each import what the C library has by the name beside it.
     fn bind_routine(&self, imports: &[(Referent, &str)]) -> Code;
     /// A [`Routine::Trap`] for code that is loaded into a host. The state holds the address of a record, whose first word
-    /// it jumps to, with the position, the index of the cause and the record as the arguments of a C function.
-    fn hosted_trap(&self, cause: TrapCause) -> Code;
+    /// it jumps to, with the position, the packed kind and the record as the arguments of a C function.
+    fn hosted_trap(&self, kind: TrapKind) -> Code;
     /// Gives `add` each line of `code`, with its offset if it is an instruction.
     fn disassemble(&self, symbols: &Symbols, code: &Code, add: &mut dyn FnMut(LineKind, String, Option<u32>));
 }
@@ -56,8 +57,8 @@ pub struct Program<'a> {
     /// In the order of ids.
     functions: Vec<(FuncId, Code)>,
     data: Vec<DataId>,
-    /// The causes that some code traps with.
-    traps: Vec<TrapCause>,
+    /// The traps that some code has.
+    traps: Vec<TrapKind>,
 }
 
 impl<'a> Program<'a> {
@@ -83,6 +84,7 @@ impl<'a> Program<'a> {
             exports.map(|(id, _)| id).chain(symbols.trap_hook()).map(Referent::Function).collect();
         let exports = symbols.all_data().filter(|(_, data)| data.linkage() == Linkage::Export);
         pending.extend(exports.map(|(id, _)| Referent::Data(id)));
+        let mut traps = BTreeSet::new();
         while let Some(target) = pending.pop() {
             match target {
                 _ if target.import_name(symbols).is_some() => {}
@@ -96,13 +98,13 @@ impl<'a> Program<'a> {
                     pending.extend(symbols.data(id).addresses().iter().filter_map(|&(_, symbol)| target_of(symbol)));
                     program.data.push(id);
                 }
-                Referent::Routine(Routine::Trap(cause)) if !program.traps.contains(&cause) => program.traps.push(cause),
+                Referent::Routine(Routine::Trap(kind)) => _ = traps.insert(kind),
                 _ => {}
             }
         }
         program.functions.sort_unstable_by_key(|&(id, _)| id);
         program.data.sort_unstable();
-        program.traps.sort_unstable();
+        program.traps.extend(traps);
         Ok(program)
     }
 
@@ -121,8 +123,8 @@ impl<'a> Program<'a> {
         &self.data
     }
 
-    /// The causes that its code traps with, in order.
-    pub fn traps(&self) -> &[TrapCause] {
+    /// The traps that its code has, in order.
+    pub fn traps(&self) -> &[TrapKind] {
         &self.traps
     }
 }

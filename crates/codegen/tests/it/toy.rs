@@ -1,14 +1,14 @@
 //! All that a processor must bring: its registers, a selector, an encoder, and how to patch its code.
 
 use regalloc2::{Allocation, Operand, VReg};
-use shoal_codegen::code::{Code, Referent, Routine};
+use shoal_codegen::code::{Code, Referent, Routine, TrapKind};
 use shoal_codegen::emit::{Buffer, Encoder, Home, Jumps, Label, Plan, SwitchStep};
 use shoal_codegen::flow::Role;
 use shoal_codegen::link::{Platform, Program, image};
 use shoal_codegen::machine::{Constant, Function, Inst, Kind, Span};
 use shoal_codegen::registers::{Reg, RegSet, Registers, class_of};
 use shoal_codegen::{InstructionSet, LineKind, Task};
-use shoal_ir_graph::{BinaryOp, BlockId, FuncId, NodeId, Op, Symbols, TrapCause, UnaryOp};
+use shoal_ir_graph::{BinaryOp, BlockId, FuncId, NodeId, Op, Symbols, UnaryOp};
 
 pub(crate) const ARGUMENT: Reg = Reg::general(24);
 pub(crate) const RESULT: Reg = Reg::general(22);
@@ -312,7 +312,7 @@ impl Platform for Toy {
         unreachable!()
     }
 
-    fn hosted_trap(&self, _: TrapCause) -> Code {
+    fn hosted_trap(&self, _: TrapKind) -> Code {
         unreachable!()
     }
 

@@ -3,7 +3,7 @@
 
 use std::mem::ManuallyDrop;
 
-use shoal::ir::{FuncId, Module, Position, Symbols, TrapCause};
+use shoal::ir::{FuncId, Module, Position, Symbols};
 use shoal_ir_eval::{Imports, Interpreter};
 
 use crate::args::Program;
@@ -42,12 +42,12 @@ pub(crate) fn with_loaded<T>(
     }
     // SAFETY: see the top of the file.
     let loaded = session.time("load", || Interpreter::new(&module, unsafe { imports.c_library() }));
-    let mut interpreter = ManuallyDrop::new(loaded.map_err(|error| interpreter_failure(&module, error))?);
+    let mut interpreter = ManuallyDrop::new(loaded.map_err(|error| interpreter_failure(&module, error, None))?);
     interpreter.set_fuel(fuel.unwrap_or(u64::MAX));
     session.finish();
     let _running = Running::start();
     work(&module, &mut |func, arguments| {
-        interpreter.call(func, arguments).map_err(|error| interpreter_failure(&module, error))
+        interpreter.call(func, arguments).map_err(|error| interpreter_failure(&module, error, interpreter.trap_code()))
     })
 }
 
@@ -81,7 +81,8 @@ fn native<T>(
     let _running = Running::start();
     // SAFETY: see the top of the file.
     work(&module, &mut |func, arguments| {
-        unsafe { loaded.call(func, arguments) }.map_err(|trap| trapped(&module, trap.cause(), trap.position()))
+        unsafe { loaded.call(func, arguments) }
+            .map_err(|trap| run_time_error(&module, module.trap_message(trap.cause(), trap.code()), trap.position()))
     })
 }
 
@@ -98,20 +99,16 @@ fn native<T>(
     ))
 }
 
-fn trapped(symbols: &Symbols, cause: TrapCause, position: Position) -> Failure {
-    run_time_error(symbols, cause.message(), position)
-}
-
 fn run_time_error(symbols: &Symbols, message: &str, position: Position) -> Failure {
     signals::ignore_broken_pipes();
     flush_c_output();
     Failure::RunTime(symbols.describe(position).map_or(message.to_owned(), |place| format!("{message} at {place}")))
 }
 
-fn interpreter_failure(symbols: &Symbols, error: shoal_ir_eval::Error) -> Failure {
+fn interpreter_failure(symbols: &Symbols, error: shoal_ir_eval::Error, trap_code: Option<u32>) -> Failure {
     use shoal_ir_eval::Error;
     match error {
-        Error::Trap { cause, position } => trapped(symbols, cause, position),
+        Error::Trap { cause, position } => run_time_error(symbols, symbols.trap_message(cause, trap_code), position),
         Error::Fault { function, position, message, .. } => {
             run_time_error(symbols, &format!("{message}, in `{}`", symbols.function(function).name()), position)
         }

@@ -176,19 +176,49 @@ impl Builder<'_> {
     /// Ends the current block with a run-time error.
     #[track_caller]
     pub fn trap(&mut self, cause: TrapCause) {
-        if let Some(from) = self.leave() {
-            self.control(Op::Trap(cause), &[from.control]);
-        }
+        let from = self.leave();
+        self.trap_at(from, cause, None);
+    }
+
+    /// As [`Self::trap`], with the code of a trap that the module [declares](crate::Module::declare_trap).
+    #[track_caller]
+    pub fn trap_with(&mut self, code: u32) {
+        let from = self.leave();
+        self.trap_at(from, TrapCause::Own, Some(code));
     }
 
     /// Traps if `condition` is false, and otherwise goes on. This is an ordinary branch.
     #[track_caller]
     pub fn trap_unless(&mut self, condition: Value, cause: TrapCause) {
+        let failed = self.go_on_if(condition);
+        self.trap_at(failed, cause, None);
+    }
+
+    /// As [`Self::trap_unless`], with the code of a trap that the module [declares](crate::Module::declare_trap).
+    #[track_caller]
+    pub fn trap_with_unless(&mut self, condition: Value, code: u32) {
+        let failed = self.go_on_if(condition);
+        self.trap_at(failed, TrapCause::Own, Some(code));
+    }
+
+    /// Goes on where `condition` is true, and gives the point where it is false.
+    #[track_caller]
+    pub(super) fn go_on_if(&mut self, condition: Value) -> Option<Point> {
         let [passed, failed] = self.fork(Hint::Unknown, condition);
-        if let Some(failed) = failed {
-            self.control(Op::Trap(cause), &[failed.control]);
-        }
         self.here = passed.unwrap_or(self.here);
+        failed
+    }
+
+    #[track_caller]
+    fn trap_at(&mut self, point: Option<Point>, cause: TrapCause, code: Option<u32>) {
+        if cause == TrapCause::Own && code.and_then(|code| self.symbols().own_trap(code)).is_none() {
+            self.fail("a trap of the front end's own needs a code that the module declares");
+        }
+        if let Some(point) = point {
+            let mut inputs = SmallVec::<[NodeId; 2]>::from_slice(&[point.control]);
+            inputs.extend(code.map(|code| self.graph.constant(Type::I32, code.into())));
+            self.control(Op::Trap(cause), &inputs);
+        }
     }
 
     /// Ends the current block, and gives its last point if it is reachable.

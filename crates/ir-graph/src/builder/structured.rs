@@ -1,7 +1,6 @@
 //! Nested branches and loops, over blocks and jumps.
 
 use super::{Block, Builder, Value};
-use crate::Hint;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Construct {
@@ -89,11 +88,9 @@ impl Builder<'_> {
     #[track_caller]
     pub fn break_unless(&mut self, condition: Value) {
         let Some((_, end)) = self.loop_targets() else { return };
-        let [stay, leave] = self.fork(Hint::Unknown, condition);
-        if let Some(from) = leave {
+        if let Some(from) = self.go_on_if(condition) {
             self.connect(from, end);
         }
-        self.here = stay.unwrap_or(self.here);
     }
 
     /// Goes to the step of the innermost loop, or from the step to its start.

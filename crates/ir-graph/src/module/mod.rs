@@ -10,7 +10,9 @@ pub use data::Data;
 pub use effects::{Classes, Effects, TrapReads};
 pub use heap::Heap;
 
-use crate::{AliasClass, DataId, FileId, FuncId, Graph, Op, Position, Type, UnaryOp};
+use std::collections::BTreeMap;
+
+use crate::{AliasClass, DataId, FileId, FuncId, Graph, Op, Position, TrapCause, Type, UnaryOp};
 
 /// A unit of compilation: what is declared, and a graph for each function that is defined.
 ///
@@ -28,6 +30,7 @@ pub struct Symbols {
     data: Vec<Data>,
     files: Vec<String>,
     trap_hook: Option<FuncId>,
+    own_traps: BTreeMap<u32, String>,
     trap_reads: TrapReads,
 }
 
@@ -213,6 +216,21 @@ impl Symbols {
         self.trap_reads != TrapReads::Hook || self.trap_hook.is_some_and(hook_reads)
     }
 
+    /// The front end's own traps, by code, each with its message.
+    pub fn own_traps(&self) -> impl Iterator<Item = (u32, &str)> {
+        self.own_traps.iter().map(|(&code, message)| (code, &**message))
+    }
+
+    /// The message of the front end's own trap with this code, if it is declared.
+    pub fn own_trap(&self, code: u32) -> Option<&str> {
+        self.own_traps.get(&code).map(|message| &**message)
+    }
+
+    /// What to tell the user of a trap with this cause, and with this code if it has one.
+    pub fn trap_message(&self, cause: TrapCause, code: Option<u32>) -> &str {
+        code.and_then(|code| self.own_trap(code)).unwrap_or(cause.message())
+    }
+
     /// Whether a control node with this operation may change memory of `class`.
     pub fn may_write(&self, op: Op, class: AliasClass) -> bool {
         match op {
@@ -307,6 +325,11 @@ impl Module {
     pub fn add_file(&mut self, path: impl Into<String>) -> FileId {
         self.symbols.files.push(path.into());
         FileId::new(self.symbols.files.len() - 1)
+    }
+
+    /// Declares a trap of the front end's own, for [`crate::Builder::trap_with`]. Any code will do.
+    pub fn declare_trap(&mut self, code: u32, message: impl Into<String>) {
+        self.symbols.own_traps.insert(code, message.into());
     }
 
     /// Sets [`Symbols::trap_hook`].

@@ -1,7 +1,7 @@
 //! The rules that each node meets by itself: links, inputs and types.
 
 use super::{Fault, require};
-use crate::{Access, Graph, NodeId, Op, Signature, Stage, Symbols, Type};
+use crate::{Access, Graph, NodeId, Op, Signature, Stage, Symbols, TrapCause, Type};
 
 pub(super) fn check(symbols: &Symbols, signature: &Signature, graph: &Graph) -> Result<(), Fault> {
     require!(graph.op(Graph::START) == Op::Start, Graph::START, "the start is gone");
@@ -61,6 +61,11 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
     let fits = match (op, &types[..]) {
         (Op::Start, []) => node == Graph::START,
         (Op::Anywhere, []) => node == Graph::ANYWHERE,
+        (Op::Trap(TrapCause::Own), _) => {
+            let code = graph.trap_code(node).filter(|_| types[..] == [Type::I32]);
+            require!(code.and_then(|code| symbols.own_trap(code)).is_some(), node, "an own trap needs a declared code");
+            true
+        }
         (Op::Region | Op::Arm(_) | Op::Trap(_), []) => true,
         (Op::Branch(_), [condition]) => condition.is_int(),
         (Op::Switch(_), [key]) => key.is_int(),

@@ -77,10 +77,11 @@ fn recursion_through_the_host_overflows_in_a_guarded_call() {
 
 #[test]
 fn a_host_function_can_raise_a_trap() {
-    extern "C" fn host(_: i64) -> i64 {
-        unsafe { shoal_jit::raise(TrapCause::Length) }
+    extern "C" fn host(code: i64) -> i64 {
+        unsafe { if code == 0 { shoal_jit::raise(TrapCause::Length) } else { shoal_jit::raise_with(code as u32) } }
     }
     assert_eq!(relaying(host).call("relay", &[0]).unwrap_err().cause(), TrapCause::Length);
+    assert_eq!(relaying(host).call("relay", &[77]).unwrap_err().code(), Some(77));
 }
 
 #[test]

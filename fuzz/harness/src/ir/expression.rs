@@ -125,7 +125,13 @@ impl<'a> Body<'a> {
         let (op, dividend) = (self.choices.pick(DivideOp::ALL), self.number(ty, depth));
         let divisor = if self.choices.chance(50) { self.number(ty, depth) } else { self.constant(ty) };
         if self.choices.chance(self.style.risk) {
-            self.b.trap_unless(divisor, TrapCause::DivideByZero);
+            match self.choices.below(4) {
+                code @ 0..2 => {
+                    self.b.module().declare_trap(code as u32, "the divisor is zero");
+                    self.b.trap_with_unless(divisor, code as u32);
+                }
+                _ => self.b.trap_unless(divisor, TrapCause::DivideByZero),
+            }
         }
         let quotient = self.b.divide(op, dividend, divisor);
         if !self.choices.chance(25) {

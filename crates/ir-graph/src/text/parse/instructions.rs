@@ -102,7 +102,11 @@ impl<'a> Body<'a, '_> {
             _ => {
                 let names = || TrapCause::ALL.iter().map(|cause| cause.name()).collect::<Vec<_>>().join(", ");
                 let cause = TrapCause::ALL.iter().find(|cause| line.eat(cause.name()));
-                Op::Trap(*cause.ok_or_else(|| line.expected(&format!("a cause ({})", names())))?)
+                let cause = *cause.ok_or_else(|| line.expected(&format!("a cause ({})", names())))?;
+                if cause == TrapCause::Own {
+                    inputs.push(Input::Node(self.graph.constant(Type::I32, line.integer::<u32>("a code")?.into())));
+                }
+                Op::Trap(cause)
             }
         };
         let node = self.add(op, Type::Control, &inputs);

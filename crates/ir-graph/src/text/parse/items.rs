@@ -130,6 +130,14 @@ impl<'a> Scope<'a> {
             self.module.set_trap_reads(reads);
             return Ok(());
         }
+        if line.eat("own_trap") {
+            let (at, code) = (line.peek(), line.integer("a code")?);
+            if self.module.own_trap(code).is_some() {
+                return Err(Fault::new(at, format!("the code {code} has a message already")));
+            }
+            self.module.declare_trap(code, line.string()?);
+            return Ok(());
+        }
         if line.eat("trap_hook") {
             if deferred.trap_hook.replace(*line).is_some() {
                 return Err(Fault::new(start, "there is a trap hook already"));

@@ -175,6 +175,7 @@ impl Body<'_> {
             }
             Op::Return if values.is_empty() => name.to_owned(),
             Op::Return => format!("{name} {}", self.typed(first())),
+            Op::Trap(cause) if let Some(code) = graph.trap_code(node) => format!("{name} {} {code}", cause.name()),
             Op::Trap(cause) => format!("{name} {}", cause.name()),
             Op::Store(access) | Op::VolatileStore(access) => {
                 format!("{name} {}, {}{}", self.address(access, &values[1..]), alone(first()), class(access.class()))

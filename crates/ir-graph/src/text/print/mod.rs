@@ -96,6 +96,10 @@ impl<'a> Printer<'a> {
         let files = self.symbols.files().iter().enumerate().filter(|_| self.positions);
         head.extend(files.map(|(index, path)| format!("file {index} {}\n", spelling::quoted(path.as_bytes()))));
         head.extend(self.symbols.trap_hook().map(|hook| format!("trap_hook {}\n", self.label(Symbol::Function(hook)))));
+        let own_traps = self.symbols.own_traps();
+        head.extend(
+            own_traps.map(|(code, message)| format!("own_trap {code} {}\n", spelling::quoted(message.as_bytes()))),
+        );
         match self.symbols.trap_reads() {
             TrapReads::Unstated => {}
             TrapReads::Hook => head.push("trap_reads hook\n".to_owned()),
