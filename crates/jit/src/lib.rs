@@ -44,6 +44,7 @@ mod link;
 mod loaded;
 mod pages;
 mod perf;
+mod place;
 mod signals;
 mod space;
 mod stack;

@@ -7,14 +7,15 @@ use std::sync::{Arc, LazyLock, Mutex, Weak};
 use shoal_codegen::Error;
 use shoal_codegen::code::{Code, Referent, Routine};
 use shoal_codegen::link::Program;
-use shoal_codegen::link::image::{Destination, Field, Image, Location, Section};
+use shoal_codegen::link::image::Image;
 use shoal_ir_graph::{DataId, Heap, Linkage, Signature, Symbols};
 
 use crate::debugger::Announcement;
 use crate::imports::Imports;
 use crate::loaded::{LoadedFunction, Resident};
 use crate::pages::at;
-use crate::space::{CODE, CONSTANTS, Need, Plot, Space, VARIABLES, lock};
+use crate::place::Placed;
+use crate::space::{Space, lock};
 use crate::trap::Wording;
 use crate::{LoadOptions, Loaded, ProgramId, host};
 
@@ -88,13 +89,8 @@ impl Shared {
         let image = Image::new(program, &routines)?;
 
         // SAFETY: the caller vouches for the libraries.
-        let mut resolver = Resolver {
-            jit: self,
-            symbols,
-            options,
-            imports: unsafe { Imports::open(options)? },
-            providers: Vec::new(),
-        };
+        let imports = unsafe { Imports::open(options)? };
+        let mut resolver = Resolver { jit: self, symbols, options, imports, providers: Vec::new() };
         let words = image.imports.iter().map(|&(import, _)| resolver.find(import)).collect::<Result<Vec<_>, _>>()?;
         let placed = Placed::new(&self.space, program, &image, &words).map_err(refused)?;
         let address = |target| image.location(target).map(|location| placed.address(location));
@@ -113,7 +109,6 @@ impl Shared {
         let mappings = data.iter().find(|&&(id, _)| Heap::is_mappings(symbols.data(id)));
         let mappings = mappings.filter(|_| options.supplied("mmap").is_none()).map(|&(_, head)| head);
         let state = address(Referent::State);
-        let text = placed.plot.start(CODE)..placed.plot.start(CODE) + placed.needs[CODE].bytes;
         let resident = Arc::new(Resident {
             trap_entry: (host::trap_entry as *const ()).addr(),
             id: ProgramId(self.next_id.fetch_add(1, Ordering::Relaxed)),
@@ -127,8 +122,8 @@ impl Shared {
             exports: exports.iter().map(|(name, ..)| name.clone()).collect(),
             providers: resolver.providers,
             jit: self.clone(),
-            _announcement: Announcement::new(program.debug_file(&image, text.start as u64)?),
-            _rows: placed.plot.directory().describe(&image, text),
+            _announcement: Announcement::new(program.debug_file(&image, placed.text.start as u64)?),
+            _rows: placed.plot.directory().describe(&image, placed.text),
             _plot: placed.plot,
             _imports: resolver.imports,
         });
@@ -203,70 +198,5 @@ impl Resolver<'_> {
             self.providers.push(provider);
         }
         Ok(export.address)
-    }
-}
-
-/// An image in code space.
-struct Placed {
-    plot: Plot,
-    needs: [Need; 3],
-    /// Where in its area each section starts.
-    offsets: [usize; 5],
-}
-
-fn area_of(section: Section) -> usize {
-    match section {
-        Section::Text => CODE,
-        Section::ReadOnly | Section::Relocated => CONSTANTS,
-        Section::Writable | Section::Zeroed => VARIABLES,
-    }
-}
-
-impl Placed {
-    /// `words` are the addresses of the imports. They go first among the constants.
-    fn new(space: &Space, program: &Program<'_>, image: &Image<'_>, words: &[usize]) -> std::io::Result<Self> {
-        let mut contents = [Vec::new(), words.iter().flat_map(|word| word.to_le_bytes()).collect(), Vec::new()];
-        let mut needs = [0, contents[CONSTANTS].len(), 0].map(|bytes| Need { bytes, align: 1 });
-        let offsets = Section::ALL.map(|section| {
-            let (need, part) = (&mut needs[area_of(section)], &image.sections[section as usize]);
-            need.align = need.align.max(part.align as usize);
-            let offset = need.bytes.next_multiple_of(part.align.max(1) as usize);
-            need.bytes = offset + part.size as usize;
-            if !part.bytes.is_empty() {
-                contents[area_of(section)].resize(offset, 0);
-                contents[area_of(section)].extend_from_slice(&part.bytes);
-            }
-            offset
-        });
-        // The return address of a last call is then still in this program.
-        contents[CODE].push(program.platform().filler());
-        needs[CODE].bytes += 1;
-        let placed = Self { plot: space.reserve(needs, program.platform())?, needs, offsets };
-
-        for relocation in &image.relocations {
-            let to = match relocation.to {
-                Destination::Inside(to) => placed.address(to),
-                Destination::Import(index) if relocation.field == Field::Address => words[index],
-                Destination::Import(index) => placed.plot.start(CONSTANTS) + 8 * index,
-            };
-            let to = to as i64 + relocation.addend;
-            let distance = to - placed.address(relocation.at) as i64;
-            let field = &mut contents[area_of(relocation.at.section)][placed.offset(relocation.at)..];
-            match relocation.field {
-                Field::Address => field[..8].copy_from_slice(&to.to_le_bytes()),
-                Field::Distance => field[..4].copy_from_slice(&(distance as i32).to_le_bytes()),
-                Field::Instruction => program.platform().patch(field, distance),
-            }
-        }
-        contents.iter().enumerate().try_for_each(|(area, bytes)| placed.plot.fill(area, bytes))?;
-        Ok(placed)
-    }
-
-    fn offset(&self, location: Location) -> usize {
-        self.offsets[location.section as usize] + location.offset as usize
-    }
-
-    fn address(&self, location: Location) -> usize {
-        self.plot.start(area_of(location.section)) + self.offset(location)
     }
 }
