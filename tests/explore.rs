@@ -95,7 +95,7 @@ fn a_note_is_on_the_function_that_changed() {
 #[test]
 fn heptagon_shows_what_merged() {
     let program = "node sum(x : int) returns (a, b : int) let a = x + (0 fby a); b = (0 fby b) + x tel";
-    assert!(Page::of("sum.ept", program).notes(0).contains(&(0, "merged into a: b")));
+    assert!(Page::of("sum.ept", program).notes(0).contains(&(0, "merged into a: b (line 1)")));
 }
 
 #[test]

@@ -16,6 +16,9 @@ pub(crate) enum Value {
     Float(u32),
     /// The rank of a constructor in its type.
     Tag(u32),
+    Text(Box<str>),
+    /// What depends on a static parameter, while a generic node is checked on its own.
+    Unknown,
     /// An array whose elements are all the same.
     Repeat(Constant),
     /// Any other array, or a record's fields in the order of its type.
@@ -37,6 +40,7 @@ impl Value {
 pub(crate) struct Constants {
     entries: Vec<(Type, Value)>,
     ids: HashMap<(Type, Value), Constant>,
+    zeros: HashMap<Type, Constant>,
 }
 
 impl Constants {
@@ -51,6 +55,27 @@ impl Constants {
     pub(crate) fn aggregate(&mut self, types: &Types, ty: Type, parts: Vec<Constant>) -> Constant {
         let repeats = matches!(types[ty], Shape::Array { .. }) && parts.iter().all(|&part| part == parts[0]);
         self.intern(ty, if repeats { Value::Repeat(parts[0]) } else { Value::Parts(parts.into()) })
+    }
+
+    /// The value that stands for an undefined one. An abstract type has none.
+    pub(crate) fn zero(&mut self, types: &Types, ty: Type) -> Option<Constant> {
+        if let Some(&known) = self.zeros.get(&ty) {
+            return Some(known);
+        }
+        let value = match &types[ty] {
+            Shape::Int => Value::Int(0),
+            Shape::Float => Value::Float(0),
+            Shape::Enum { .. } => Value::Tag(0),
+            Shape::String => Value::Text("".into()),
+            Shape::Abstract { .. } => return None,
+            &Shape::Array { element, .. } => Value::Repeat(self.zero(types, element)?),
+            Shape::Record { fields, .. } => {
+                Value::Parts(fields.iter().map(|field| self.zero(types, field.ty)).collect::<Option<_>>()?)
+            }
+        };
+        let zero = self.intern(ty, value);
+        self.zeros.insert(ty, zero);
+        Some(zero)
     }
 
     pub(crate) fn type_of(&self, constant: Constant) -> Type {

@@ -1,7 +1,12 @@
-//! The front end for Heptagon's dataflow kernel: it checks programs, minimizes them, prints them, and lowers them to
-//! shoal's graph.
+//! The front end for Heptagon: it checks programs, translates them to the dataflow kernel, minimizes them, prints them,
+//! and lowers them to shoal's graph.
 //!
-//! Start at [`check`], which gives a [`Program`].
+//! Start at [`check`] or [`check_with_modules`], which give a [`Program`].
+//!
+//! ```text
+//! modules -> syntax -> elaborate -> causality, initialization -> translate -> clocks -> resets -> schedule
+//!           (as written)  (a tree of blocks)                       (the normal form: minimize, print, lower)
+//! ```
 //!
 //! ```
 //! let text = "
@@ -26,37 +31,44 @@
 //! ```
 //!
 //! # Invariants
-//! - The syntax tree ends at the checks. All that follows sees only the normal form, so a further construct needs only
-//!   a translation into it.
-//! - A [`Program`] has passed every check and is within the [`limits`], so nothing that is done with one can fail.
-//! - Minimizing keeps every signature, every trace, and the order of unsafe calls.
-//! - A compiled step cannot trap and allocates nothing.
-//! - Graphs are made through the public builder alone. Nothing here knows a pass or a processor.
+//! - Control structures end at the translation. All that follows sees only the normal form.
+//! - Errors name only what the source does.
+//! - A [`Program`] has passed every check and is within the [`limits`].
+//! - Minimizing keeps every signature, every trace, and the order of effects.
+//! - A compiled step allocates nothing, and only `assert` can make it trap.
+//! - Graphs are made through the public builder alone. Nothing here knows a pass, and of a processor only how its C
+//!   passes a struct by value.
 //!
 //! # Cost
-//! Each phase is linear in the program, but for a logarithm in scheduling and minimizing. Only nesting recurses.
+//! Each phase is linear in the program and its instances, but for a logarithm in scheduling and minimizing. A variable
+//! costs an equation for each level of branches that it is read or defined through. Only nesting recurses.
 #![forbid(unsafe_code)]
 
+mod c;
 mod check;
 mod constant;
 mod elaborate;
 mod error;
 mod format;
-mod header;
 mod layout;
 pub mod limits;
 mod lower;
 mod minimize;
+mod modules;
 mod normal;
 mod operator;
 mod print;
 mod program;
 mod report;
 mod schedule;
+mod standard;
+mod structured;
 mod syntax;
 mod trace;
+mod translate;
 mod types;
 
-pub use program::{Program, check};
-pub use report::{Counts, NodeReport};
-pub use trace::{Trace, TraceError};
+pub use c::heptc::{Heptc, HeptcFile};
+pub use program::{Program, check, check_with_modules};
+pub use report::{Counts, Merge, NodeReport, Stream};
+pub use trace::{Trace, TraceError, TraceReader, Waveform};

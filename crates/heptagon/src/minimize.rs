@@ -4,12 +4,13 @@ use shoal_dataflow_minimize::{Child, Equations, partition};
 use smallvec::smallvec;
 
 use crate::normal::{Clock, Equation, Head, Node, Sampling, Var, Variable};
-use crate::report::{Counts, NodeReport};
+use crate::report::{Lines, NodeReport, Snapshot};
 use crate::types::Type;
 
 /// Minimizes `node`, whose callees, in `earlier`, are minimized already. The equations stay in schedule order.
-pub(crate) fn minimize(node: &mut Node, earlier: &[Node]) -> NodeReport {
-    let before = Counts::of(node);
+pub(crate) fn minimize(node: &mut Node, earlier: &[Node], title: String, lines: &Lines) -> NodeReport {
+    let before = Snapshot::of(node, earlier);
+    node.automata.clear();
     drop_idle_resets(node, earlier);
     let pinned = pinned_outputs(node);
     let mut survivors: Vec<Var> = node.all_vars().collect();
@@ -23,7 +24,7 @@ pub(crate) fn minimize(node: &mut Node, earlier: &[Node]) -> NodeReport {
         node.equations.push(Equation { results, head: Head::Copy, children, clock, span });
     }
     let kept = remove_unused(node, earlier);
-    let report = NodeReport::new(node, before, &survivors, &kept);
+    let report = NodeReport::new(title, node, before, &survivors, &kept, lines);
     renumber(node, &kept);
     node.is_stateful = node.equations.iter().any(|equation| equation.is_stateful(earlier));
     report
@@ -80,7 +81,7 @@ impl<'a> Equations for System<'a> {
 
     fn head(&self, index: usize) -> Option<Self::Head> {
         let equation = self.node.equations.get(index)?;
-        if equation.is_unsafe(self.earlier) || equation.results.iter().any(|result| self.pinned[result.index()]) {
+        if equation.has_effects(self.earlier) || equation.results.iter().any(|result| self.pinned[result.index()]) {
             return None;
         }
         let ty = equation.results.first().map(|&result| self.node[result].ty);
@@ -125,12 +126,17 @@ fn merge_equivalent(node: &mut Node, earlier: &[Node], pinned: &[bool], survivor
     node.equations.retain(|_| is_kept.next() == Some(true));
 }
 
-/// Of the variables that became one, lets the one with the best claim survive. They are numbered in that order: inputs,
-/// outputs, declared locals, and then subexpressions.
+/// Of the variables that became one, lets the one with the best claim survive: by its role, and then the earliest, so
+/// an input before an output before a local.
 fn prefer_names(node: &Node, pinned: &[bool], survivors: &mut [Var]) {
-    let mut best: Vec<Option<Var>> = node.all_vars().map(|var| pinned[var.index()].then_some(var)).collect();
+    let claim = |var: Var| (!pinned[var.index()], node[var].role, var);
+    let mut best: Vec<Var> = node.all_vars().collect();
     for var in node.all_vars() {
-        survivors[var.index()] = *best[survivors[var.index()].index()].get_or_insert(var);
+        let holder = &mut best[survivors[var.index()].index()];
+        *holder = std::cmp::min_by_key(*holder, var, |&var| claim(var));
+    }
+    for var in node.all_vars() {
+        survivors[var.index()] = best[survivors[var.index()].index()];
     }
 }
 
@@ -150,10 +156,8 @@ fn remove_unused(node: &mut Node, earlier: &[Node]) -> Vec<bool> {
     for (index, equation) in node.equations.iter().enumerate() {
         equation.results.iter().for_each(|result| definitions[result.index()] = Some(index));
     }
-    // Only a reset can give a call of such a node its clock, so it must keep the state that lets it be reset.
-    let keeps_state = node.is_unsafe && node.interface_size() == 0;
-    let is_root = |equation: &Equation| equation.is_unsafe(earlier) || (keeps_state && equation.is_stateful(earlier));
-    let mut pending: Vec<usize> = (0..node.equations.len()).filter(|&index| is_root(&node.equations[index])).collect();
+    let mut pending: Vec<usize> =
+        (0..node.equations.len()).filter(|&index| node.equations[index].has_effects(earlier)).collect();
     pending.extend(node.outputs().filter_map(|output| definitions[output.index()]));
     let mut used = vec![false; node.equations.len()];
     while let Some(index) = pending.pop() {

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use crate::constant::Constant;
 use crate::operator::Operator;
+use crate::standard::Primitive;
 use crate::syntax::Iterator as IteratorKind;
 use crate::types::Type;
 
@@ -39,20 +40,59 @@ pub(crate) type Clock = Option<Sampling>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Variable {
-    /// `None` for the value of a subexpression.
+    /// What the source calls its values, if anything. Several variables of a node may have one name.
     pub(crate) name: Option<Box<str>>,
+    pub(crate) role: Role,
     pub(crate) ty: Type,
     pub(crate) clock: Clock,
     pub(crate) span: Span,
 }
 
+/// Why a variable exists. Of several that merge, the one that comes first here survives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Role {
+    Declared,
+    /// `last x`, named `x`.
+    Last,
+    /// The active state of an automaton.
+    State,
+    /// What a branch gives to an outer variable, or a variable of an inlined node.
+    Copy,
+    Temporary,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Ordinary,
+    /// Of a generic node, with its static arguments as text.
+    Instance(Box<str>),
+    /// Declared in an interface and written in C, so it has no equations.
+    External,
+}
+
+/// An automaton, as a waveform shows it.
+#[derive(Clone, Debug)]
+pub(crate) struct Automaton {
+    pub(crate) state: Var,
+    pub(crate) span: Span,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
+    /// As its declaration has it.
     pub(crate) name: Box<str>,
+    pub(crate) module: usize,
+    pub(crate) origin: Origin,
     pub(crate) span: Span,
     pub(crate) is_fun: bool,
     pub(crate) is_unsafe: bool,
+    /// Whether its calls must all be made: it is unsafe or external, or calls something with effects.
+    pub(crate) has_effects: bool,
     pub(crate) is_stateful: bool,
+    /// Whether it was stateful before minimization, which decides its prototypes in heptc's C.
+    pub(crate) is_stateful_as_written: bool,
+    /// Minimization forgets them.
+    pub(crate) automata: Vec<Automaton>,
     pub(crate) input_count: usize,
     pub(crate) output_count: usize,
     /// The inputs, then the outputs, then the rest.
@@ -81,6 +121,19 @@ impl Node {
     /// The number of inputs and outputs.
     pub(crate) fn interface_size(&self) -> usize {
         self.input_count + self.output_count
+    }
+
+    pub(crate) fn interface(&self) -> &[Variable] {
+        &self.variables[..self.interface_size()]
+    }
+
+    pub(crate) fn is_external(&self) -> bool {
+        self.origin == Origin::External
+    }
+
+    /// The ranks of the nodes that it calls, once for each call.
+    pub(crate) fn callees(&self) -> impl Iterator<Item = usize> {
+        self.equations.iter().filter_map(Equation::called_node)
     }
 
     pub(crate) fn is_input(&self, var: Var) -> bool {
@@ -125,6 +178,13 @@ impl Equation {
         }
     }
 
+    pub(crate) fn called_node(&self) -> Option<usize> {
+        match self.call()?.callee {
+            Callee::Node(rank) => Some(rank),
+            _ => None,
+        }
+    }
+
     /// The children that are not a reset condition, and the reset condition.
     pub(crate) fn arguments(&self) -> (&[Var], Option<Var>) {
         match self.children.split_last() {
@@ -139,8 +199,8 @@ impl Equation {
             || self.call().is_some_and(|call| call.callee.is_stateful(nodes))
     }
 
-    pub(crate) fn is_unsafe(&self, nodes: &[Node]) -> bool {
-        self.call().is_some_and(|call| call.callee.is_unsafe(nodes))
+    pub(crate) fn has_effects(&self, nodes: &[Node]) -> bool {
+        self.call().is_some_and(|call| call.callee.has_effects(nodes))
     }
 }
 
@@ -185,12 +245,20 @@ pub(crate) struct Call {
     pub(crate) has_reset: bool,
 }
 
+impl Call {
+    /// How many instances of the callee it has.
+    pub(crate) fn count(&self) -> u64 {
+        self.iteration.as_ref().map_or(1, Iteration::count)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Callee {
     /// The rank of an earlier node.
     Node(usize),
     /// Only under an iterator.
     Operator(Operator),
+    Primitive(Primitive),
     Printf(Box<str>),
 }
 
@@ -199,9 +267,10 @@ impl Callee {
         matches!(*self, Self::Node(node) if nodes[node].is_stateful)
     }
 
-    pub(crate) fn is_unsafe(&self, nodes: &[Node]) -> bool {
+    pub(crate) fn has_effects(&self, nodes: &[Node]) -> bool {
         match *self {
-            Self::Node(node) => nodes[node].is_unsafe,
+            Self::Node(node) => nodes[node].has_effects,
+            Self::Primitive(primitive) => primitive.has_effects(),
             Self::Operator(_) => false,
             Self::Printf(_) => true,
         }

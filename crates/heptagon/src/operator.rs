@@ -85,7 +85,6 @@ const BINARY: &[(&str, Operator)] = &[
     (">.", Operator::Compare(Greater, Float)),
     (">=.", Operator::Compare(GreaterOrEqual, Float)),
     ("&", Operator::Logic(Logic::And)),
-    ("and", Operator::Logic(Logic::And)),
     ("or", Operator::Logic(Logic::Or)),
     ("xor", Operator::Logic(Logic::Xor)),
     ("=>", Operator::Logic(Logic::Implies)),
@@ -96,14 +95,16 @@ const BINARY: &[(&str, Operator)] = &[
 ];
 
 impl Operator {
-    pub(crate) fn unary(text: &str) -> Option<Self> {
-        UNARY.iter().find(|entry| entry.0 == text).map(|entry| entry.1)
+    /// Each operator with its name, in which the signs are `~-` and `~-.`.
+    pub(crate) fn named() -> impl Iterator<Item = (&'static str, Self)> {
+        UNARY.iter().filter(|entry| !entry.0.starts_with('-')).chain(BINARY).copied()
     }
 
-    pub(crate) fn binary(text: &str) -> Option<Self> {
-        BINARY.iter().find(|entry| entry.0 == text).map(|entry| entry.1)
+    pub(crate) fn name(self) -> &'static str {
+        Self::named().find(|entry| entry.1 == self).expect("every operator has a name").0
     }
 
+    /// How it is written before or between its operands.
     pub(crate) fn text(self) -> &'static str {
         UNARY.iter().chain(BINARY).find(|entry| entry.1 == self).expect("every operator has a spelling").0
     }
@@ -158,6 +159,7 @@ impl Operator {
             (&Value::Int(a), &Value::Int(b)) => self.on_ints(a, b),
             (&Value::Float(a), &Value::Float(b)) => self.on_floats(f32::from_bits(a), f32::from_bits(b)),
             (&Value::Tag(a), &Value::Tag(b)) => Value::bool(self.on_tags(a, b)),
+            (Value::Unknown, _) | (_, Value::Unknown) => Value::Unknown,
             _ => unreachable!("operands are scalars of one type"),
         }
     }

@@ -24,7 +24,7 @@ pub(crate) fn schedule(node: &mut Node, earlier: &[Node]) {
         }
     }
 
-    let priority = |index: usize| Reverse((node.equations[index].is_unsafe(earlier), index));
+    let priority = |index: usize| Reverse((node.equations[index].has_effects(earlier), index));
     let mut ready: BinaryHeap<_> = (0..missing.len()).filter(|&index| missing[index] == 0).map(priority).collect();
     let mut order = Vec::with_capacity(missing.len());
     while let Some(Reverse((_, index))) = ready.pop() {

@@ -51,6 +51,13 @@ impl Diagnostic {
         self
     }
 
+    /// Replaces the message.
+    #[must_use]
+    pub fn with_message(mut self, message: impl Into<String>) -> Self {
+        self.message = message.into();
+        self
+    }
+
     /// Error or warning.
     pub fn severity(&self) -> Severity {
         self.severity

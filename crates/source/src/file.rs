@@ -120,6 +120,11 @@ impl SourceFile {
         LineColumn { line: line as u32, column: self.chars_before(offset) - self.chars_before(starts[line - 1]) + 1 }
     }
 
+    /// The offset at which each line starts. A line ends with LF, CR, or both.
+    pub fn line_starts(&self) -> &[u32] {
+        &self.index().line_starts
+    }
+
     /// The offsets of a line, without its ending.
     pub(crate) fn line_range(&self, line: u32) -> Range<usize> {
         let starts = &self.index().line_starts;
@@ -140,6 +145,9 @@ impl SourceFile {
         self.index.get_or_init(|| {
             let mut line_starts = vec![0];
             line_starts.extend(self.text.match_indices('\n').map(|(at, _)| at as u32 + 1));
+            let lone_returns = self.text.match_indices('\r').filter(|&(at, _)| !self.text[at..].starts_with("\r\n"));
+            line_starts.extend(lone_returns.map(|(at, _)| at as u32 + 1));
+            line_starts.sort();
             let mut chars_before_block = Vec::new();
             if !self.text.is_ascii() {
                 chars_before_block.push(0);

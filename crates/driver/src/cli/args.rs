@@ -102,6 +102,9 @@ pub(crate) struct Program {
     /// Step this Heptagon node, from the trace on standard input
     #[arg(long, value_name = "NAME")]
     pub(crate) node: Option<String>,
+    /// Also write the node's run as a waveform, with the states of its automata
+    #[arg(long, value_name = "FILE", requires = "node")]
+    pub(crate) vcd: Option<PathBuf>,
     /// Also look for externs in libNAME
     #[arg(short = 'l', value_name = "NAME")]
     pub(crate) libraries: Vec<String>,
@@ -149,6 +152,8 @@ pub(crate) enum Emit {
     Dot,
     /// C declarations of a library's exports
     Header,
+    /// A Heptagon module's headers and object under heptc's names, in the directory OUT
+    Heptc,
 }
 
 #[derive(Args)]
@@ -211,6 +216,9 @@ pub(crate) struct Options {
     /// Also look for modules and libraries in DIR
     #[arg(short = 'L', value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub(crate) directories: Vec<PathBuf>,
+    /// Also look for Heptagon modules in DIR; the last is tried first
+    #[arg(short = 'I', value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub(crate) includes: Vec<PathBuf>,
     /// Use at most N threads [default: one for each processor, up to 16]
     #[arg(short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) threads: Option<u16>,

@@ -11,7 +11,7 @@ use crate::failure::{Failure, Outcome};
 use crate::input::Input;
 use crate::output::Output;
 use crate::session::Session;
-use crate::{entry, link, output};
+use crate::{entry, heptc, link, output};
 
 pub(crate) fn build(args: &Build) -> Outcome {
     if args.depfile.as_ref().is_some_and(|depfile| output::is_same_file(depfile, &args.output)) {
@@ -21,6 +21,7 @@ pub(crate) fn build(args: &Build) -> Outcome {
     // A header must fit the objects of every level.
     let input = if args.emit == Emit::Header { session.check(&args.file)? } else { session.read(&args.file)? };
     let bytes = match args.emit {
+        Emit::Heptc => return heptc::build(session, &input, args),
         Emit::Header => input.c_header()?.into_bytes(),
         Emit::Ir | Emit::Dot => {
             let module = session.transform(&|| input.lower(Entry::Any), session.compiler(), |compiler, module| {
@@ -33,6 +34,7 @@ pub(crate) fn build(args: &Build) -> Outcome {
         Emit::Exe | Emit::Obj | Emit::Asm => machine_code(&mut session, &input, args)?,
     };
 
+    heptc::warn_of_nodes_left_out(&input, args);
     let rule = if args.depfile.is_some() { make_rule(&args.output, &input.files)? } else { Vec::new() };
     let mut outputs = vec![Output { path: &args.output, bytes: &bytes, is_executable: args.emit == Emit::Exe }];
     outputs.extend(args.depfile.as_deref().map(|path| Output { path, bytes: &rule, is_executable: false }));
@@ -63,9 +65,7 @@ fn machine_code(session: &mut Session<'_>, input: &Input, args: &Build) -> Outco
         return Ok(session.time("print", || program.assembly(source_line)).into_bytes());
     }
 
-    let directory = std::env::current_dir().unwrap_or_default();
-    let options =
-        ObjectOptions::default().executable(is_program).debug(args.debug).directory(directory.to_string_lossy());
+    let options = object_options(args).executable(is_program);
     let object = session.time("object", || program.object(&options)).map_err(Failure::error)?;
     match args.emit {
         Emit::Exe => session.time("link", || link::executable(&object, &args.libraries, &args.options.directories)),
@@ -73,8 +73,13 @@ fn machine_code(session: &mut Session<'_>, input: &Input, args: &Build) -> Outco
     }
 }
 
+pub(crate) fn object_options(args: &Build) -> ObjectOptions {
+    let directory = std::env::current_dir().unwrap_or_default();
+    ObjectOptions::default().debug(args.debug).directory(directory.to_string_lossy())
+}
+
 /// `target: files`, and an empty rule for each module, so that deleting one does not stop make.
-fn make_rule(target: &Path, files: &[PathBuf]) -> Outcome<Vec<u8>> {
+pub(crate) fn make_rule(target: &Path, files: &[PathBuf]) -> Outcome<Vec<u8>> {
     let names = files.iter().map(|path| escape_for_make(path)).collect::<Outcome<Vec<_>>>()?;
     let mut rule = [escape_for_make(target)?, b": ".to_vec(), names.join(&b' '), b"\n".to_vec()].concat();
     names[1..].iter().for_each(|name| rule.extend([name, &b":\n"[..]].concat()));

@@ -109,8 +109,8 @@ fn record(explorer: &mut Explorer, snapshot: Snapshot<'_>) {
 
 /// Heptagon's equations merge before there is a graph, so that is told at the first step.
 fn note_merges(explorer: &mut Explorer, module: &Module, reports: &[NodeReport]) {
-    let steps = module.functions().filter(|(_, function)| function.name().ends_with(STEP));
-    for ((step, _), report) in steps.zip(reports) {
+    for report in reports {
+        let Some(step) = module.find_function(&report.step_function()) else { continue };
         for line in report.to_string().lines() {
             explorer.add_note(step, None, Position::NONE, line.trim());
         }

@@ -21,7 +21,7 @@ pub(crate) struct Input {
 
 pub(crate) enum Program {
     Simple(Box<shoal_lower::Checked>),
-    Heptagon(shoal_heptagon::Program),
+    Heptagon(Box<shoal_heptagon::Program>),
     Ir(Module, Names),
 }
 
@@ -36,7 +36,7 @@ impl Language {
     /// The language that the extension names, in any letter case.
     pub(crate) fn of(path: &Path) -> Self {
         match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("ept") => Self::Heptagon,
+            Some("ept" | "epi" | "lus") => Self::Heptagon,
             Some("ir") => Self::Ir,
             _ => Self::Simple,
         }
@@ -53,9 +53,12 @@ impl Input {
         let mut files = vec![root];
         let program = match Language::of(path) {
             Language::Ir => parse_ir(&sources, root, format)?,
-            Language::Heptagon => Program::Heptagon(
-                shoal_heptagon::check(&sources, root).map_err(|errors| refuse(format, &sources, errors.as_slice()))?,
-            ),
+            Language::Heptagon => {
+                let checked = shoal_heptagon::check_with_modules(&mut sources, root, &options.includes);
+                let program = checked.map_err(|errors| refuse(format, &sources, errors.as_slice()))?;
+                files = program.files().collect();
+                Program::Heptagon(Box::new(program))
+            }
             Language::Simple => {
                 let checked = shoal_lower::check(&mut sources, root, directories);
                 format.show(&sources, checked.diagnostics());
@@ -126,7 +129,7 @@ fn parse_ir(sources: &Sources, file: FileId, format: Format) -> Outcome<Program>
     Ok(Program::Ir(module, names))
 }
 
-fn refuse(format: Format, sources: &Sources, diagnostics: &[Diagnostic]) -> Failure {
+pub(crate) fn refuse(format: Format, sources: &Sources, diagnostics: &[Diagnostic]) -> Failure {
     format.show(sources, diagnostics);
     Failure::Refused
 }

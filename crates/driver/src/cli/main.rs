@@ -7,6 +7,7 @@ mod engine;
 mod entry;
 mod explore;
 mod failure;
+mod heptc;
 mod input;
 mod libraries;
 mod link;

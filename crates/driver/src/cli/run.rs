@@ -16,10 +16,12 @@ use crate::{entry, input, output, trace};
 
 pub(crate) fn run(program: &Program, kind: Kind, prints: bool) -> Outcome<ExitCode> {
     let mut session = Session::new(&program.options)?;
-    let input = session.read(Path::new(&program.words[0]))?;
+    let path = Path::new(&program.words[0]);
+    // A waveform shows every automaton, so none may be merged away.
+    let input = if program.vcd.is_some() { session.check(path)? } else { session.read(path)? };
     match (&input.program, &program.node) {
         (input::Program::Heptagon(nodes), _) => {
-            return trace::run(session, program, kind, nodes, &input.sources).map(|()| ExitCode::SUCCESS);
+            return trace::run(session, program, kind, nodes, &input).map(|()| ExitCode::SUCCESS);
         }
         (_, Some(_)) => return Err(Failure::Usage("--node is for Heptagon files, whose names end in .ept".to_owned())),
         (_, None) => {}

@@ -1,4 +1,8 @@
 //! No variable may need its own value within one instant.
+//!
+//! The rule is the kernel's, on the translation. There a variable has one equation however many branches define it, and
+//! it needs every condition that chooses among them or resets it. That can be read off the tree of blocks, so a cycle
+//! is shown as it was written.
 
 use std::collections::VecDeque;
 
@@ -7,67 +11,114 @@ use petgraph::graph::{DiGraph, EdgeIndex, NodeIndex};
 use petgraph::visit::EdgeRef;
 use shoal_source::{Diagnostic, Span};
 
-use super::Written;
-use crate::error::{CAUSALITY, Result};
-use crate::normal::Var;
-use crate::syntax::{ExprKind, Term};
+use crate::error::CAUSALITY;
+use crate::normal::{Node, Var};
+use crate::structured::{Block, Body, Condition, Form, Item, OutlineId};
 
 /// How many variables of a cycle are named, and how many are shown in place.
 const NAMED: usize = 12;
 const SHOWN: usize = 4;
 
-/// The vertices are the variables, then the resets, then the equations. An edge leads to what is needed; if that is a
-/// variable, the edge holds the place that reads it.
-type Needs = DiGraph<(), Option<Span>>;
+/// The vertices are the variables, and then the equations and control structures. An edge leads to what is needed; if
+/// that is a variable, the edge holds the read.
+type Needs = DiGraph<(), Option<Read>>;
 
-pub(crate) fn check(written: &Written<'_>) -> Result<()> {
-    let body = written.origin.body;
-    let first_reset = written.node.variables.len();
-    let mut needs = Needs::new();
-    for _ in 0..first_reset + body.resets.len() {
-        needs.add_node(());
-    }
-    let add_needs = |needs: &mut Needs, vertex: NodeIndex, term: Term, reset: Option<usize>| {
-        if let Some(reset) = reset {
-            needs.add_edge(vertex, NodeIndex::new(first_reset + reset), None);
-        }
-        instant_reads(written, term, |var, span| {
-            needs.add_edge(vertex, NodeIndex::new(var.index()), Some(span));
-        });
-    };
-    for (rank, reset) in body.resets.iter().enumerate() {
-        add_needs(&mut needs, NodeIndex::new(first_reset + rank), reset.condition, reset.enclosing);
-    }
-    for (equation, pattern) in written.equations() {
-        let vertex = needs.add_node(());
-        for var in pattern {
-            needs.add_edge(NodeIndex::new(var.index()), vertex, None);
-        }
-        add_needs(&mut needs, vertex, equation.value, equation.reset);
-    }
-    match toposort(&needs, None) {
-        Ok(_) => Ok(()),
-        Err(cycle) => Err(describe(written, shortest_cycle(&needs, cycle.node_id())).into()),
-    }
+#[derive(Clone, Copy)]
+struct Read {
+    var: Var,
+    span: Span,
+    /// The keyword of the control structure whose condition this is in.
+    tested_by: Option<&'static str>,
 }
 
-fn instant_reads(written: &Written<'_>, term: Term, mut visit: impl FnMut(Var, Span)) {
-    let mut pending = vec![term.root];
-    while let Some(id) = pending.pop() {
-        let expr = &written.expressions[id];
-        if let Some(var) = written.facts[id].reads {
-            visit(var, expr.span);
+pub(crate) fn check(node: &Node, body: &Body) -> Vec<Diagnostic> {
+    let mut builder = Builder { body, needs: Needs::new() };
+    node.all_vars().for_each(|_| _ = builder.needs.add_node(()));
+    builder.block(&body.root, None);
+    let cycle = toposort(&builder.needs, None).err();
+    Vec::from_iter(cycle.map(|cycle| describe(node, shortest_cycle(&builder.needs, cycle.node_id()))))
+}
+
+struct Builder<'a> {
+    body: &'a Body,
+    needs: Needs,
+}
+
+impl Builder<'_> {
+    /// `control` is the innermost structure around the block.
+    fn block(&mut self, block: &Block, control: Option<NodeIndex>) {
+        for item in &block.items {
+            match item {
+                Item::Operation(_) | Item::Annotation(_) => {}
+                Item::Definition { targets, value } => {
+                    let equation = self.vertex(control);
+                    for (var, _) in targets {
+                        self.needs.add_edge(NodeIndex::new(var.index()), equation, None);
+                    }
+                    self.add_reads(equation, *value, None);
+                }
+                Item::Block(inner) | Item::Contract(inner, _) => self.block(inner, control),
+                Item::Reset(reset) => self.structure(control, "every", [&reset.condition], [&reset.body]),
+                Item::Switch(switch) => self.structure(control, "switch", [&switch.selector], &switch.arms),
+                Item::Present(present) => {
+                    present.tests.iter().for_each(|(tests, _)| self.block(tests, control));
+                    self.structure(control, "present", present.tests.iter().map(|test| &test.1), &present.arms);
+                }
+                // An `until` acts only at the next instant, so nothing needs it.
+                Item::Automaton(automaton) => {
+                    let states = automaton.states.iter();
+                    states.clone().for_each(|state| self.block(&state.tests, control));
+                    let conditions = states.clone().flat_map(|state| &state.unless).map(|exit| &exit.condition);
+                    self.structure(control, "unless", conditions, states.map(|state| &state.body));
+                }
+            }
         }
-        match expr.kind {
-            ExprKind::Pre => {}
-            ExprKind::Fby => pending.push(expr.operands[0]),
-            _ => pending.extend(&expr.operands),
+    }
+
+    fn structure<'b>(
+        &mut self,
+        enclosing: Option<NodeIndex>,
+        keyword: &'static str,
+        conditions: impl IntoIterator<Item = &'b Condition>,
+        blocks: impl IntoIterator<Item = &'b Block>,
+    ) {
+        let control = self.vertex(enclosing);
+        for condition in conditions {
+            self.add_reads(control, condition.outline, Some(keyword));
+        }
+        for block in blocks {
+            self.block(block, Some(control));
+        }
+    }
+
+    fn vertex(&mut self, control: Option<NodeIndex>) -> NodeIndex {
+        let vertex = self.needs.add_node(());
+        control.map(|control| self.needs.add_edge(vertex, control, None));
+        vertex
+    }
+
+    fn add_reads(&mut self, reader: NodeIndex, root: OutlineId, tested_by: Option<&'static str>) {
+        let mut pending = vec![root];
+        while let Some(id) = pending.pop() {
+            let outline = &self.body.outlines[id as usize];
+            if let Form::Reads(var) = outline.form {
+                self.needs.add_edge(
+                    reader,
+                    NodeIndex::new(var.index()),
+                    Some(Read { var, span: outline.span, tested_by }),
+                );
+            }
+            match outline.form {
+                Form::Pre => {}
+                Form::Fby => pending.push(outline.operands[0]),
+                _ => pending.extend(&outline.operands),
+            }
         }
     }
 }
 
 /// The reads along a shortest cycle through `start`, which lies on one.
-fn shortest_cycle(needs: &Needs, start: NodeIndex) -> Vec<(Var, Span)> {
+fn shortest_cycle(needs: &Needs, start: NodeIndex) -> Vec<Read> {
     let mut reached_by: Vec<Option<(NodeIndex, EdgeIndex)>> = vec![None; needs.node_count()];
     let mut queue = VecDeque::from([start]);
     while let Some(vertex) = queue.pop_front() {
@@ -81,24 +132,35 @@ fn shortest_cycle(needs: &Needs, start: NodeIndex) -> Vec<(Var, Span)> {
     let mut reads = Vec::new();
     let mut vertex = start;
     while let Some((previous, edge)) = reached_by[vertex.index()].take() {
-        reads.extend(needs[edge].map(|span| (Var::new(vertex.index()), span)));
+        reads.extend(needs[edge]);
         vertex = previous;
     }
     reads.reverse();
     reads
 }
 
-fn describe(written: &Written<'_>, mut reads: Vec<(Var, Span)>) -> Diagnostic {
-    let earliest = (0..reads.len()).min_by_key(|&at| reads[at].1).unwrap_or(0);
+fn describe(node: &Node, mut reads: Vec<Read>) -> Diagnostic {
+    let earliest = (0..reads.len()).min_by_key(|&at| reads[at].span).unwrap_or(0);
     reads.rotate_left(earliest);
-    let name = |at: usize| written.node.name_of(reads[at % reads.len()].0);
+    let name = |at: usize| node.name_of(reads[at % reads.len()].var);
     let reader = |at: usize| name(at + reads.len() - 1);
     let mut path: Vec<&str> = (0..reads.len().min(NAMED)).map(reader).collect();
     path.extend((reads.len() > NAMED).then_some("..."));
     let message = format!("`{0}` needs its own value in the same instant: {1} -> {0}", reader(0), path.join(" -> "));
-    let mut error = Diagnostic::error(CAUSALITY, reads[0].1, message);
-    for (at, &(_, span)) in reads.iter().enumerate().take(SHOWN) {
-        error = error.with_label(span, format!("`{}` needs `{}`", reader(at), name(at)));
+    let mut error = Diagnostic::error(CAUSALITY, reads[0].span, message);
+    for (at, read) in reads.iter().enumerate().take(SHOWN) {
+        let because = match read.tested_by {
+            Some("every") => ", which resets it",
+            Some(_) => ", which chooses its equation",
+            None => "",
+        };
+        error = error.with_label(read.span, format!("`{}` needs `{}`{because}", reader(at), name(at)));
     }
-    error.with_help("break the cycle with `fby` or `pre` in this node; a delay inside a callee does not count")
+    error.with_help(match reads.iter().position(|read| read.tested_by == Some("unless")) {
+        Some(at) => format!("`unless` is tested before the state runs; test `last {}`, or use `until`", name(at)),
+        None => {
+            "break the cycle with `fby` or `pre` in this node; a delay in a callee counts only if the call is `inlined`"
+                .to_owned()
+        }
+    })
 }

@@ -4,22 +4,33 @@
 
 use shoal_source::{Diagnostic, Span};
 
-use crate::elaborate::Annotation;
 use crate::error::{CLOCK, LIMIT, Result, refuse};
 use crate::limits::MAX_DEPTH;
-use crate::normal::{Call, Callee, Clock, Equation, Head, Node, Sampling, Var};
+use crate::normal::{Call, Callee, Clock, Equation, Head, Node, Role, Sampling, Var};
+use crate::structured::{Annotation, Start};
+use crate::translate::{Governed, Pending};
 use crate::types::Types;
 
 /// Sets the clock of each variable and equation of `node`. Its callees, in `earlier`, have theirs.
-pub(crate) fn infer(node: &mut Node, annotations: &[Annotation], earlier: &[Node], types: &Types) -> Result<()> {
+///
+/// Each comes with the base clock of its branch, which it keeps if nothing says otherwise.
+pub(crate) fn infer(node: &mut Node, pending: &Pending, earlier: &[Node], types: &Types) -> Result<()> {
     let mut solver = Solver { node, types, slots: vec![Slot::Unknown; node.variables.len()] };
-    for annotation in annotations {
-        solver.annotation(annotation)?;
+    for (annotation, base) in &pending.annotations {
+        solver.annotation(annotation, *base)?;
     }
     let equation_slots = node.equations.iter().map(|equation| solver.equation(equation, earlier));
     let equation_slots = equation_slots.collect::<Result<Vec<_>>>()?;
-    let equation_clocks: Vec<Clock> = equation_slots.into_iter().map(|slot| solver.solution(slot)).collect();
-    let variable_clocks: Vec<Clock> = node.all_vars().map(|var| solver.solution(var.index())).collect();
+    for tie in [Solver::tie_to_plain_resets, Solver::follow_slower_reset] {
+        for governed in &pending.governed {
+            tie(&mut solver, governed, equation_slots[governed.equation], pending)?;
+        }
+    }
+    let variables = node.all_vars().map(|var| solver.solution(var.index()).unwrap_or(node[var].clock));
+    let variable_clocks: Vec<Clock> = variables.collect();
+    let equations = equation_slots.into_iter().zip(&node.equations);
+    let equation_clocks: Vec<Clock> =
+        equations.map(|(slot, equation)| solver.solution(slot).unwrap_or(equation.clock)).collect();
 
     node.equations.iter_mut().zip(equation_clocks).for_each(|(equation, clock)| equation.clock = clock);
     node.variables.iter_mut().zip(variable_clocks).for_each(|(variable, clock)| variable.clock = clock);
@@ -43,13 +54,37 @@ struct Solver<'a> {
 }
 
 impl Solver<'_> {
-    fn annotation(&mut self, annotation: &Annotation) -> Result<()> {
-        let mut clock = None;
+    fn annotation(&mut self, annotation: &Annotation, base: Clock) -> Result<()> {
+        let mut clock = match annotation.start {
+            Start::Base => self.add(Slot::Known(base, annotation.span)),
+            Start::Like(var) => var.index(),
+        };
         for &sampling in &annotation.samplings {
-            self.put_on(sampling.sampler, clock, annotation.span)?;
-            clock = Some(sampling);
+            self.join(sampling.sampler, clock, annotation.span)?;
+            clock = self.add(Slot::Known(Some(sampling), annotation.span));
         }
-        annotation.vars.iter().try_for_each(|&var| self.put_on(var, clock, annotation.span))
+        annotation.vars.iter().try_for_each(|&var| self.join(var, clock, annotation.span))
+    }
+
+    /// A condition that is just a variable has the clock of the `fby` and `->` that it governs in its own branch.
+    fn tie_to_plain_resets(&mut self, governed: &Governed, slot: usize, pending: &Pending) -> Result<()> {
+        if !governed.follows_plain_conditions {
+            return Ok(());
+        }
+        let mut plain = pending.resets_in_branch(governed).filter(|reset| reset.is_plain);
+        plain.try_for_each(|reset| self.join(reset.condition, slot, reset.span))
+    }
+
+    /// What has no other clock may take that of its reset condition, which would otherwise be too slow for it.
+    fn follow_slower_reset(&mut self, governed: &Governed, slot: usize, pending: &Pending) -> Result<()> {
+        let base = self.node.equations[governed.equation].clock;
+        for reset in pending.resets_in_branch(governed) {
+            let is_slower = self.solution(reset.condition.index()).is_some_and(|clock| clock != base);
+            if is_slower && self.solution(slot).is_none() {
+                self.join(reset.condition, slot, reset.span)?;
+            }
+        }
+        Ok(())
     }
 
     /// Returns the slot of the clock on which the equation is computed.
@@ -75,10 +110,9 @@ impl Solver<'_> {
 
     fn call(&mut self, equation: &Equation, call: &Call, earlier: &[Node]) -> Result<usize> {
         let base = self.add(Slot::Unknown);
-        let (arguments, reset) = equation.arguments();
-        let actuals: Vec<Var> = arguments.iter().chain(&equation.results).copied().collect();
+        let actuals: Vec<Var> = equation.children.iter().chain(&equation.results).copied().collect();
         let signature = match call.callee {
-            Callee::Node(rank) => &earlier[rank].variables[..earlier[rank].interface_size()],
+            Callee::Node(rank) => earlier[rank].interface(),
             _ => &[],
         };
         if call.iteration.is_some() && signature.iter().any(|formal| formal.clock.is_some()) {
@@ -96,7 +130,6 @@ impl Solver<'_> {
                 None => self.join(actual, base, equation.span)?,
             }
         }
-        reset.map_or(Ok(()), |condition| self.join(condition, base, equation.span))?;
         Ok(base)
     }
 
@@ -120,9 +153,9 @@ impl Solver<'_> {
                 let error = Diagnostic::error(
                     CLOCK,
                     span,
-                    format!("{subject} is on clock `{found}`, but is needed on `{expected}`"),
+                    format!("{subject} is on clock {found}, but is needed on {expected}"),
                 );
-                return Err(error.with_label(why, format!("the clock `{found}` comes from here")).into());
+                return Err(error.with_label(why, format!("the clock {found} comes from here")).into());
             }
             (Slot::Known(..), _) => self.bind(wanted, own, span)?,
             _ => self.bind(own, wanted, span)?,
@@ -159,35 +192,53 @@ impl Solver<'_> {
         slot
     }
 
-    /// What is still unknown is the base clock.
-    fn solution(&mut self, slot: usize) -> Clock {
+    /// `None` while it is unknown.
+    fn solution(&mut self, slot: usize) -> Option<Clock> {
         let root = self.root(slot);
         match self.slots[root] {
-            Slot::Known(clock, _) => clock,
+            Slot::Known(clock, _) => Some(clock),
             _ => None,
         }
     }
 
-    fn show(&mut self, mut clock: Clock) -> String {
-        const LONGEST: usize = 6;
-        let mut text = String::new();
-        for _ in 0..LONGEST {
-            let Some(Sampling { tag, sampler }) = clock else { return format!(".{text}") };
-            let tag = &self.types.constructors(self.node[sampler].ty)[tag as usize];
-            text = format!(" on {tag}({}){text}", self.node.name_of(sampler));
-            clock = self.solution(sampler.index());
-        }
-        format!("...{text}")
+    fn show(&mut self, clock: Clock) -> String {
+        let (node, types) = (self.node, self.types);
+        show(node, types, clock, |sampler| self.solution(sampler.index()).unwrap_or(node[sampler].clock))
     }
 }
 
+/// A clock, in quotes. Its samplings by what the source does not name are shown as the branches that they are.
+pub(crate) fn show(node: &Node, types: &Types, mut clock: Clock, mut clock_of: impl FnMut(Var) -> Clock) -> String {
+    const LONGEST: usize = 6;
+    let mut text = String::new();
+    for _ in 0..LONGEST {
+        let Some(Sampling { tag, sampler }) = clock else { return format!("`.{text}`") };
+        let tag = &types.constructors(node[sampler].ty)[tag as usize];
+        text = match (node[sampler].role, &node[sampler].name) {
+            (Role::State, _) => format!(" in state {tag}{text}"),
+            (Role::Last, Some(name)) => format!(" on {tag}(last {name}){text}"),
+            (_, Some(name)) => format!(" on {tag}({name}){text}"),
+            (_, None) => format!(" in branch {tag}{text}"),
+        };
+        clock = clock_of(sampler);
+    }
+    format!("`...{text}`")
+}
+
 fn subject(node: &Node, var: Var) -> String {
-    node[var].name.as_ref().map_or_else(|| "an operand".to_owned(), |name| format!("`{name}`"))
+    match (node[var].role, &node[var].name) {
+        (Role::State, _) => "the state of an automaton".to_owned(),
+        (Role::Last, Some(name)) => format!("`last {name}`"),
+        (_, Some(name)) => format!("`{name}`"),
+        (_, None) => "an operand".to_owned(),
+    }
 }
 
 fn check_depth(node: &Node) -> Result<()> {
     match node.variables.iter().find(|variable| node.samplings(variable.clock).nth(MAX_DEPTH).is_some()) {
-        Some(deep) => refuse(LIMIT, deep.span, format!("this clock has more samplings than the limit of {MAX_DEPTH}")),
+        Some(deep) => {
+            refuse(LIMIT, deep.span, format!("samplings and branches nest deeper here than the limit of {MAX_DEPTH}"))
+        }
         None => Ok(()),
     }
 }

@@ -7,11 +7,11 @@ use super::node::Scope;
 use crate::constant::Value;
 use crate::error::{Result, TYPE, refuse};
 use crate::normal::Head;
-use crate::syntax::{ExprKind, Name};
-use crate::types::Type;
+use crate::syntax::{ExprKind, Path};
+use crate::types::{Type, UNKNOWN_LENGTH};
 
-impl Scope<'_, '_> {
-    pub(super) fn aggregate(&mut self, kind: &ExprKind<'_>, operands: &[Operand], span: Span) -> Result<Operand> {
+impl<'t> Scope<'_, 't> {
+    pub(super) fn aggregate(&mut self, kind: &ExprKind<'t>, operands: &[Operand], span: Span) -> Result<Operand> {
         let (first, last) = (operands[0], operands[operands.len() - 1]);
         let (head, children, ty) = match kind {
             ExprKind::Array => {
@@ -31,16 +31,25 @@ impl Scope<'_, '_> {
                 let ((element, left), (_, right)) = (self.array(first)?, self.array(last)?);
                 let wanted = self.array_type(element, right, last.span)?;
                 self.expect(last, wanted)?;
-                (Head::Concat, operands, self.array_type(element, left + right, span)?)
+                let length =
+                    if left == UNKNOWN_LENGTH || right == UNKNOWN_LENGTH { UNKNOWN_LENGTH } else { left + right };
+                (Head::Concat, operands, self.array_type(element, length, span)?)
             }
-            ExprKind::Index => (Head::Part(self.static_index(first, last)?), &operands[..1], self.array(first)?.0),
+            ExprKind::Index => {
+                let rank = self.static_index(first, last)?.unwrap_or(0);
+                (Head::Part(rank), &operands[..1], self.array(first)?.0)
+            }
             ExprKind::Slice => {
                 let (from, to) = (self.static_index(first, operands[1])?, self.static_index(first, last)?);
-                if to < from {
-                    return refuse(TYPE, span, format!("the slice from {from} to {to} has no elements"));
-                }
-                let ty = self.array_type(self.array(first)?.0, to - from + 1, span)?;
-                (Head::Slice { first: from }, &operands[..1], ty)
+                let length = match from.zip(to) {
+                    Some((from, to)) if to < from => {
+                        return refuse(TYPE, span, format!("the slice from {from} to {to} has no elements"));
+                    }
+                    Some((from, to)) => to - from + 1,
+                    None => UNKNOWN_LENGTH,
+                };
+                let ty = self.array_type(self.array(first)?.0, length, span)?;
+                (Head::Slice { first: from.unwrap_or(0) }, &operands[..1], ty)
             }
             ExprKind::IndexOr => {
                 self.expect(last, self.element(first, &operands[1..2])?)?;
@@ -85,18 +94,20 @@ impl Scope<'_, '_> {
         })
     }
 
-    fn static_index(&self, array: Operand, index: Operand) -> Result<u32> {
+    /// `None` if it depends on a static parameter that has no value yet.
+    fn static_index(&self, array: Operand, index: Operand) -> Result<Option<u32>> {
         let (_, length) = self.array(array)?;
         let position = self.static_int(index, "an index in `a[i]`, unlike one in `a[>i<]` or `a.[i] default d`,")?;
+        let Some(position) = position else { return Ok(None) };
         match u32::try_from(position) {
-            Ok(position) if position < length => Ok(position),
+            Ok(position) if position < length || length == UNKNOWN_LENGTH => Ok(Some(position)),
             _ => refuse(TYPE, index.span, format!("index {position} is out of range for `{}`", self.show(array.ty))),
         }
     }
 
     /// The rank and type of a field of `record`.
-    fn field(&self, record: Type, name: Name<'_>) -> Result<(u32, Type)> {
-        let (owner, rank) = self.globals.fields.find(name)?;
+    fn field(&mut self, record: Type, name: Path<'t>) -> Result<(u32, Type)> {
+        let (owner, rank) = self.find(name, |module| &module.fields)?;
         if owner != record {
             let (owner, record) = (self.show(owner), self.show(record));
             return refuse(TYPE, name.span, format!("`{}` is a field of `{owner}`, not of `{record}`", name.text));
@@ -104,8 +115,8 @@ impl Scope<'_, '_> {
         Ok((rank, self.globals.program.types.fields(owner)[rank as usize].ty))
     }
 
-    fn record(&mut self, names: &[Name<'_>], values: &[Operand], span: Span) -> Result<Operand> {
-        let (ty, _) = self.globals.fields.find(names[0])?;
+    fn record(&mut self, names: &[Path<'t>], values: &[Operand], span: Span) -> Result<Operand> {
+        let (ty, _) = self.find(names[0], |module| &module.fields)?;
         let mut by_rank = vec![None; self.globals.program.types.fields(ty).len()];
         for (&name, &value) in names.iter().zip(values) {
             let (rank, field_type) = self.field(ty, name)?;

@@ -1,189 +1,253 @@
-//! A node's variables, equations and `reset` blocks.
+//! A node's signature and variables, and the scope in which its expressions are read.
 
-use shoal_source::{Diagnostic, Diagnostics, Span};
-use smallvec::smallvec;
+use std::collections::HashMap;
 
-use super::expression::{Operand, Source};
-use super::{Annotation, Globals, Namespace, Origin};
-use crate::error::{NAME, Result, TYPE, plural, refuse};
-use crate::normal::{Equation, Head, Node, Sampling, Var, Variable};
-use crate::syntax::{self, ClockExpr, Name, Step};
+use shoal_source::{Diagnostic, Span};
+
+use super::expression::Operand;
+use super::names::{Namespace, Place, Space};
+use super::{Definition, Globals};
+use crate::constant::Constant;
+use crate::error::{NAME, Result, TYPE, consequence, refuse};
+use crate::normal::{Node, Origin, Role, Sampling, Var, Variable};
+use crate::structured::{Annotation, Block, Body, Form, Item, Last, Outline, Start};
+use crate::syntax::{self, ClockExpr, Expr, Name, Path, Step, TypeExpr, Variables};
 use crate::types::Type;
 
 /// Where expressions are elaborated: the node so far, and the names in scope.
 pub(super) struct Scope<'g, 't> {
     pub(super) globals: &'g mut Globals<'t>,
+    pub(super) frame: Frame<'t>,
     pub(super) node: Node,
+    /// The innermost block, so far.
+    pub(super) block: Block,
+    pub(super) outlines: Vec<Outline>,
+    pub(super) lasts: HashMap<Var, Last>,
+    /// For each variable without a name, the item of its block that defines it.
+    pub(super) definitions: Vec<u32>,
+    /// What the current expression has turned out to be.
+    pub(super) form: Form,
+    /// `unless` or `present`, within one of their conditions.
+    pub(super) stateless_condition: Option<&'static str>,
+    /// Whether this is a generic node without arguments, which is checked and then thrown away.
+    pub(super) is_pattern: bool,
+}
+
+/// The source that is being read. An `inlined` call has a frame of its own.
+pub(super) struct Frame<'t> {
+    pub(super) expressions: &'t [Expr<'t>],
+    pub(super) place: Place,
+    pub(super) statics: Vec<(Name<'t>, Constant)>,
     pub(super) variables: Namespace<'t, Var>,
-    annotations: Vec<Annotation>,
-    /// For each variable without a name, the equation that defines it.
-    definitions: Vec<usize>,
-    pub(super) resets: Vec<Reset>,
-    /// The innermost `reset` around the current expression.
-    pub(super) reset: Option<usize>,
+    /// The variables that cannot have an equation here, and what they are.
+    pub(super) given: (std::ops::Range<usize>, &'static str),
+    /// What `.` means in an annotation.
+    pub(super) base: Start,
+    pub(super) role: Role,
 }
 
-pub(super) struct Reset {
-    pub(super) condition: Operand,
-    pub(super) enclosing: Option<usize>,
-    /// The `or` of this condition and the enclosing ones, once something has needed it.
-    pub(super) combined: Option<Operand>,
+impl<'t> Frame<'t> {
+    pub(super) fn new(expressions: &'t [Expr<'t>], place: Place) -> Self {
+        Self {
+            expressions,
+            place,
+            statics: Vec::new(),
+            variables: Namespace::new("variable"),
+            given: (0..0, ""),
+            base: Start::Base,
+            role: Role::Declared,
+        }
+    }
 }
 
-/// An error in the signature is returned. One in the body goes to `errors`, since callers can still be checked.
+/// Elaborates a node, with these static arguments if it is an instance.
+///
+/// An error in the signature is returned. Those in the body are only reported, since callers can still be checked.
 pub(super) fn elaborate<'t>(
     globals: &mut Globals<'t>,
-    source: &'t syntax::Node<'t>,
-    errors: &mut Diagnostics,
-) -> Result<(Node, Origin<'t>)> {
-    let mut scope = Scope::new(globals, source.name, source.is_fun, source.is_unsafe);
-    scope.declare(&source.inputs)?;
-    scope.node.input_count = scope.node.variables.len();
-    scope.declare(&source.outputs)?;
-    scope.node.output_count = scope.node.variables.len() - scope.node.input_count;
-    let defined = scope.body(source).unwrap_or_else(|error| {
-        errors.push(*error);
-        Vec::new()
-    });
-    Ok((scope.node, Origin { body: &source.body, defined, annotations: scope.annotations }))
+    definition: Definition<'t>,
+    arguments: Option<&[(Constant, Operand)]>,
+) -> Result<(Node, Body)> {
+    let source = definition.source;
+    let mut scope = Scope::outside_nodes(globals, definition.expressions, definition.place, source.name.span);
+    scope.node = Node {
+        name: source.name.text.into(),
+        origin: if source.body.is_some() { Origin::Ordinary } else { Origin::External },
+        is_fun: source.is_fun,
+        is_unsafe: source.is_unsafe,
+        is_stateful: source.body.is_none() && !source.is_fun,
+        ..scope.node
+    };
+    scope.is_pattern = arguments.is_none() && !source.parameters.is_empty();
+    scope.bind_statics(source, arguments)?;
+    let (inputs, outputs) = scope.declare_interface(source)?;
+    (scope.node.input_count, scope.node.output_count) = (inputs.len(), outputs.len());
+    scope.body(source, &inputs, &outputs);
+    if let Some(contract) = &source.contract {
+        scope.contract(contract);
+    }
+    scope.node.is_stateful_as_written = scope.node.is_stateful;
+    Ok((scope.node, Body { root: scope.block, outlines: scope.outlines, lasts: scope.lasts }))
 }
 
 impl<'g, 't> Scope<'g, 't> {
-    fn new(globals: &'g mut Globals<'t>, name: Name<'_>, is_fun: bool, is_unsafe: bool) -> Self {
+    /// For expressions that must turn out to be static. The equations of one that does not are thrown away.
+    pub(super) fn outside_nodes(
+        globals: &'g mut Globals<'t>,
+        expressions: &'t [Expr<'t>],
+        place: Place,
+        span: Span,
+    ) -> Self {
         let node = Node {
-            name: name.text.into(),
-            span: name.span,
-            is_fun,
-            is_unsafe,
+            name: "".into(),
+            module: place.module,
+            origin: Origin::Ordinary,
+            span,
+            is_fun: false,
+            is_unsafe: true,
+            has_effects: false,
             is_stateful: false,
+            is_stateful_as_written: false,
+            automata: Vec::new(),
             input_count: 0,
             output_count: 0,
             variables: Vec::new(),
             equations: Vec::new(),
         };
-        let variables = Namespace::new("variable", &[]);
-        Self { globals, node, variables, annotations: vec![], definitions: vec![], resets: vec![], reset: None }
-    }
-
-    /// For expressions that must turn out to be static. The equations of one that does not are thrown away.
-    pub(super) fn outside_nodes(globals: &'g mut Globals<'t>, span: Span) -> Self {
-        Self::new(globals, Name { text: "", span }, false, true)
-    }
-
-    fn declare(&mut self, groups: &[syntax::Variables<'t>]) -> Result<()> {
-        for group in groups {
-            let ty = self.globals.resolve(&group.ty)?;
-            for &name in &group.names {
-                let var = self.add_variable(Some(name.text.into()), ty, name.span);
-                self.variables.declare(name, var)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Returns the variables on the left of the equations.
-    fn body(&mut self, source: &'t syntax::Node<'t>) -> Result<Vec<Var>> {
-        self.declare(&source.locals)?;
-        let mut declared = self.node.all_vars();
-        for group in source.inputs.iter().chain(&source.outputs).chain(&source.locals) {
-            let vars = declared.by_ref().take(group.names.len()).collect();
-            if let Some(clock) = &group.clock {
-                self.annotate(vars, clock)?;
-            }
-        }
-        let defined = self.defined_once(&source.body)?;
-
-        for reset in &source.body.resets {
-            self.reset = reset.enclosing;
-            let condition = self.single_term(reset.condition)?;
-            self.expect(condition, Type::BOOL)?;
-            self.resets.push(Reset { condition, enclosing: reset.enclosing, combined: None });
-        }
-        let mut targets = defined.iter().copied();
-        for equation in &source.body.equations {
-            self.reset = equation.reset;
-            let values = self.term(equation.value)?;
-            if values.len() != equation.pattern.len() {
-                let (left, right) = (plural(equation.pattern.len(), "variable"), plural(values.len(), "value"));
-                let span = self.globals.file.expressions[equation.value.root].span;
-                return refuse(TYPE, span, format!("this has {right}, but the left side has {left}"));
-            }
-            for (value, target) in values.into_iter().zip(targets.by_ref()) {
-                self.assign(target, value)?;
-            }
-        }
-        Ok(defined)
-    }
-
-    fn defined_once(&self, body: &syntax::Body<'t>) -> Result<Vec<Var>> {
-        let mut definitions = vec![None; self.node.variables.len()];
-        let mut defined = Vec::new();
-        for &name in body.equations.iter().flat_map(|equation| &equation.pattern) {
-            let var = self.variables.find(name)?;
-            if self.node.is_input(var) {
-                return refuse(NAME, name.span, format!("`{}` is an input, so it cannot have an equation", name.text));
-            }
-            if let Some(first) = definitions[var.index()].replace(name.span) {
-                let error = Diagnostic::error(NAME, name.span, format!("`{}` has two equations", name.text));
-                return Err(error.with_label(first, "the first is here").into());
-            }
-            defined.push(var);
-        }
-        match self.node.all_vars().skip(self.node.input_count).find(|var| definitions[var.index()].is_none()) {
-            Some(var) => refuse(NAME, self.node[var].span, format!("`{}` has no equation", self.node.name_of(var))),
-            None => Ok(defined),
+        Self {
+            globals,
+            frame: Frame::new(expressions, place),
+            node,
+            block: Block::default(),
+            outlines: Vec::new(),
+            lasts: HashMap::new(),
+            definitions: Vec::new(),
+            form: Form::Plain,
+            stateless_condition: None,
+            is_pattern: true,
         }
     }
 
-    fn assign(&mut self, target: Var, value: Operand) -> Result<()> {
-        self.expect(value, self.node[target].ty)?;
-        let (head, children) = match value.source {
-            // Nothing else reads the value, so the target takes its place. Clocks rely on that: a callee's result
-            // that samples another must be the variable in the pattern, not a copy of it.
-            Source::Var(var) if self.node[var].name.is_none() => {
-                let results = &mut self.node.equations[self.definitions[var.index()]].results;
-                // The results were made one after another, and are replaced from the first on.
-                let position = results.len() - 1 - (results[results.len() - 1].index() - var.index());
-                results[position] = target;
-                return Ok(());
-            }
-            Source::Var(var) => (Head::Copy, smallvec![var]),
-            Source::Constant(constant) => (Head::Constant(constant), smallvec![]),
-        };
-        self.node.equations.push(Equation {
-            results: smallvec![target],
-            head,
-            children,
-            clock: None,
-            span: value.span,
+    pub(super) fn find<T: Copy>(&mut self, path: Path<'t>, space: Space<'t, T>) -> Result<T> {
+        self.globals.names.find(self.frame.place, path, space, std::iter::empty())
+    }
+
+    pub(super) fn variable(&self, name: Name<'t>) -> Result<Var> {
+        self.frame.variables.find(name)
+    }
+
+    /// No variable is in scope in a size, so none hides a constant there.
+    pub(super) fn resolve(&mut self, written: &TypeExpr<'t>) -> Result<Type> {
+        let base = self.find(written.base, |module| &module.types)?;
+        let variables = std::mem::replace(&mut self.frame.variables, Namespace::new("variable"));
+        let ty = written.sizes.iter().try_fold(base, |element, &size| {
+            let (size, _) = self.single_term(size)?;
+            self.array_type(element, self.size(size)?, written.base.span.to(size.span))
         });
-        Ok(())
+        self.frame.variables = variables;
+        ty
+    }
+
+    /// Returns the inputs and the outputs.
+    pub(super) fn declare_interface(&mut self, source: &'t syntax::Node<'t>) -> Result<(Vec<Var>, Vec<Var>)> {
+        let (failures, first) = (self.globals.failures, self.node.variables.len());
+        let names_may_repeat = source.body.is_none();
+        let inputs: Vec<Var> = self.declare(&source.inputs, names_may_repeat).into_iter().flatten().collect();
+        let outputs = self.declare(&source.outputs, names_may_repeat).into_iter().flatten().collect();
+        self.frame.given = (first..first + inputs.len(), "an input");
+        if self.globals.failures == failures { Ok((inputs, outputs)) } else { consequence(source.name.span) }
+    }
+
+    /// Elaborates the equations of a node into the current block.
+    pub(super) fn body(&mut self, source: &'t syntax::Node<'t>, inputs: &[Var], outputs: &[Var]) {
+        let all = |vars: &[Var]| vars.iter().copied().map(Some).collect::<Vec<_>>();
+        self.qualify(&source.inputs, &all(inputs));
+        self.qualify(&source.outputs, &all(outputs));
+        if let Some(body) = &source.body {
+            let defined = self.equations(body, |_| ()).0;
+            self.require_equations(outputs.iter().copied(), &defined);
+        }
+    }
+
+    /// Brings variables into scope. Gives `None` for one whose declaration has an error.
+    pub(super) fn declare(&mut self, groups: &'t [Variables<'t>], names_may_repeat: bool) -> Vec<Option<Var>> {
+        let mut vars = Vec::new();
+        for group in groups {
+            let ty = self.resolve(&group.ty);
+            let ty = self.globals.attempt(ty);
+            for &name in &group.names {
+                let text = (!name.text.is_empty()).then(|| name.text.into());
+                let var = ty.map(|ty| self.add_variable(text, self.frame.role, ty, name.span));
+                let declared = match self.frame.statics.iter().find(|(parameter, _)| parameter.text == name.text) {
+                    Some((parameter, _)) => {
+                        let message = format!("there is already a static parameter named `{}`", name.text);
+                        Err(Diagnostic::error(NAME, name.span, message)
+                            .with_label(parameter.span, "it is declared here")
+                            .into())
+                    }
+                    None => self.frame.variables.declare(name, var, 0),
+                };
+                let is_declared = names_may_repeat || self.globals.attempt(declared).is_some();
+                vars.push(var.filter(|_| is_declared));
+            }
+        }
+        vars
+    }
+
+    /// Takes in the clocks and the `last`s of variables that have just been declared.
+    pub(super) fn qualify(&mut self, groups: &'t [Variables<'t>], mut vars: &[Option<Var>]) {
+        for group in groups {
+            let own: Vec<Var> = vars.split_off(..group.names.len()).into_iter().flatten().flatten().copied().collect();
+            if let (true, &[var]) = (group.is_last, own.as_slice()) {
+                self.declare_last(var, group);
+            }
+            if let Some(clock) = &group.clock {
+                let annotated = self.annotate(own, clock);
+                self.globals.attempt(annotated);
+            }
+        }
+    }
+
+    fn declare_last(&mut self, var: Var, declaration: &Variables<'t>) {
+        let Variable { name, ty, span, .. } = self.node[var].clone();
+        let initial = declaration.initial.map(|term| self.constant(term, ty, "an initial value")).transpose();
+        let initial = self.use_state("a `last` variable", span).and(initial);
+        let last = Last {
+            initial: self.globals.attempt(initial).flatten(),
+            previous: self.add_variable(name, Role::Last, ty, span),
+        };
+        self.lasts.insert(var, last);
     }
 
     pub(super) fn annotate(&mut self, vars: Vec<Var>, clock: &ClockExpr<'t>) -> Result<()> {
-        let samplings = clock.steps.iter().map(|&step| self.sampling(step)).collect::<Result<_>>()?;
-        self.annotations.push(Annotation { vars, samplings, span: clock.span });
+        let samplings: Vec<Sampling> = clock.steps.iter().map(|&step| self.sampling(step)).collect::<Result<_>>()?;
+        let start = if clock.starts_at_base { self.frame.base } else { Start::Like(samplings[0].sampler) };
+        self.block.items.push(Item::Annotation(Annotation { vars, start, samplings, span: clock.span }));
         Ok(())
     }
 
-    pub(super) fn sampling(&self, step: Step<'t>) -> Result<Sampling> {
-        let sampler = self.variables.find(step.sampler)?;
-        let (ty, tag) = self.globals.constructors.find(step.tag)?;
-        if ty != self.node[sampler].ty {
-            let (name, its_type) = (step.sampler.text, self.show(self.node[sampler].ty));
-            return refuse(
-                TYPE,
-                step.tag.span,
-                format!("`{name}` has type `{its_type}`, so it is never `{}`", step.tag.text),
-            );
-        }
+    pub(super) fn sampling(&mut self, step: Step<'t>) -> Result<Sampling> {
+        let sampler = self.variable(step.sampler)?;
+        let tag = self.tag_of(self.node[sampler].ty, step.tag, &format!("`{}`", step.sampler.text))?;
         Ok(Sampling { tag, sampler })
     }
 
-    /// A variable without a name must be defined by the next equation.
-    pub(super) fn add_variable(&mut self, name: Option<Box<str>>, ty: Type, span: Span) -> Var {
-        self.node.variables.push(Variable { name, ty, clock: None, span });
-        self.definitions.push(self.node.equations.len());
-        Var::new(self.node.variables.len() - 1)
+    /// The rank of a constructor that `subject`, of type `ty`, is tested for.
+    pub(super) fn tag_of(&mut self, ty: Type, tag: Path<'t>, subject: &str) -> Result<u32> {
+        match self.find(tag, |module| &module.constructors)? {
+            (owner, rank) if owner == ty => Ok(rank),
+            _ => {
+                refuse(TYPE, tag.span, format!("{subject} has type `{}`, so it is never `{}`", self.show(ty), tag.text))
+            }
+        }
+    }
+
+    /// A variable without a name must be defined by the next item.
+    pub(super) fn add_variable(&mut self, name: Option<Box<str>>, role: Role, ty: Type, span: Span) -> Var {
+        let var = Var::new(self.node.variables.len());
+        self.node.variables.push(Variable { name, role, ty, clock: None, span });
+        self.definitions.push(self.block.items.len() as u32);
+        self.block.variables.push(var);
+        var
     }
 }

@@ -1,20 +1,19 @@
 //! The forms that apply to a tuple component by component: choices, delays and sampling.
 
-use shoal_source::Span;
+use shoal_source::{Diagnostic, Span};
 use smallvec::SmallVec;
 
 use super::expression::{Operand, Source, Values};
 use super::node::Scope;
-use crate::constant::Value;
 use crate::error::{Result, TYPE, plural, refuse};
 use crate::normal::Head;
-use crate::operator::{Logic, Operator};
-use crate::syntax::{ClockExpr, ExprId, ExprKind, Name, Step};
+use crate::structured::Form;
+use crate::syntax::{ClockExpr, ExprId, ExprKind, Name, Path, Step};
 use crate::types::Type;
 
 impl<'t> Scope<'_, 't> {
     pub(super) fn by_component(&mut self, id: ExprId, operands: &[Values]) -> Result<Values> {
-        let expr = &self.globals.file.expressions[id];
+        let expr = self.expr(id);
         let span = expr.span;
         let first_side = usize::from(matches!(expr.kind, ExprKind::If));
         let sides = &operands[first_side..];
@@ -30,13 +29,14 @@ impl<'t> Scope<'_, 't> {
             }
             ExprKind::Pre => {
                 self.use_state("`pre`", span)?;
+                self.form = Form::Pre;
                 Ok(sides[0].iter().map(|&value| self.emit(Head::Delay(None), &[value], value.ty, span)).collect())
             }
             ExprKind::Fby => components.map(|k| self.followed_by(sides[0][k], sides[1][k], span)).collect(),
             ExprKind::Arrow => components.map(|k| self.arrow(sides[0][k], sides[1][k], span)).collect(),
             ExprKind::When(step) => {
                 let sampling = self.sampling(**step)?;
-                let sampler = self.read(id, sampling.sampler, step.sampler.span);
+                let sampler = self.read(sampling.sampler, step.sampler.span);
                 let head = Head::When { tag: sampling.tag };
                 Ok(sides[0].iter().map(|&value| self.emit(head.clone(), &[value, sampler], value.ty, span)).collect())
             }
@@ -47,7 +47,7 @@ impl<'t> Scope<'_, 't> {
 
     fn check_alike(&self, ids: &[ExprId], sides: &[Values]) -> Result<()> {
         for (&id, side) in ids.iter().zip(sides) {
-            let span = self.globals.file.expressions[id].span;
+            let span = self.expr(id).span;
             if side.is_empty() {
                 return refuse(TYPE, span, "expected a value, but this call has no result");
             }
@@ -73,75 +73,79 @@ impl<'t> Scope<'_, 't> {
 
     fn followed_by(&mut self, first: Operand, then: Operand, span: Span) -> Result<Operand> {
         self.use_state("`fby`", span)?;
+        self.form = Form::Fby;
         let delayed = self.emit(Head::Delay(first.constant()), &[then], then.ty, span);
-        if first.constant().is_some() { self.restart(first, delayed, span) } else { self.arrow(first, delayed, span) }
+        Ok(if first.constant().is_some() { delayed } else { self.emit(Head::Arrow, &[first, delayed], then.ty, span) })
     }
 
     fn arrow(&mut self, first: Operand, then: Operand, span: Span) -> Result<Operand> {
         self.use_state("`->`", span)?;
-        let running = self.emit(Head::Arrow, &[first, then], then.ty, span);
-        self.restart(first, running, span)
-    }
-
-    /// Under a `reset`, `running` becomes `if reset then first else running`.
-    fn restart(&mut self, first: Operand, running: Operand, span: Span) -> Result<Operand> {
-        Ok(match self.reset_condition()? {
-            Some(condition) => self.emit(Head::If, &[condition, first, running], first.ty, span),
-            None => running,
-        })
-    }
-
-    /// Whether any enclosing `reset` fires; `None` if none can.
-    pub(super) fn reset_condition(&mut self) -> Result<Option<Operand>> {
-        let Some(innermost) = self.reset else { return Ok(None) };
-        let condition = self.combined_condition(innermost)?;
-        let never =
-            condition.constant().is_some_and(|known| self.globals.program.constants[known] == Value::bool(false));
-        Ok((!never).then_some(condition))
-    }
-
-    /// Made on demand: the `or` puts the conditions on one clock, which only state under both of them requires.
-    fn combined_condition(&mut self, reset: usize) -> Result<Operand> {
-        let own = self.resets[reset].condition;
-        let Some(enclosing) = self.resets[reset].enclosing else { return Ok(own) };
-        if let Some(combined) = self.resets[reset].combined {
-            return Ok(combined);
-        }
-        let outer = self.combined_condition(enclosing)?;
-        let combined = self.operator(Operator::Logic(Logic::Or), &[outer, own], own.span)?;
-        self.resets[reset].combined = Some(combined);
-        Ok(combined)
+        self.form = Form::Arrow;
+        Ok(self.emit(Head::Arrow, &[first, then], then.ty, span))
     }
 
     pub(super) fn use_state(&mut self, what: &str, span: Span) -> Result<()> {
-        if self.node.is_fun {
-            return refuse(
-                TYPE,
-                span,
-                format!("{what} has state, so `{}` must be a `node`, not a `fun`", self.node.name),
-            );
+        if let Some(keyword) = self.stateless_condition {
+            let error =
+                Diagnostic::error(TYPE, span, format!("{what} has state, which a condition of `{keyword}` cannot"));
+            return Err(error.with_help("compute it in an equation outside, and test the variable").into());
         }
-        self.node.is_stateful = true;
+        // The first use is reported, so that a `fun` has this error once.
+        if !std::mem::replace(&mut self.node.is_stateful, true) && self.node.is_fun {
+            let message = format!("{what} has state, so `{}` must be a `node`, not a `fun`", self.node.name);
+            self.globals.report(Diagnostic::error(TYPE, span, message));
+        }
         Ok(())
     }
 
-    fn merge(&mut self, id: ExprId, name: Name<'t>, tags: &[Name<'t>], branches: &[Values]) -> Result<Values> {
-        let span = self.globals.file.expressions[id].span;
-        let var = self.variables.find(name)?;
-        let sampler = self.read(id, var, name.span);
-        let mut by_rank = vec![None; self.globals.program.types.constructors(sampler.ty).len()];
-        for (&tag, branch) in tags.iter().zip(branches) {
-            let rank = self.sampling(Step { tag, sampler: name })?.tag;
+    /// The values of `split`: all of `values` on the clock of each constructor in turn, `true` first.
+    pub(super) fn split(&mut self, name: Name<'t>, values: &[Operand], span: Span) -> Result<Values> {
+        let sampler = self.read(self.variable(name)?, name.span);
+        let count = self.constructor_count(sampler, "`split`")? as u32;
+        let tags = (0..count).map(|rank| if sampler.ty == Type::BOOL { 1 - rank } else { rank });
+        let samples = tags.flat_map(|tag| values.iter().map(move |&value| (tag, value)));
+        Ok(samples.map(|(tag, value)| self.emit(Head::When { tag }, &[value, sampler], value.ty, span)).collect())
+    }
+
+    pub(super) fn constructor_count(&self, selector: Operand, what: &str) -> Result<usize> {
+        match self.globals.program.types.constructors(selector.ty).len() {
+            0 => {
+                refuse(TYPE, selector.span, format!("{what} needs a bool or an enum, not `{}`", self.show(selector.ty)))
+            }
+            count => Ok(count),
+        }
+    }
+
+    /// Puts the branches of a `merge` or a `switch` in the order of their constructors, given with each as a rank.
+    pub(super) fn one_for_each_constructor<T>(
+        &self,
+        what: &str,
+        ty: Type,
+        branches: impl IntoIterator<Item = (u32, Path<'t>, T)>,
+        span: Span,
+    ) -> Result<Vec<T>> {
+        let constructors = self.globals.program.types.constructors(ty);
+        let mut by_rank: Vec<Option<T>> = constructors.iter().map(|_| None).collect();
+        for (rank, tag, branch) in branches {
             if by_rank[rank as usize].replace(branch).is_some() {
-                return refuse(TYPE, tag.span, format!("this `merge` has two branches for `{}`", tag.text));
+                return refuse(TYPE, tag.span, format!("this {what} has two branches for `{}`", tag.text));
             }
         }
-        if let Some(missing) = by_rank.iter().position(Option::is_none) {
-            let missing = &self.globals.program.types.constructors(sampler.ty)[missing];
-            return refuse(TYPE, span, format!("this `merge` has no branch for `{missing}`"));
+        match by_rank.iter().position(Option::is_none) {
+            Some(missing) => refuse(TYPE, span, format!("this {what} has no branch for `{}`", constructors[missing])),
+            None => Ok(by_rank.into_iter().flatten().collect()),
         }
+    }
+
+    fn merge(&mut self, id: ExprId, name: Name<'t>, tags: &[Path<'t>], branches: &[Values]) -> Result<Values> {
+        let span = self.expr(id).span;
+        let sampler = self.read(self.variable(name)?, name.span);
+        let ranked = tags.iter().zip(branches);
+        let ranked = ranked.map(|(&tag, branch)| Ok((self.sampling(Step { tag, sampler: name })?.tag, tag, branch)));
+        let ranked = ranked.collect::<Result<Vec<_>>>()?;
+        let by_rank = self.one_for_each_constructor("`merge`", sampler.ty, ranked, span)?;
         let component = |k: usize| {
-            let sides = by_rank.iter().flatten().map(|branch| branch[k]);
+            let sides = by_rank.iter().map(|branch| branch[k]);
             let children: SmallVec<[Operand; 3]> = std::iter::once(sampler).chain(sides).collect();
             self.emit(Head::Merge, &children, branches[0][k].ty, span)
         };

@@ -1,12 +1,13 @@
-//! Calls of nodes and of `printf`, alone or under an iterator.
+//! Calls of nodes and of standard functions, alone or under an iterator.
 
-use shoal_ir_graph::{Linkage, Signature, Type as IrType, UnaryOp, Value};
+use shoal_ir_graph::{BinaryOp, Cond, Effects, FloatCond, Signature, TrapCause, Type as IrType, UnaryOp, Value};
 
 use super::emitter::{Emitter, Place};
-use super::operator;
+use super::{cells, external, operator};
 use crate::format::{Piece, pieces};
 use crate::layout::Members;
 use crate::normal::{Call, Callee, Equation, Iteration, Node};
+use crate::standard::Primitive;
 use crate::types::Type;
 
 /// The memory of one call, or of all the calls of an iterator.
@@ -18,16 +19,35 @@ pub(super) struct Memory {
     pub(super) round: Place,
     /// For the callee's own use.
     pub(super) scratch: Place,
+    /// The address of the first cell, if the caller has any.
+    pub(super) cells: Option<Value>,
 }
 
-/// Resets each instance of the callee, which lie side by side from `state` on.
-pub(super) fn reset(e: &mut Emitter<'_, '_>, call: &Call, state: Place) {
+/// The state and cells of the instance with this `i64` index, among those that lie side by side.
+fn instance(
+    e: &mut Emitter<'_, '_>,
+    callee: &Callee,
+    state: Place,
+    cells: Option<Value>,
+    index: Value,
+) -> (Place, Option<Value>) {
+    let Callee::Node(rank) = *callee else { return (state, None) };
+    let layout = &e.program.layouts[rank];
+    let cells = cells.filter(|_| layout.cell_count > 0).map(|first| cells::stride(e, first, index, layout.cell_count));
+    (e.element(state, index, layout.state.size), cells)
+}
+
+/// Resets each instance of the callee.
+pub(super) fn reset(e: &mut Emitter<'_, '_>, call: &Call, state: Place, cells: Option<Value>) {
     let Callee::Node(rank) = call.callee else { return };
     if e.program.nodes[rank].is_stateful {
-        e.repeat(call.iteration.as_ref().map_or(1, Iteration::count), |e, index| {
-            let instance = e.element(state, index, e.program.layouts[rank].state.size);
-            let instance = e.address(instance);
-            e.b.call(e.unit.functions[&rank].reset, &[instance]);
+        e.repeat(call.count(), |e, index| {
+            let (state, cells) = instance(e, &call.callee, state, cells, index);
+            if e.program.nodes[rank].is_external() {
+                return external::reset(e, rank, cells);
+            }
+            let arguments: Vec<Value> = [e.address(state)].into_iter().chain(cells).collect();
+            e.b.call(e.unit.functions[&rank].reset, &arguments);
         });
     }
 }
@@ -43,7 +63,7 @@ pub(super) fn step(
 ) -> Vec<Value> {
     let (arguments, condition) = operands.split_at(operands.len() - usize::from(call.has_reset));
     if let Some(&condition) = condition.first() {
-        e.only_if(Some(condition), |e| reset(e, call, memory.state));
+        e.only_if(Some(condition), |e| reset(e, call, memory.state, memory.cells));
     }
     match &call.iteration {
         Some(iteration) => iterate(e, node, equation, &call.callee, iteration, arguments, memory),
@@ -70,7 +90,6 @@ fn iterate(
     let accumulators = usize::from(iteration.iterator.accumulates());
     let (mapped, folded) = results.split_at(results.len() - accumulators);
     let arrays = iteration.shared_count..arguments.len() - accumulators;
-    let state_size = if let Callee::Node(rank) = *callee { e.program.layouts[rank].state.size } else { 0 };
 
     e.b.begin_scope();
     let accumulator = folded.first().map(|_| e.b.variable_with("accumulator", arguments[arrays.end]));
@@ -85,8 +104,8 @@ fn iterate(
             passed.push(e.b.convert(UnaryOp::Trunc, IrType::I32, index));
         }
         passed.extend(accumulator.map(|variable| e.b.read(variable)));
-        let state = e.element(memory.state, index, state_size);
-        let values = invoke(e, callee, &passed, Memory { state, results: memory.round, ..memory });
+        let (state, cells) = instance(e, callee, memory.state, memory.cells, index);
+        let values = invoke(e, callee, &passed, Memory { state, cells, results: memory.round, ..memory });
         for (&(array, start), &value) in mapped.iter().zip(&values) {
             let place = e.element(start, index, e.size_of(element_of(array)));
             e.write(element_of(array), place, value);
@@ -114,12 +133,51 @@ fn invoke(e: &mut Emitter<'_, '_>, callee: &Callee, arguments: &[Value], memory:
             printf(e, format, arguments);
             Vec::new()
         }
+        Callee::Primitive(primitive) => Vec::from_iter(standard(e, primitive, arguments)),
         Callee::Node(rank) => {
-            let addresses = [memory.results, memory.state, memory.scratch].map(|place| e.address(place));
-            e.b.call(e.unit.functions[&rank].step, &[arguments, &addresses].concat());
             let (callee, layout) = (&e.program.nodes[rank], &e.program.layouts[rank]);
+            let cells = memory.cells.filter(|_| layout.cell_count > 0);
+            if callee.is_external() {
+                external::step(e, rank, arguments, memory.results, cells);
+            } else {
+                let addresses = [memory.results, memory.state, memory.scratch].map(|place| e.address(place));
+                e.b.call(e.unit.functions[&rank].step, &[arguments, &addresses, cells.as_slice()].concat());
+            }
             let outputs = callee.outputs().zip(&layout.outputs.offsets);
             outputs.map(|(output, &offset)| e.read(callee[output].ty, memory.results.plus(offset))).collect()
+        }
+    }
+}
+
+fn standard(e: &mut Emitter<'_, '_>, primitive: Primitive, arguments: &[Value]) -> Option<Value> {
+    let (first, last) = (arguments[0], arguments[arguments.len() - 1]);
+    match primitive {
+        Primitive::Assert => {
+            e.b.trap_unless(first, TrapCause::Assertion);
+            None
+        }
+        Primitive::Exit => {
+            let status = e.b.convert(UnaryOp::Zext, IrType::I32, first);
+            e.call_import("exit", &[status], None)
+        }
+        Primitive::Between => {
+            let (zero, one) = (e.b.zero(IrType::I32), e.b.int(IrType::I32, 1));
+            let (too_low, in_reach) = (e.b.compare(Cond::Slt, first, zero), e.b.compare(Cond::Slt, first, last));
+            let (not_too_low, highest) = (e.b.select(too_low, zero, first), e.b.binary(BinaryOp::Sub, last, one));
+            Some(e.b.select(in_reach, not_too_low, highest))
+        }
+        Primitive::Float => Some(e.b.convert(UnaryOp::SignedToFloat, IrType::F32, first)),
+        Primitive::Ceil => Some(e.b.unary(UnaryOp::Ceil, first)),
+        Primitive::Floor => Some(e.b.unary(UnaryOp::Floor, first)),
+        Primitive::MinFloat | Primitive::MaxFloat => {
+            let (low, high) = if primitive == Primitive::MinFloat { (first, last) } else { (last, first) };
+            let first_wins = e.b.float_compare(FloatCond::Lt, low, high);
+            Some(e.b.select(first_wins, first, last))
+        }
+        Primitive::Trigonometric(name) => {
+            let function = e.import(&format!("{name}f"), Signature::new([IrType::F32], Some(IrType::F32)));
+            e.b.module().set_effects(function, Effects::pure());
+            e.b.call(function, &[first])
         }
     }
 }
@@ -146,6 +204,6 @@ fn printf(e: &mut Emitter<'_, '_>, format: &str, arguments: &[Value]) {
         });
     }
     let signature = Signature::new([IrType::Ptr], Some(IrType::I32)).variadic();
-    let printf = *e.unit.printf.get_or_insert_with(|| e.b.module().declare("printf", signature, Linkage::Import));
+    let printf = e.import("printf", signature);
     e.b.call(printf, &passed);
 }

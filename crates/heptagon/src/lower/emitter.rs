@@ -1,7 +1,8 @@
 //! The builder, taught Heptagon's types: constants, reads and writes of values, and counted loops.
 
 use shoal_ir_graph::{
-    Address, AliasClass, BinaryOp, Builder, Cond, Data, FuncId, Module, Position, Type as IrType, Value,
+    Address, AliasClass, BinaryOp, Builder, Cond, Data, DataId, FuncId, Linkage, Module, Position, Signature, Symbol,
+    Type as IrType, Value,
 };
 use shoal_source::Span;
 
@@ -41,7 +42,7 @@ impl Place {
     }
 
     /// The limits on sizes keep every offset below 2^31.
-    fn access(self) -> Address {
+    pub(super) fn access(self) -> Address {
         Address::new(self.base, self.class).offset(self.offset as i32)
     }
 }
@@ -55,18 +56,50 @@ impl<'p> Emitter<'_, 'p> {
         span: Span,
         body: impl FnOnce(&mut Emitter<'_, 'p>),
     ) {
+        Self::define_returning(unit, module, function, span, |emitter| {
+            body(emitter);
+            None
+        });
+    }
+
+    /// Defines `function` by running `body`, which gives its result.
+    pub(super) fn define_returning(
+        unit: &mut Unit<'p>,
+        module: &mut Module,
+        function: FuncId,
+        span: Span,
+        body: impl FnOnce(&mut Emitter<'_, 'p>) -> Option<Value>,
+    ) {
         let program = unit.program;
         let mut emitter = Emitter { b: Builder::new(module, function), unit, program, types: &program.types };
         emitter.locate(span);
-        body(&mut emitter);
+        let result = body(&mut emitter);
         emitter.locate(span);
-        emitter.b.ret(None);
+        emitter.b.ret(result);
         emitter.b.finish().expect("a checked program lowers to a well-formed graph");
     }
 
     pub(super) fn locate(&mut self, span: Span) {
-        let at = self.unit.source.line_column(span.start());
-        self.b.set_position(Position::new(self.unit.file, at.line, at.column));
+        let at = self.unit.sources[span.file()].line_column(span.start());
+        self.b.set_position(Position::new(self.unit.files[&span.file()], at.line, at.column));
+    }
+
+    /// A function that is defined elsewhere.
+    pub(super) fn import(&mut self, name: &str, signature: Signature) -> FuncId {
+        let declare = || self.b.module().declare(name, signature, Linkage::Import);
+        *self.unit.imports.entry(name.to_owned()).or_insert_with(declare)
+    }
+
+    /// Calls a function that is defined elsewhere, and takes just such arguments as these.
+    pub(super) fn call_import(&mut self, name: &str, arguments: &[Value], result: Option<IrType>) -> Option<Value> {
+        let parameters: Vec<IrType> = arguments.iter().map(|&argument| self.b.type_of(argument)).collect();
+        let function = self.import(name, Signature::new(parameters, result));
+        self.b.call(function, arguments)
+    }
+
+    /// Some bytes on the stack, rounded up to whole eightbytes.
+    pub(super) fn temporary(&mut self, size: u64) -> Place {
+        Place::at(self.b.stack_slot(size.max(1).next_multiple_of(8) as u32, 8))
     }
 
     pub(super) fn size_of(&self, ty: Type) -> u64 {
@@ -129,7 +162,7 @@ impl<'p> Emitter<'_, 'p> {
         let unit = if extent.align == 1 { Type::BOOL } else { Type::INT };
         let unit = if self.types.is_scalar(ty) { ty } else { unit };
         let zero = self.b.zero(ir_type(self.types, unit));
-        self.fill(unit, place, extent.size / extent.align, zero);
+        self.fill(unit, place, extent.size / self.size_of(unit), zero);
     }
 
     /// Runs `body` for each `i64` index below `count`.
@@ -170,17 +203,21 @@ impl<'p> Emitter<'_, 'p> {
             Static::Int(number) => return Some(self.b.int(ty, number.into())),
             Static::Tag(tag) => return Some(self.b.int(ty, tag.into())),
             Static::Float(bits) => return Some(self.b.float(ty, f32::from_bits(bits).into())),
+            Static::Text(ref text) => return Some(self.string(text)),
             _ if size_of(constant) <= LARGEST_STORED_CONSTANT => {}
             Static::Parts(ref parts) if parts.iter().all(|&part| size_of(part) <= LARGEST_ROW) => {}
             _ => return None,
         }
-        let (size, number) = (size_of(constant), self.unit.constants.len());
-        let data = *self.unit.constants.entry(constant).or_insert_with(|| {
-            let mut bytes = vec![0; size as usize];
-            encode(self.program, constant, &mut bytes);
-            self.b.module().add_data(Data::new(format!("constant.{number}"), bytes))
-        });
-        Some(self.b.data_address(data))
+        if !self.unit.constants.contains_key(&constant) {
+            let (mut bytes, mut texts) = (vec![0; size_of(constant) as usize], Vec::new());
+            encode(self.program, constant, 0, &mut bytes, &mut texts);
+            let mut data = Data::new(format!("constant.{}", self.unit.constants.len()), bytes);
+            for (offset, text) in texts {
+                data.add_address(offset, Symbol::Data(self.string_data(text)));
+            }
+            self.unit.constants.insert(constant, self.b.module().add_data(data));
+        }
+        Some(self.b.data_address(self.unit.constants[&constant]))
     }
 
     pub(super) fn write_constant(&mut self, place: Place, constant: Constant) {
@@ -207,26 +244,35 @@ impl<'p> Emitter<'_, 'p> {
 
     /// The address of a C string.
     pub(super) fn string(&mut self, text: &str) -> Value {
+        let data = self.string_data(text);
+        self.b.data_address(data)
+    }
+
+    fn string_data(&mut self, text: &str) -> DataId {
         let number = self.unit.strings.len();
         let add = || self.b.module().add_data(Data::new(format!("string.{number}"), [text.as_bytes(), b"\0"].concat()));
-        let data = *self.unit.strings.entry(text.to_owned()).or_insert_with(add);
-        self.b.data_address(data)
+        *self.unit.strings.entry(text.to_owned()).or_insert_with(add)
     }
 }
 
-/// Writes `constant` at the start of `bytes`.
-fn encode(program: &Program, constant: Constant, bytes: &mut [u8]) {
-    let size_of = |constant| program.types.extent(program.constants.type_of(constant)).size as usize;
-    let bytes = &mut bytes[..size_of(constant)];
-    match program.constants[constant] {
-        Static::Int(number) => bytes.copy_from_slice(&number.to_le_bytes()),
-        Static::Float(bits) | Static::Tag(bits) => bytes.copy_from_slice(&bits.to_le_bytes()[..size_of(constant)]),
-        Static::Repeat(element) => bytes.chunks_mut(size_of(element)).for_each(|chunk| encode(program, element, chunk)),
-        Static::Parts(ref parts) => {
-            for (rank, &part) in (0..).zip(parts) {
-                let (_, offset) = program.types.part(program.constants.type_of(constant), rank);
-                encode(program, part, &mut bytes[offset as usize..]);
-            }
-        }
-    }
+/// Writes `constant` into `bytes` at `offset`, and lists where the addresses of its strings belong.
+fn encode<'p>(
+    program: &'p Program,
+    constant: Constant,
+    offset: u64,
+    bytes: &mut [u8],
+    texts: &mut Vec<(u64, &'p str)>,
+) {
+    let ty = program.constants.type_of(constant);
+    let size = program.types.extent(ty).size as usize;
+    let mut encode_part = |rank, part| encode(program, part, offset + program.types.part(ty, rank).1, bytes, texts);
+    let bits = match program.constants[constant] {
+        Static::Int(number) => number.cast_unsigned(),
+        Static::Float(bits) | Static::Tag(bits) => bits,
+        Static::Text(ref text) => return texts.push((offset, text)),
+        Static::Repeat(element) => return (0..program.types.length(ty)).for_each(|rank| encode_part(rank, element)),
+        Static::Parts(ref parts) => return (0..).zip(parts).for_each(|(rank, &part)| encode_part(rank, part)),
+        Static::Unknown => unreachable!("only instances of generic nodes are compiled"),
+    };
+    bytes[offset as usize..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
 }

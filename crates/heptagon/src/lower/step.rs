@@ -9,8 +9,8 @@ use std::collections::HashMap;
 use shoal_ir_graph::{AliasClass, BinaryOp, Type as IrType, Value};
 
 use super::emitter::{Emitter, Place};
-use super::{aggregate, call, ir_type, operator};
-use crate::layout::Layout;
+use super::{Host, aggregate, call, cells, ir_type, operator};
+use crate::layout::{Layout, is_plain_scalar};
 use crate::normal::{Clock, Equation, Head, Node, Sampling, Var};
 use crate::types::Type;
 
@@ -20,17 +20,29 @@ struct Instance<'p> {
     node: &'p Node,
     layout: &'p Layout,
     state: Place,
+    cells: Option<Value>,
     first_class: u32,
 }
 
 impl<'p> Instance<'p> {
-    fn new(e: &mut Emitter<'_, 'p>, rank: usize, state_param: usize, first_class: u32) -> Self {
+    fn new(e: &mut Emitter<'_, 'p>, rank: usize, [state_param, cells_param]: [usize; 2], first_class: u32) -> Self {
         Self {
+            cells: (e.program.layouts[rank].cell_count > 0).then(|| e.b.param(cells_param)),
             node: &e.program.nodes[rank],
             layout: &e.program.layouts[rank],
             state: Place::at(e.b.param(state_param)),
             first_class,
         }
+    }
+
+    /// The address of the first cell of the equation at `index`, if the node has cells.
+    fn cells(&self, e: &mut Emitter<'_, '_>, index: usize) -> Option<Value> {
+        self.cells.map(|first| cells::skip(e, first, self.layout.places[index].cells))
+    }
+
+    /// As [`Self::cells`], for a delay, if it has cells of its own.
+    fn delay_cells(&self, e: &mut Emitter<'_, '_>, index: usize, ty: Type) -> Option<Value> {
+        if e.types.abstract_count(ty) > 0 { self.cells(e, index) } else { None }
     }
 
     /// The type and place of what the delay or arrow at `index` remembers. An arrow remembers whether it has run.
@@ -40,7 +52,7 @@ impl<'p> Instance<'p> {
         let place = self.state.plus(self.layout.places[index].state);
         (
             ty,
-            if e.types.is_scalar(ty) {
+            if is_plain_scalar(e.types, ty) {
                 place.of_class(AliasClass::new(self.first_class + index as u32))
             } else {
                 place
@@ -50,7 +62,7 @@ impl<'p> Instance<'p> {
 }
 
 pub(super) fn reset(e: &mut Emitter<'_, '_>, rank: usize, first_class: u32) {
-    let instance = Instance::new(e, rank, 0, first_class);
+    let instance = Instance::new(e, rank, [0, 1], first_class);
     for (index, equation) in instance.node.equations.iter().enumerate() {
         e.locate(equation.span);
         match &equation.head {
@@ -58,8 +70,14 @@ pub(super) fn reset(e: &mut Emitter<'_, '_>, rank: usize, first_class: u32) {
             Head::Delay(None) | Head::Arrow => {
                 let (ty, place) = instance.memory(e, index);
                 e.clear(ty, place);
+                if let Some(first) = instance.delay_cells(e, index, ty) {
+                    cells::clear(e, ty, first);
+                }
             }
-            Head::Call(call) => call::reset(e, call, instance.state.plus(instance.layout.places[index].state)),
+            Head::Call(call) => {
+                let cells = instance.cells(e, index);
+                call::reset(e, call, instance.state.plus(instance.layout.places[index].state), cells);
+            }
             _ => {}
         }
     }
@@ -67,7 +85,7 @@ pub(super) fn reset(e: &mut Emitter<'_, '_>, rank: usize, first_class: u32) {
 
 pub(super) fn step(e: &mut Emitter<'_, '_>, rank: usize, first_class: u32) {
     let node = &e.program.nodes[rank];
-    let instance = Instance::new(e, rank, node.input_count + 1, first_class);
+    let instance = Instance::new(e, rank, [node.input_count + 1, node.input_count + 3], first_class);
     let (outputs, scratch) = (Place::at(e.b.param(node.input_count)), Place::at(e.b.param(node.input_count + 2)));
     let mut values: Vec<_> = node.inputs().map(|input| Some(e.b.param(input.index()))).collect();
     values.resize(node.variables.len(), None);
@@ -87,12 +105,20 @@ pub(super) fn step(e: &mut Emitter<'_, '_>, rank: usize, first_class: u32) {
         e.locate(node[output].span);
         e.write(node[output].ty, outputs.plus(instance.layout.outputs.offsets[position]), step.value(output));
     });
+    if e.unit.host == Host::Trace {
+        let active =
+            node.automata.iter().enumerate().map(|(position, automaton)| (node[automaton.state].clock, position));
+        step.by_clock(e, active.collect(), |step, e, position| {
+            let place = instance.state.plus(instance.layout.automata + 4 * position as u64);
+            e.write(Type::INT, place, step.value(node.automata[position].state));
+        });
+    }
 }
 
 fn needs_guard(e: &Emitter<'_, '_>, node: &Node, equation: &Equation) -> bool {
     match equation.head {
         Head::Copy | Head::Operator(_) | Head::If | Head::Arrow | Head::When { .. } | Head::Merge => false,
-        Head::Constant(_) | Head::Delay(_) => !e.types.is_scalar(node[equation.results[0]].ty),
+        Head::Constant(_) | Head::Delay(_) => !is_plain_scalar(e.types, node[equation.results[0]].ty),
         _ => true,
     }
 }
@@ -186,6 +212,7 @@ impl<'p> Step<'p> {
                     results: own,
                     round: self.scratch.plus(places.round),
                     scratch: self.scratch.plus(layout.callee_scratch),
+                    cells: self.instance.cells(e, index),
                 };
                 for (result, value) in
                     equation.results.iter().zip(call::step(e, node, equation, call, &operands, memory))
@@ -205,11 +232,14 @@ impl<'p> Step<'p> {
         let remembered = e.read(ty, place);
         match *operands {
             [first, then] => e.b.select(remembered, then, first),
-            _ if e.types.is_scalar(ty) => remembered,
+            _ if is_plain_scalar(e.types, ty) => remembered,
             // The state changes before the step ends, so an array or record is copied out of it.
             _ => {
                 e.write(ty, own, remembered);
-                e.address(own)
+                if let Some(first) = self.instance.delay_cells(e, index, ty) {
+                    cells::recall(e, ty, own, first);
+                }
+                e.read(ty, own)
             }
         }
     }
@@ -221,5 +251,8 @@ impl<'p> Step<'p> {
         let value =
             if equation.head == Head::Arrow { e.b.int(IrType::I8, 1) } else { self.value(equation.children[0]) };
         e.write(ty, place, value);
+        if let Some(first) = self.instance.delay_cells(e, index, ty) {
+            cells::remember(e, ty, place, first);
+        }
     }
 }

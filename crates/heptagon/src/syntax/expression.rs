@@ -8,10 +8,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::cursor::Parser;
 use super::lexer::Kind;
-use super::{Callee, Expr, ExprId, ExprKind, Iterate, Iterator, Name, Term};
+use super::{Callee, Expr, ExprId, ExprKind, Iterate, Iterator, Name, Path, Term};
 use crate::error::{LIMIT, Result, SYNTAX, refuse};
 use crate::limits::MAX_EXPRESSIONS;
-use crate::operator::{Arithmetic, Logic, Number, Operator};
 
 type Operands = SmallVec<[ExprId; 2]>;
 
@@ -24,25 +23,45 @@ enum Precedence {
     Or,
     And,
     Comparison,
+    Append,
     When,
     Sum,
     Product,
+    Power,
     Delay,
     Repeat,
     Sign,
 }
 
 impl Precedence {
-    fn of(operator: Operator) -> Self {
-        match operator {
-            Operator::Logic(Logic::Or) => Self::Or,
-            Operator::Logic(Logic::And) => Self::And,
-            Operator::Logic(Logic::Xor) | Operator::Arithmetic(Arithmetic::Add | Arithmetic::Subtract, _) => Self::Sum,
-            Operator::Arithmetic(..) | Operator::Remainder => Self::Product,
-            Operator::Not => Self::Delay,
-            Operator::Negate(_) | Operator::Complement => Self::Sign,
-            _ => Self::Comparison,
-        }
+    /// How an operator starts says how tightly it binds between two operands. `None` if it cannot stand there.
+    fn of_infix(operator: &str) -> Option<Self> {
+        Some(match operator {
+            "not" | "==" | "&&" | "||" => return None,
+            "or" => Self::Or,
+            "and" | "&" => Self::And,
+            "xor" | "lor" => Self::Sum,
+            "quo" | "mod" | "land" => Self::Product,
+            "lsl" | "lsr" | "asr" => Self::Power,
+            _ => match operator.as_bytes() {
+                [b'*', b'*', ..] => Self::Power,
+                [b'*' | b'/' | b'%', ..] => Self::Product,
+                [b'+' | b'-', ..] => Self::Sum,
+                [b'@' | b'^', ..] => Self::Append,
+                [b'=' | b'<' | b'>' | b'&' | b'|' | b'$', ..] => Self::Comparison,
+                _ => return None,
+            },
+        })
+    }
+}
+
+/// How tightly an operator binds before an operand, and its name there. `None` if it cannot stand there.
+fn as_prefix(operator: &str) -> Option<(Precedence, &str)> {
+    match operator {
+        "not" => Some((Precedence::Delay, operator)),
+        "-" => Some((Precedence::Sign, "~-")),
+        "-." => Some((Precedence::Sign, "~-.")),
+        _ => operator.starts_with(['!', '?', '~']).then_some((Precedence::Sign, operator)),
     }
 }
 
@@ -122,9 +141,11 @@ impl<'a> Parser<'a> {
                 }
                 // `@` groups to the right, so it leaves an earlier `@` waiting.
                 "@" => (Precedence::Concat, Precedence::Else, ExprKind::Concat),
-                text => match Operator::binary(text) {
-                    Some(operator) => {
-                        (Precedence::of(operator), Precedence::of(operator), ExprKind::Operator(operator))
+                text => match (self.kind(0) == Kind::Operator).then(|| Precedence::of_infix(text)).flatten() {
+                    Some(precedence) => {
+                        let reduces = if precedence == Precedence::Append { Precedence::When } else { precedence };
+                        let name = Name { text: if text == "and" { "&" } else { text }, span: self.span() };
+                        (precedence, reduces, ExprKind::Operator(name.into()))
                     }
                     None => return self.reduce(waiting, operand, Precedence::Concat).map(Some),
                 },
@@ -139,11 +160,11 @@ impl<'a> Parser<'a> {
     /// Takes an operand and returns it, or takes a prefix operator and leaves it waiting.
     fn operand_or_prefix(&mut self, waiting: &mut Waiting<'a>) -> Result<Option<ExprId>> {
         let start = self.span();
-        if let Some(operator) = Operator::unary(self.peek(0)) {
+        if let Some((precedence, text)) = as_prefix(self.peek(0)) {
             self.take();
-            wait(waiting, Precedence::of(operator), ExprKind::Operator(operator), &[], start);
+            wait(waiting, precedence, ExprKind::Operator(Name { text, span: start }.into()), &[], start);
             // The least int has no positive twin, so its digits are a literal only after a minus.
-            if operator == Operator::Negate(Number::Int) && self.eat("2147483648") {
+            if text == "~-" && self.eat("2147483648") {
                 let least = self.add(ExprKind::Int(i32::MIN), smallvec![], start)?;
                 return self.after_simple(waiting, least, start);
             }
@@ -154,6 +175,8 @@ impl<'a> Parser<'a> {
             wait(waiting, Precedence::Else, ExprKind::If, &operands, start);
         } else if self.at("merge") {
             return self.merge().map(Some);
+        } else if matches!(self.peek(0), "last" | "split" | "reinit") {
+            return self.keyword_form().map(Some);
         } else if let Some(iterator) = Iterator::ALL.into_iter().find(|iterator| self.at(iterator.text())) {
             return self.iteration(iterator).map(Some);
         } else if self.at_call() {
@@ -205,46 +228,77 @@ impl<'a> Parser<'a> {
         let start = self.take().span;
         let sampler = self.sampler()?;
         let (mut tags, mut branches) = (Vec::new(), Operands::new());
-        while self.at("(") && self.is_tag(1) && self.peek(2) == "->" {
+        while self.at("(") && self.is_tag(1) && self.peek(2 + self.qualifier(1)) == "->" {
             self.take();
-            tags.push(self.take());
+            tags.push(self.tag()?);
             self.take();
             branches.push(self.expression_until(")")?);
         }
         if tags.is_empty() {
             for text in ["true", "false"] {
-                tags.push(Name { text, span: sampler.span });
+                tags.push(Path { module: None, text, span: sampler.span });
                 branches.push(self.simple()?);
             }
         }
         self.add(ExprKind::Merge((sampler, tags).into()), branches, start)
     }
 
+    /// `last x`, `split c (e)` or `reinit(a, b)`.
+    fn keyword_form(&mut self) -> Result<ExprId> {
+        let keyword = self.take();
+        let mut operands = Operands::new();
+        let kind = match keyword.text {
+            "last" => {
+                return self.variable().and_then(|name| self.add(ExprKind::Last(name.into()), operands, keyword.span));
+            }
+            "split" => ExprKind::Split(self.sampler()?.into()),
+            _ => ExprKind::Reinit,
+        };
+        self.expect("(")?;
+        if matches!(kind, ExprKind::Reinit) {
+            operands.push(self.expression_until(",")?);
+        }
+        operands.push(self.expression_until(")")?);
+        self.add(kind, operands, keyword.span)
+    }
+
     fn at_call(&self) -> bool {
-        (self.kind(0) == Kind::Identifier && matches!(self.peek(1), "(" | "<<"))
-            || (self.at("Iostream") && self.peek(1) == ".")
+        let name = self.qualifier(0);
+        self.at("inlined")
+            || self.is_operator_name(name)
+            || (self.kind(name) == Kind::Identifier && matches!(self.peek(name + 1), "(" | "<<"))
     }
 
     fn call(&mut self) -> Result<ExprId> {
         let start = self.span();
-        let callee = self.callee()?;
+        let is_inlined = self.eat("inlined");
         let mut operands = Operands::new();
+        let callee = Callee { is_inlined, ..self.callee(&mut operands)? };
         self.arguments(&mut operands)?;
         self.add(ExprKind::Call(callee.into()), operands, start)
     }
 
-    fn callee(&mut self) -> Result<Callee<'a>> {
-        if self.eat("Iostream") {
-            self.expect(".")?;
-            return self.expect("printf").map(|()| Callee::Printf);
+    /// Adds the static arguments to `operands`.
+    fn callee(&mut self, operands: &mut Operands) -> Result<Callee<'a>> {
+        if self.peek(self.qualifier(0)) == "fprintf" && self.at("Iostream") {
+            return self.unsupported("`fprintf` and files");
         }
-        let name = self.identifier("the name of a node")?;
-        if self.at("<<") { self.unsupported("static parameters") } else { Ok(Callee::Named(name)) }
+        let (path, before) = (self.path(Self::node_name)?, operands.len());
+        if self.eat("<<") {
+            self.expressions_until(">>", operands)?;
+        }
+        Ok(Callee { path, static_count: operands.len() - before, is_inlined: false })
     }
 
     fn arguments(&mut self, operands: &mut Operands) -> Result<()> {
         self.expect("(")?;
-        if self.eat(")") { Ok(()) } else { self.expressions_until(")", operands) }
+        while !self.eat(")") {
+            operands.push(self.expression()?);
+            if !self.eat(",") {
+                return self.expect(")");
+            }
+        }
+        Ok(())
     }
 
     fn iteration(&mut self, iterator: Iterator) -> Result<ExprId> {
@@ -253,24 +307,17 @@ impl<'a> Parser<'a> {
         let mut operands = Operands::from_vec(self.separated(",", Self::simple)?);
         let size_count = operands.len();
         self.expect(">>")?;
-        let callee = if self.eat("(") { self.operator_name()? } else { self.callee()? };
+        let is_bracketed = !self.is_operator_name(0) && self.eat("(");
+        let callee = self.callee(&mut operands)?;
+        if is_bracketed {
+            self.expect(")")?;
+        }
         if self.eat("<(") {
             self.expressions_until(")>", &mut operands)?;
         }
-        let shared_count = operands.len() - size_count;
+        let shared_count = operands.len() - size_count - callee.static_count;
         self.arguments(&mut operands)?;
         self.add(ExprKind::Iterate(Iterate { iterator, callee, size_count, shared_count }.into()), operands, start)
-    }
-
-    fn operator_name(&mut self) -> Result<Callee<'a>> {
-        if self.peek(1) == "<<" {
-            return self.unsupported("static parameters");
-        }
-        let Some(operator) = Operator::binary(self.peek(0)).or(self.at("not").then_some(Operator::Not)) else {
-            return self.expected("a binary operator on scalars, or `not`");
-        };
-        self.take();
-        self.expect(")").map(|()| Callee::Operator(operator))
     }
 
     pub(super) fn simple(&mut self) -> Result<ExprId> {
@@ -281,9 +328,9 @@ impl<'a> Parser<'a> {
             "{" => self.record()?,
             _ => self.atom()?,
         };
-        while self.at(".") && self.kind(1) == Kind::Identifier {
+        while self.at(".") && self.kind(1 + self.qualifier(1)) == Kind::Identifier {
             self.take();
-            let field = self.take();
+            let field = self.field()?;
             simple = self.add(ExprKind::Field(field.into()), smallvec![simple], start)?;
         }
         Ok(simple)
@@ -299,7 +346,13 @@ impl<'a> Parser<'a> {
                 _ => return refuse(SYNTAX, span, format!("`{text}` is too large for a float, which has 32 bits")),
             },
             Kind::String => ExprKind::Text(unescape(&text[1..text.len() - 1])),
-            _ if self.is_tag(0) && self.peek(1) != "." => ExprKind::Tag(text),
+            _ if self.is_tag(0) => {
+                return self.tag().and_then(|tag| self.add(ExprKind::Tag(tag.into()), smallvec![], span));
+            }
+            Kind::Constructor => {
+                let path = self.path(|parser| parser.identifier("the name of a constant"))?;
+                return self.add(ExprKind::Qualified(path.into()), smallvec![], span);
+            }
             _ => return self.expected("an expression"),
         };
         self.take();
@@ -342,7 +395,7 @@ impl<'a> Parser<'a> {
     fn record(&mut self) -> Result<ExprId> {
         let start = self.take().span;
         let mut operands = Operands::new();
-        let kind = if self.peek(1) == "=" {
+        let kind = if self.peek(1 + self.qualifier(0)) == "=" {
             ExprKind::Record(self.separated(";", |parser| parser.field_value(&mut operands))?.into())
         } else {
             operands.push(self.nested(Self::simple)?);
@@ -354,8 +407,12 @@ impl<'a> Parser<'a> {
         self.add(kind, operands, start)
     }
 
-    fn field_value(&mut self, operands: &mut Operands) -> Result<Name<'a>> {
-        let field = self.identifier("the name of a field")?;
+    fn field(&mut self) -> Result<Path<'a>> {
+        self.path(|parser| parser.identifier("the name of a field"))
+    }
+
+    fn field_value(&mut self, operands: &mut Operands) -> Result<Path<'a>> {
+        let field = self.field()?;
         self.expect("=")?;
         operands.push(self.expression()?);
         Ok(field)
@@ -374,7 +431,7 @@ fn int_literal(text: &str, span: Span) -> Result<i32> {
 }
 
 fn unescape(literal: &str) -> Box<str> {
-    let literal = literal.replace("\r\n", "\n");
+    let literal = literal.replace("\r\n", "\n").replace('\r', "\n");
     let mut characters = literal.chars();
     std::iter::from_fn(|| match characters.next()? {
         '\\' => characters.next().map(|escaped| match escaped {

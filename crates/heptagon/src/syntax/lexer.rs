@@ -2,8 +2,8 @@
 
 use shoal_source::{Diagnostic, FileId, Span, describe_char};
 
+use super::Name;
 use crate::error::{Result, SYNTAX, refuse};
-use crate::operator::Operator;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -12,25 +12,33 @@ pub(super) enum Kind {
     Int,
     Float,
     String,
-    /// A reserved word, an operator or punctuation: its text says which.
+    /// Symbols, or a reserved word, that can name a node.
+    Operator,
+    /// Any other reserved word, or punctuation: its text says which.
     Fixed,
     End,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Token {
+pub(crate) struct Token {
     pub(super) kind: Kind,
     pub(super) start: u32,
     pub(super) end: u32,
 }
 
+impl Token {
+    pub(super) fn text(self, source: &str) -> &str {
+        &source[self.start as usize..self.end as usize]
+    }
+}
+
 /// Longest first, where one begins with another.
-const PUNCTUATION: &[&str] = &["..", ".", "::", ":", ")>", ")", "(", "[>", "[", "]", "{", "}", ";", ","];
+const PUNCTUATION: &[&str] = &["...", "..", ".", "::", ":", ")>", ")", "(", "[>", "[", "]", "{", "}", ";", ","];
 const OPERATOR_START: &[u8] = b"!?~=<>&|$@^+-*/%";
 const OPERATOR_LIKE_PUNCTUATION: &[&str] = &["<(", "<]", "^", "@", "|", "<<", ">>", "->"];
 
 /// The tokens of `text`, with a [`Kind::End`] last.
-pub(super) fn tokenize(file: FileId, text: &str) -> Result<Vec<Token>> {
+pub(crate) fn tokenize(file: FileId, text: &str) -> Result<Vec<Token>> {
     let mut lexer = Lexer { file, text, start: 0, at: 0 };
     let mut tokens: Vec<Token> = Vec::new();
     loop {
@@ -45,31 +53,43 @@ pub(super) fn tokenize(file: FileId, text: &str) -> Result<Vec<Token>> {
     }
 }
 
-/// What a reserved word belongs to, if that is a part of Heptagon outside the kernel.
-pub(super) fn outside_kernel(word: &str) -> Option<&'static str> {
-    Some(match word {
-        "automaton" | "state" | "unless" | "until" | "continue" => "automata",
-        "switch" => "`switch` blocks",
-        "present" => "`present` blocks",
-        "last" => "`last` variables",
-        "do" | "done" | "in" | "end" => "`do ... done` and other control blocks",
-        "contract" | "assume" | "enforce" | "reachable" | "attractive" => "contracts",
-        "at" | "init" | "split" | "reinit" => "linear types",
-        "inlined" => "`inlined` calls",
-        "val" | "external" => "interface declarations",
-        _ => return None,
-    })
+/// Each `Module` of an `open Module` or a `Module.name`, as often as it occurs.
+pub(crate) fn modules_named<'a>(file: FileId, text: &'a str, tokens: &[Token]) -> impl Iterator<Item = Name<'a>> {
+    let is_module = move |&at: &usize| {
+        tokens[at].kind == Kind::Constructor
+            && (tokens[at + 1].text(text) == "." || at > 0 && tokens[at - 1].text(text) == "open")
+    };
+    let name =
+        move |at: usize| Name { text: tokens[at].text(text), span: Span::new(file, tokens[at].start, tokens[at].end) };
+    (0..tokens.len()).filter(is_module).map(name)
 }
 
 #[rustfmt::skip]
-fn is_reserved(word: &str) -> bool {
-    matches!(
+pub(crate) fn is_reserved(word: &str) -> bool {
+    is_operator_word(word) || matches!(
         word,
         "open" | "const" | "type" | "unsafe" | "node" | "fun" | "returns" | "var" | "let" | "tel" | "on" | "onot"
             | "true" | "false" | "reset" | "every" | "fby" | "pre" | "if" | "then" | "else" | "when" | "whenot"
-            | "merge" | "default" | "with" | "map" | "mapi" | "fold" | "foldi" | "mapfold" | "not" | "or" | "and"
-            | "xor" | "quo" | "mod" | "land" | "lor" | "lsl" | "lsr" | "asr"
-    ) || outside_kernel(word).is_some()
+            | "merge" | "default" | "with" | "map" | "mapi" | "fold" | "foldi" | "mapfold" | "automaton" | "state"
+            | "unless" | "until" | "continue" | "switch" | "present" | "last" | "do" | "done" | "in" | "end"
+            | "contract" | "assume" | "enforce" | "reachable" | "attractive" | "at" | "init" | "split" | "reinit"
+            | "inlined" | "val" | "external"
+    )
+}
+
+fn is_operator_word(word: &str) -> bool {
+    matches!(word, "not" | "or" | "and" | "xor" | "quo" | "mod" | "land" | "lor" | "lsl" | "lsr" | "asr")
+}
+
+/// What to write for an operator that other languages have.
+pub(crate) fn operator_advice(text: &str) -> Option<&'static str> {
+    Some(match text {
+        "==" | "!=" => "the tests of equality are `=` and `<>`",
+        "&&" | "||" | "!" => "the operators on bools are `and`, `or` and `not`",
+        "mod" | "quo" => "the quotient is `/`, and the remainder is `%`",
+        "land" | "lor" | "lsl" | "lsr" | "asr" => "the operators on bits are `&&&`, `|||`, `<<<` and `>>>`",
+        _ => return None,
+    })
 }
 
 struct Lexer<'a> {
@@ -102,10 +122,10 @@ impl<'a> Lexer<'a> {
             self.skip_while(|byte| byte.is_ascii_whitespace());
             self.start = self.at;
             match self.rest() {
-                [b'-', b'-', ..] => self.skip_while(|byte| byte != b'\n'),
+                [b'-', b'-', ..] => self.skip_while(|byte| byte != b'\n' && byte != b'\r'),
                 [b'(', b'*', b'@', b' ', letter, ..] if letter.is_ascii_alphabetic() => {
                     self.at += 3;
-                    return refuse(SYNTAX, self.span(), "pragmas are outside the dataflow kernel");
+                    return refuse(SYNTAX, self.span(), "pragmas are not supported");
                 }
                 [b'(', b'*', ..] => self.skip_comment()?,
                 _ => return Ok(()),
@@ -137,7 +157,7 @@ impl<'a> Lexer<'a> {
             b'a'..=b'z' | b'A'..=b'Z' | b'_' => self.word(),
             b'0'..=b'9' => self.number(),
             b'"' => self.string(),
-            first if OPERATOR_START.contains(&first) => self.operator(),
+            first if OPERATOR_START.contains(&first) => Ok(self.operator()),
             _ => self.punctuation(),
         }
     }
@@ -154,6 +174,7 @@ impl<'a> Lexer<'a> {
         }
         Ok(match word.as_bytes()[0] {
             b'A'..=b'Z' => Kind::Constructor,
+            _ if is_operator_word(word) => Kind::Operator,
             _ if is_reserved(word) => Kind::Fixed,
             _ => Kind::Identifier,
         })
@@ -208,24 +229,13 @@ impl<'a> Lexer<'a> {
         Ok(Kind::String)
     }
 
-    fn operator(&mut self) -> Result<Kind> {
+    fn operator(&mut self) -> Kind {
         if let [b'<', b'(' | b']', ..] = self.rest() {
             self.at += 2;
         } else {
             self.skip_while(|byte| OPERATOR_START.contains(&byte) || b".:".contains(&byte));
         }
-        let text = self.lexeme();
-        if Operator::binary(text).or_else(|| Operator::unary(text)).is_some()
-            || OPERATOR_LIKE_PUNCTUATION.contains(&text)
-        {
-            return Ok(Kind::Fixed);
-        }
-        let help = match text {
-            "==" | "!=" => "the tests of equality are `=` and `<>`",
-            "&&" | "||" | "!" => "the operators on bools are `and`, `or` and `not`",
-            _ => "symbols that touch are read as one operator; part them with a space",
-        };
-        Err(Diagnostic::error(SYNTAX, self.span(), format!("`{text}` is not an operator")).with_help(help).into())
+        if OPERATOR_LIKE_PUNCTUATION.contains(&self.lexeme()) { Kind::Fixed } else { Kind::Operator }
     }
 
     fn punctuation(&mut self) -> Result<Kind> {

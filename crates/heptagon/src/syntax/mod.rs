@@ -5,17 +5,15 @@
 
 mod cursor;
 mod declaration;
+mod equation;
 mod expression;
 mod lexer;
-
-use std::ops::Range;
 
 use shoal_source::Span;
 use smallvec::SmallVec;
 
-use crate::operator::Operator;
-
 pub(crate) use declaration::parse;
+pub(crate) use lexer::{Token, is_reserved, modules_named, operator_advice, tokenize};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Name<'a> {
@@ -23,26 +21,43 @@ pub(crate) struct Name<'a> {
     pub(crate) span: Span,
 }
 
-#[derive(Debug, Default)]
+/// `name` or `Module.name`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Path<'a> {
+    pub(crate) module: Option<&'a str>,
+    pub(crate) text: &'a str,
+    pub(crate) span: Span,
+}
+
+impl<'a> From<Name<'a>> for Path<'a> {
+    fn from(name: Name<'a>) -> Self {
+        Self { module: None, text: name.text, span: name.span }
+    }
+}
+
+#[derive(Debug)]
 pub(crate) struct File<'a> {
-    pub(crate) opens_iostream: bool,
+    pub(crate) opens: Vec<Name<'a>>,
     pub(crate) declarations: Vec<Declaration<'a>>,
     pub(crate) expressions: Vec<Expr<'a>>,
+    /// The name and whole extent of every state, each before those around it.
+    pub(crate) states: Vec<Name<'a>>,
 }
 
 #[derive(Debug)]
 pub(crate) enum Declaration<'a> {
     Constant { name: Name<'a>, ty: TypeExpr<'a>, value: Term },
+    Abstract { name: Name<'a> },
     Alias { name: Name<'a>, ty: TypeExpr<'a> },
     Enum { name: Name<'a>, constructors: Vec<Name<'a>> },
     Record { name: Name<'a>, fields: Vec<(Name<'a>, TypeExpr<'a>)> },
-    Node(Node<'a>),
+    Node(Box<Node<'a>>),
 }
 
 /// `base^size^size`, innermost size first.
 #[derive(Debug)]
 pub(crate) struct TypeExpr<'a> {
-    pub(crate) base: Name<'a>,
+    pub(crate) base: Path<'a>,
     pub(crate) sizes: Vec<Term>,
 }
 
@@ -51,62 +66,113 @@ pub(crate) struct Node<'a> {
     pub(crate) name: Name<'a>,
     pub(crate) is_unsafe: bool,
     pub(crate) is_fun: bool,
+    /// `<<parameters | constraints>>`.
+    pub(crate) parameters: Vec<Variables<'a>>,
+    pub(crate) constraints: Vec<Term>,
     pub(crate) inputs: Vec<Variables<'a>>,
     pub(crate) outputs: Vec<Variables<'a>>,
-    pub(crate) locals: Vec<Variables<'a>>,
-    pub(crate) body: Body<'a>,
+    pub(crate) contract: Option<Contract<'a>>,
+    /// `None` in an interface.
+    pub(crate) body: Option<Block<'a>>,
 }
 
-/// `a, b : int :: . on c`.
+#[derive(Debug)]
+pub(crate) struct Contract<'a> {
+    pub(crate) body: Block<'a>,
+    /// The assumption and the goals.
+    pub(crate) conditions: Vec<Term>,
+}
+
+/// `a, b : int :: . on c`, or `last a : int = 0`.
 #[derive(Debug)]
 pub(crate) struct Variables<'a> {
+    /// In an interface, a name that is left out is empty.
     pub(crate) names: Vec<Name<'a>>,
     pub(crate) ty: TypeExpr<'a>,
     pub(crate) clock: Option<ClockExpr<'a>>,
+    pub(crate) is_last: bool,
+    pub(crate) initial: Option<Term>,
 }
 
-/// The samplings that lead from the base clock.
 #[derive(Debug)]
 pub(crate) struct ClockExpr<'a> {
     pub(crate) steps: Vec<Step<'a>>,
+    /// Whether the steps lead from the base clock. Those of `when` lead from wherever their sampler is.
+    pub(crate) starts_at_base: bool,
     pub(crate) span: Span,
 }
 
 /// `Tag(sampler)`. The short forms get the tag `true` or `false`, at the sampler's place.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Step<'a> {
-    pub(crate) tag: Name<'a>,
+    pub(crate) tag: Path<'a>,
     pub(crate) sampler: Name<'a>,
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Body<'a> {
-    /// In source order, those inside `reset` included.
+/// Equations, and the variables that only they see.
+#[derive(Debug)]
+pub(crate) struct Block<'a> {
+    pub(crate) locals: Vec<Variables<'a>>,
     pub(crate) equations: Vec<Equation<'a>>,
-    /// Each after the one that encloses it.
-    pub(crate) resets: Vec<Reset>,
-    pub(crate) expressions: Range<ExprId>,
+    /// The word that introduces it.
+    pub(crate) span: Span,
+}
+
+/// The span of a control structure is that of its first word.
+#[derive(Debug)]
+pub(crate) enum Equation<'a> {
+    Define {
+        pattern: Vec<Name<'a>>,
+        value: Term,
+    },
+    Block(Box<Block<'a>>),
+    Reset {
+        body: Box<Block<'a>>,
+        condition: Term,
+    },
+    /// The blocks are for true, then for false.
+    If {
+        condition: Term,
+        branches: Box<[Block<'a>; 2]>,
+        span: Span,
+    },
+    Switch {
+        selector: Term,
+        arms: Vec<(Path<'a>, Block<'a>)>,
+        span: Span,
+    },
+    Present {
+        arms: Vec<(Term, Block<'a>)>,
+        default: Option<Box<Block<'a>>>,
+        span: Span,
+    },
+    Automaton {
+        states: Vec<State<'a>>,
+        span: Span,
+    },
 }
 
 #[derive(Debug)]
-pub(crate) struct Equation<'a> {
-    pub(crate) pattern: Vec<Name<'a>>,
-    pub(crate) value: Term,
-    /// The innermost enclosing `reset`.
-    pub(crate) reset: Option<usize>,
+pub(crate) struct State<'a> {
+    pub(crate) name: Name<'a>,
+    pub(crate) body: Block<'a>,
+    pub(crate) until: Vec<Exit<'a>>,
+    pub(crate) unless: Vec<Exit<'a>>,
 }
 
+/// `condition then Target`, which restarts the target, or `condition continue Target`.
 #[derive(Debug)]
-pub(crate) struct Reset {
+pub(crate) struct Exit<'a> {
     pub(crate) condition: Term,
-    pub(crate) enclosing: Option<usize>,
+    pub(crate) restarts: bool,
+    pub(crate) target: Name<'a>,
 }
 
 /// An index into [`File::expressions`].
 pub(crate) type ExprId = usize;
 
 /// A whole expression: `root`, and its subexpressions from `first` on.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Term {
     pub(crate) first: ExprId,
     pub(crate) root: ExprId,
@@ -123,24 +189,32 @@ pub(crate) struct Expr<'a> {
 #[derive(Debug)]
 pub(crate) enum ExprKind<'a> {
     Name(&'a str),
+    /// `Module.constant`.
+    Qualified(Box<Path<'a>>),
+    Last(Box<Name<'a>>),
     Int(i32),
     Float(f32),
     /// A constructor, `true` or `false`.
-    Tag(&'a str),
+    Tag(Box<Path<'a>>),
     /// A string, with its escapes replaced.
     Text(Box<str>),
     Tuple,
     Annotated(Box<ClockExpr<'a>>),
-    Operator(Operator),
+    /// By its name, in which `and` is `&` and the signs are `~-` and `~-.`.
+    Operator(Box<Name<'a>>),
     If,
     Fby,
     Pre,
     Arrow,
     When(Box<Step<'a>>),
     /// The sampler, then the tag of each operand.
-    Merge(Box<(Name<'a>, Vec<Name<'a>>)>),
+    Merge(Box<(Name<'a>, Vec<Path<'a>>)>),
+    /// `split sampler (value)`.
+    Split(Box<Name<'a>>),
+    Reinit,
+    /// The operands are the static arguments, then the others.
     Call(Box<Callee<'a>>),
-    /// The operands are the sizes, then the `<( )>` arguments, then the others.
+    /// The operands are the sizes, then the static arguments, then the `<( )>` arguments, then the others.
     Iterate(Box<Iterate<'a>>),
     Array,
     /// `value^size`.
@@ -157,18 +231,17 @@ pub(crate) enum ExprKind<'a> {
     /// `[array with [index]... = value]`.
     Update,
     /// The field of each operand.
-    Record(Box<[Name<'a>]>),
-    Field(Box<Name<'a>>),
+    Record(Box<[Path<'a>]>),
+    Field(Box<Path<'a>>),
     /// `{record with .field = value}`.
-    SetField(Box<Name<'a>>),
+    SetField(Box<Path<'a>>),
 }
 
 #[derive(Debug)]
-pub(crate) enum Callee<'a> {
-    Named(Name<'a>),
-    /// `Iostream.printf`.
-    Printf,
-    Operator(Operator),
+pub(crate) struct Callee<'a> {
+    pub(crate) path: Path<'a>,
+    pub(crate) static_count: usize,
+    pub(crate) is_inlined: bool,
 }
 
 #[derive(Debug)]

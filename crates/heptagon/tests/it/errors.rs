@@ -65,27 +65,10 @@ fn syntax_errors() {
 }
 
 #[test]
-fn constructs_outside_the_kernel_are_named() {
-    let equations = [
-        ("automaton state A do y = 1 end", "automaton", "automata"),
-        ("switch m | Off do y = 1 end", "switch", "`switch`"),
-        ("present | c do y = 1 end", "present", "`present`"),
-        ("y = last y", "last", "`last`"),
-        ("if c then y = 1 else y = 2 end", "if", "`if ... end`"),
-        ("do y = 1 done", "do", "`do ... done`"),
-        ("reset var z : int; in y = 1 every c", "var", "local to a `reset`"),
-        ("y = inlined late(x)", "inlined", "`inlined`"),
-        ("y = late<<3>>(x)", "<<", "static parameters"),
-        ("y = Mathlib.sin(x)", "Mathlib", "modules"),
-        ("(a, b) = split c (x)", "split", "linear types"),
-    ];
-    assert_refused("syntax", node, &equations);
+fn what_is_not_supported_is_named() {
     let files = [
-        ("open Mathlib", "Mathlib", "modules"),
-        ("type t node f() returns () let tel", "t", "abstract types"),
-        ("node f<<n : int>>() returns () let tel", "<<", "static parameters"),
-        ("node f(a : int^2 at r) returns () let tel", "at", "linear types"),
-        ("node f() returns () contract assume true let tel", "contract", "contracts"),
+        ("node f() = () contract enforce true with (c : bool) let tel", "c", "controller synthesis"),
+        ("unsafe fun f() = () let () = Iostream.fprintf(1) tel", "Iostream", "`fprintf`"),
         ("external fun f() returns ()", "external", "interface"),
         ("(*@ java x *)", "(*@", "pragmas"),
     ];
@@ -108,7 +91,7 @@ fn name_errors() {
     let files = [
         ("type a = A type b = A", "A", "already a constructor"),
         ("type a = { x : int } type b = { x : int }", "x", "already a field"),
-        ("type int = A", "int", "already a type"),
+        ("type t = A type t", "t", "already a type"),
         ("const a : int = a", "a", "no variable or constant"),
         ("type a = a^2", "a", "no type"),
         ("fun f(x : int) returns (x : int) let tel", "x", "already a variable"),
@@ -142,7 +125,7 @@ fn type_errors() {
         ("y = foldi<<3>> add (t, 0)", "foldi<<3>> add (t, 0)", "gives it 3"),
         ("y = fold<<3>> (<) (t, 0)", "fold<<3>> (<) (t, 0)", "only result"),
         ("y = fold<<3>> late ()", "fold<<3>> late ()", "starting value"),
-        ("y = late(\"a\")", "\"a\"", "a string"),
+        ("y = late(\"a\")", "\"a\"", "found `string`"),
         ("y = 1; () = Iostream.printf(\"%s\", x)", "\"%s\"", "`%d`"),
         ("y = 1; () = Iostream.printf(x)", "x", "string literal"),
         ("reset y = 1 every x", "x", "expected `bool`"),
@@ -193,7 +176,8 @@ fn clock_errors() {
         ("y = merge c (x when d) 0", "merge c (x when d) 0", "`. on true(d)`"),
         ("y = pick(c, x)", "pick(c, x)", "needed on `. on true(c)`"),
         ("y = merge c (x when Off(m)) 0", "merge c (x when Off(m)) 0", "Off(m)"),
-        ("reset y = merge c (0 fby 1) 0 every d", "merge c (0 fby 1) 0", "true(c)"),
+        ("reset y = merge c (0 fby 1) 0 every d", "d", "true(c)"),
+        ("reset y = late(x) every d when c", "d when c", "restarts something on `.`"),
         ("y = (map<<3>> pick (c^3, t))[0]", "(map<<3>> pick (c^3, t))", "base clock"),
     ];
     assert_refused("clock", node, &cases);
@@ -240,7 +224,7 @@ fn a_causality_error_shows_the_cycle() {
           |
         5 |   b = 0 -> a;
           |            -
-        help: break the cycle with `fby` or `pre` in this node; a delay inside a callee does not count
+        help: break the cycle with `fby` or `pre` in this node; a delay in a callee counts only if the call is `inlined`
     "#]]
     .assert_eq(&checked.unwrap_err()[0].render(&sources, Style::Plain));
 }
@@ -257,7 +241,12 @@ fn files_are_read_as_people_save_them() {
     let clean = "-- caf\u{E9}\nnode f(x : int) returns (y : int)\nlet\n  y = 0 fby x;\ntel\n";
     let utf16: Vec<u8> = format!("\u{FEFF}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let latin1: Vec<u8> = clean.chars().map(|character| character as u8).collect();
-    for bytes in [format!("\u{FEFF}{}", clean.replace('\n', "\r\n")).into_bytes(), utf16, latin1] {
+    for bytes in [
+        format!("\u{FEFF}{}", clean.replace('\n', "\r\n")).into_bytes(),
+        clean.replace('\n', "\r").into_bytes(),
+        utf16,
+        latin1,
+    ] {
         assert_eq!(try_check(bytes).1.unwrap().to_string(), accept(clean).1.to_string());
     }
     let errors = try_check(b"unsafe fun f() = () let () = Iostream.printf(\"caf\xE9\") tel").1.unwrap_err();

@@ -92,9 +92,9 @@ fn names_survive_and_fused_outputs_get_copies() {
     .assert_eq(&minimized(text));
     expect![[r#"
         node main: equations 16 -> 9, delays 3 -> 1, calls 0 -> 0
-          merged into x: same
-          merged into p: q
-          merged into sum: twin
+          merged into x: same (lines 2, 11)
+          merged into p: q (lines 9, 10)
+          merged into sum: twin (lines 5, 6)
           unused: spare
     "#]]
     .assert_eq(&accept(text).1.minimize()[0].to_string());

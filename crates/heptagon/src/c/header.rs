@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, from_fn};
 
+use super::mangled;
 use crate::Program;
 use crate::layout::{ALIGN, Layout};
 use crate::normal::{Node, Var};
@@ -43,11 +44,13 @@ impl CNames {
 }
 
 fn without_primes(name: &str) -> String {
-    name.replace('\'', "__p")
+    mangled(name, "__p", "__")
 }
 
 impl Program {
     /// A C header for the functions that [`Program::lower`] exports with this `prefix`.
+    ///
+    /// It leaves out the nodes that [`Program::nodes_left_out`] names.
     ///
     /// Minimizing never makes an instance larger, so the header of a program also fits its minimized form.
     pub fn c_header(&self, prefix: &str) -> String {
@@ -69,27 +72,41 @@ impl Header<'_> {
         writeln!(out, "   Array and record inputs must not overlap the outputs. */")?;
         writeln!(out, "#ifndef {guard}\n#define {guard}\n\n#include <stdbool.h>\n#include <stdint.h>\n")?;
         writeln!(out, "#ifdef __cplusplus\nextern \"C\" {{\n#endif")?;
-        self.program.types.declared().try_for_each(|shape| self.type_definition(shape, out))?;
-        self.program
-            .nodes
-            .iter()
-            .zip(&self.program.layouts)
-            .try_for_each(|(node, layout)| self.node(node, layout, out))?;
+        let (program, types) = (self.program, &self.program.types);
+        let own_types = program.exports.types.iter().map(|&(_, ty)| ty);
+        let interfaces = program.exported_nodes().flat_map(|rank| program.nodes[rank].interface());
+        let needed = types.with_parts(own_types.chain(interfaces.map(|variable| variable.ty)));
+        for ty in types.declared().filter(|&ty| needed[ty.index()] && types.abstract_count(ty) == 0) {
+            self.type_definition(ty, out)?;
+        }
+        program.exported_nodes().try_for_each(|rank| self.node(&program.nodes[rank], &program.layouts[rank], out))?;
         writeln!(out, "\n#ifdef __cplusplus\n}}\n#endif\n\n#endif")
     }
 
-    fn type_definition(&self, shape: &Shape, out: &mut Formatter<'_>) -> fmt::Result {
-        match shape {
-            Shape::Enum { name, constructors } => {
-                let constructors = joined(constructors.iter().map(|name| self.names.constructor(name)), ", ");
-                writeln!(out, "\ntypedef enum {{ {constructors} }} {};", self.names.global(name, "t"))
+    /// `name` is that of `ty` or of one of its constructors. Those of another module start with that.
+    fn qualified(&self, ty: Type, name: &str) -> String {
+        match self.program.types.module(ty).filter(|&module| module != self.program.root()) {
+            Some(module) => format!("{}__{name}", self.program.module_name(module)),
+            None => name.to_owned(),
+        }
+    }
+
+    fn type_name(&self, ty: Type) -> String {
+        self.names.global(&self.qualified(ty, self.program.types.name(ty)), "t")
+    }
+
+    fn type_definition(&self, ty: Type, out: &mut Formatter<'_>) -> fmt::Result {
+        match &self.program.types[ty] {
+            Shape::Enum { constructors, .. } => {
+                let constructors = constructors.iter().map(|name| self.names.constructor(&self.qualified(ty, name)));
+                writeln!(out, "\ntypedef enum {{ {} }} {};", joined(constructors, ", "), self.type_name(ty))
             }
-            Shape::Record { name, fields } => {
+            Shape::Record { fields, .. } => {
                 writeln!(out, "\ntypedef struct {{")?;
                 for field in fields {
                     writeln!(out, "    {};", self.declarator(field.ty, self.names.member(&field.name)))?;
                 }
-                writeln!(out, "}} {};", self.names.global(name, "t"))
+                writeln!(out, "}} {};", self.type_name(ty))
             }
             _ => Ok(()),
         }
@@ -97,7 +114,12 @@ impl Header<'_> {
 
     fn node(&self, node: &Node, layout: &Layout, out: &mut Formatter<'_>) -> fmt::Result {
         let global = |role| self.names.global(&node.name, role);
-        writeln!(out, "\n/* {} {} */\n", if node.is_fun { "fun" } else { "node" }, node.name)?;
+        writeln!(
+            out,
+            "\n/* {} {} */\n",
+            if node.is_fun { "fun" } else { "node" },
+            node.name.replace("*/", "* /").replace("/*", "/ *")
+        )?;
         writeln!(out, "typedef struct {{\n    uint32_t opaque[{}];", layout.instance_size().div_ceil(ALIGN))?;
         writeln!(out, "}} {};\n", global("state"))?;
         let mut parameters: Vec<String> = node.inputs().map(|input| self.parameter(node, input)).collect();
@@ -119,7 +141,9 @@ impl Header<'_> {
     fn parameter(&self, node: &Node, input: Var) -> String {
         let (ty, name) = (node[input].ty, self.names.member(node.name_of(input)));
         let declarator = match self.program.types[ty] {
-            Shape::Array { .. } => format!("const {}", self.declarator(ty, name)),
+            Shape::Array { .. } if !self.program.types.holds_addresses(ty) => {
+                format!("const {}", self.declarator(ty, name))
+            }
             Shape::Record { .. } => format!("const {}", self.declarator(ty, format!("*{name}"))),
             _ => self.declarator(ty, name),
         };
@@ -139,8 +163,9 @@ impl Header<'_> {
             Shape::Int => format!("int32_t {name}"),
             Shape::Float => format!("float {name}"),
             _ if ty == Type::BOOL => format!("bool {name}"),
-            Shape::Enum { name: of, .. } | Shape::Record { name: of, .. } => {
-                format!("{} {name}", self.names.global(of, "t"))
+            Shape::String => format!("char const *{name}"),
+            Shape::Abstract { .. } | Shape::Enum { .. } | Shape::Record { .. } => {
+                format!("{} {name}", self.type_name(ty))
             }
             &Shape::Array { element, length } => self.declarator(element, format!("{name}[{length}]")),
         }

@@ -1,26 +1,32 @@
 //! Traces: a line of text for each instant, to and from the bytes that a compiled node works on.
 
+mod read;
+mod waveform;
+
 use std::fmt::{self, Write};
 
-use shoal_source::describe_char;
-
+use crate::Program;
 use crate::layout::Members;
 use crate::normal::{Node, Var};
 use crate::types::{Shape, Type, Types};
+
+pub use read::TraceReader;
+pub use waveform::Waveform;
 
 const ABSENT: &str = ".";
 
 /// Reads and writes the traces of one node. [`lower_for_trace`](crate::Program::lower_for_trace) makes one.
 ///
 /// A line holds the inputs, or the outputs, in order and apart by blanks. Arrays and records are flattened, and an
-/// absent value is a single `.`.
+/// absent value is a single `.`. A [`TraceReader`] also takes the other forms that people save a table in.
 #[derive(Clone, Debug)]
 pub struct Trace<'a> {
+    program: &'a Program,
+    rank: usize,
     types: &'a Types,
     node: &'a Node,
     inputs: Members,
     outputs: Members,
-    instance_size: u64,
 }
 
 /// What is wrong with a line of input.
@@ -51,9 +57,10 @@ impl<'a> Trace<'a> {
     /// The name of the function `step(inputs, outputs, instance)`, which takes three addresses.
     pub const STEP: &'static str = "step";
 
-    pub(crate) fn new(types: &'a Types, node: &'a Node, instance_size: u64) -> Self {
+    pub(crate) fn new(program: &'a Program, rank: usize) -> Self {
+        let (types, node) = (&program.types, &program.nodes[rank]);
         let (inputs, outputs) = (Members::of(node, node.inputs(), types), Members::of(node, node.outputs(), types));
-        Self { types, node, inputs, outputs, instance_size }
+        Self { program, rank, types, node, inputs, outputs }
     }
 
     /// The size of the buffer for the inputs.
@@ -68,17 +75,18 @@ impl<'a> Trace<'a> {
 
     /// The size of an instance of the node.
     pub fn instance_size(&self) -> usize {
-        self.instance_size as usize
+        self.program.layouts[self.rank].instance_size() as usize
     }
 
-    /// Whether a step may print, through C's standard output. Flush that before writing the step's outputs.
+    /// Whether a step may print, through C's standard output, or end the process. Then flush C's output, and write
+    /// out each step's outputs, before the next.
     pub fn may_print(&self) -> bool {
-        self.node.is_unsafe
+        self.node.has_effects
     }
 
-    /// Whether `line` is an instant. A blank one is so only for a node without inputs.
+    /// Whether `line` is an instant. A comment is not, and a blank line is so only for a node without inputs.
     pub fn is_instant(&self, line: &str) -> bool {
-        self.node.input_count == 0 || !line.trim_ascii().is_empty()
+        read::is_instant(self.node, line)
     }
 
     /// Stores the values of `line` in `inputs`, a buffer of [`Self::input_size`].
@@ -86,41 +94,19 @@ impl<'a> Trace<'a> {
     /// # Errors
     /// If a value is malformed, missing or surplus, or is present or absent against its clock.
     pub fn read_inputs(&self, line: &str, inputs: &mut [u8]) -> Result<(), TraceError> {
-        let mut words = Words { line: line.trim_ascii_end(), start: 0, end: 0 };
-        let mut places = Vec::with_capacity(self.node.input_count);
-        for (input, &offset) in self.node.inputs().zip(&self.inputs.offsets) {
-            let mut ahead = words;
-            let is_given = ahead.next() != Some(ABSENT);
-            places.push((ahead, is_given));
-            if !is_given {
-                words = ahead;
-                continue;
-            }
-            self.each_scalar(self.node[input].ty, offset as usize, &mut |ty, offset| {
-                let word = words.next();
-                let Some(bits) = word.and_then(|word| self.parse(ty, word)) else {
-                    let (wanted, name) = (self.describe(ty), self.node.name_of(input));
-                    return Err(words.error(format!("expected {wanted} for `{name}`, found {}", describe_word(word))));
-                };
-                let size = self.types.extent(ty).size as usize;
-                inputs[offset..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
-                Ok(())
-            })?;
-        }
-        if let surplus @ Some(_) = words.next() {
-            let (name, found) = (&self.node.name, describe_word(surplus));
-            return Err(words.error(format!("`{name}` has no more inputs, but the line goes on with {found}")));
-        }
-        // A sampler's mistake comes first: what it samples cannot be judged without it.
-        let wrong = self.node.inputs().filter(|&input| places[input.index()].1 != self.is_present(input, inputs, &[]));
-        let Some(input) = wrong.min_by_key(|&input| self.node.samplings(self.node[input].clock).count()) else {
-            return Ok(());
-        };
-        let ((place, is_given), name) = (places[input.index()], self.node.name_of(input));
-        Err(place.error(match is_given {
-            true => format!("by its clock `{name}` is absent at this instant, so write `.`"),
-            false => format!("by its clock `{name}` is present at this instant, so it needs a value"),
-        }))
+        self.reader().read_values(line, inputs)
+    }
+
+    /// A reader for a whole trace, which may start with a header.
+    pub fn reader(&self) -> TraceReader<'_> {
+        TraceReader::new(self)
+    }
+
+    /// A writer of the run as a waveform. It shows the states of automata only if the program is not minimized.
+    ///
+    /// `None` if it would have more than [`MAX_SIGNALS`](crate::limits::MAX_SIGNALS).
+    pub fn waveform(&self) -> Option<Waveform<'_>> {
+        Waveform::new(self)
     }
 
     /// Appends the line for `outputs`, with its newline. `inputs` are those of the same step, which may be samplers.
@@ -174,58 +160,21 @@ impl<'a> Trace<'a> {
                 (0..length as usize).try_for_each(|rank| self.each_scalar(element, offset + rank * stride, visit))
             }
             Shape::Record { ref fields, .. } => {
-                fields.iter().try_for_each(|field| self.each_scalar(field.ty, offset + field.offset as usize, visit))
+                let mut parts = (0..fields.len() as u32).map(|rank| self.types.part(ty, rank));
+                parts.try_for_each(|(field, distance)| self.each_scalar(field, offset + distance as usize, visit))
             }
             _ => visit(ty, offset),
         }
     }
 
-    fn parse(&self, ty: Type, word: &str) -> Option<u32> {
-        match ty {
-            Type::INT => word.parse().ok().map(i32::cast_unsigned),
-            Type::FLOAT => word.parse().ok().map(f32::to_bits),
-            _ => self.types.constructors(ty).iter().position(|name| **name == *word).map(|rank| rank as u32),
+    /// The scalars of a value that is called `name`, such as `name[2].x`, each with its type and offset.
+    fn named_scalars(&self, name: String, ty: Type, offset: usize, found: &mut Vec<(String, Type, usize)>) {
+        for rank in 0..self.types.part_count(ty) {
+            let (part, distance) = self.types.part(ty, rank);
+            let field = self.types.fields(ty).get(rank as usize);
+            let name = field.map_or_else(|| format!("{name}[{rank}]"), |field| format!("{name}.{}", field.name));
+            self.named_scalars(name, part, offset + distance as usize, found);
         }
-    }
-
-    fn describe(&self, ty: Type) -> String {
-        match ty {
-            Type::INT => "a 32-bit int".to_owned(),
-            Type::FLOAT => "a float".to_owned(),
-            Type::BOOL => "`true` or `false`".to_owned(),
-            _ => format!("a constructor of `{}`", self.types.show(ty)),
-        }
-    }
-}
-
-fn describe_word(word: Option<&str>) -> String {
-    const LONGEST: usize = 40;
-    let Some(word) = word else { return "the end of the line".to_owned() };
-    match word.chars().find(|character| !character.is_ascii_graphic()) {
-        Some(odd) => describe_char(odd),
-        None if word.len() > LONGEST => format!("`{}...`", &word[..LONGEST]),
-        None => format!("`{word}`"),
-    }
-}
-
-/// The words of a line, and the place of the last one taken.
-#[derive(Clone, Copy)]
-struct Words<'a> {
-    line: &'a str,
-    start: usize,
-    end: usize,
-}
-
-impl<'a> Words<'a> {
-    fn next(&mut self) -> Option<&'a str> {
-        let rest = self.line[self.end..].trim_ascii_start();
-        let word = rest.split_ascii_whitespace().next();
-        self.start = self.line.len() - rest.len();
-        self.end = self.start + word.map_or(0, str::len);
-        word
-    }
-
-    fn error(&self, message: String) -> TraceError {
-        TraceError { column: self.line[..self.start].chars().count() + 1, message }
+        found.extend(self.types.is_scalar(ty).then_some((name, ty, offset)));
     }
 }
