@@ -98,7 +98,8 @@ fn a_condition_of_present_has_its_effects_only_if_it_is_reached() {
 fn a_call_without_arguments_or_results_keeps_its_clock_when_printed() {
     let text = "fun fail() returns () let () = assert(false) tel
         node main(c : bool) returns (y : int) let if c then () = fail(); y = 1 else y = 0 end tel";
-    assert_trace(text, "0 | 0", "0 | 0");
+    let (sources, reread) = accept(&accept(text).1.to_string());
+    assert_eq!(run(&sources, &reread, "main", "0\n0"), "0\n0\n");
 }
 
 #[test]
