@@ -92,7 +92,11 @@ fn glue_reaches_externals_with_memory_and_abstract_types() {
     let sandbox = heptc_project("externals");
     sandbox.run("shoal minimize logger.ept -o small.ept").success();
     sandbox.run("shoal check small.ept").success();
+    sandbox.run("shoal build --emit heptc device.epi -o .").fails(2, "a header of your own");
     for level in ["-O0", "-O2"] {
+        if level == "-O2" {
+            sandbox.run("shoal build --emit heptc device.epi -o out").success();
+        }
         sandbox.run(&format!("shoal build {level} --verify --emit heptc logger.ept -o out")).success();
         sandbox.run(&format!("{STRICT_CC} -I out main.c device.c out/logger.o out/logger_glue.c -o main")).success();
         assert_eq!(

@@ -31,6 +31,11 @@ pub(crate) fn build(mut session: Session<'_>, input: &Input, args: &Build) -> Ou
     let texts = heptc.files(sources, &|header, interface| find_header(header, interface, input.path(), folder));
     let mut files = vec![(folder.join(heptc.object_name()), object)];
     files.extend(texts.into_iter().map(|file| (folder.join(file.name), file.text.into_bytes())));
+    if heptc.is_interface()
+        && let Some((path, _)) = files.iter().find(|(path, _)| is_written_by_hand(path))
+    {
+        return Err(Failure::Usage(format!("writing {} would overwrite a header of your own", path.display())));
+    }
     if let Some(depfile) = &args.depfile {
         files.push((depfile.clone(), make_rule(&files[0].0, &input.files)?));
     }
@@ -47,13 +52,20 @@ pub(crate) fn build(mut session: Session<'_>, input: &Input, args: &Build) -> Ou
     Ok(())
 }
 
+/// Whether this is the header of an interface's types, and neither shoal nor heptc wrote it.
+fn is_written_by_hand(path: &Path) -> bool {
+    const HEPTC_BANNER: &[u8] = b"/* --- Generated";
+    let is_generated = |text: Vec<u8>| Heptc::is_generated(&text) || text.starts_with(HEPTC_BANNER);
+    path.to_string_lossy().ends_with("_types.h") && fs::read(path).is_ok_and(|text| !is_generated(text))
+}
+
 /// The way from `folder` to a header of the user's, which lies beside its interface, beside the root, or here.
 ///
 /// With it, `cc -I FOLDER` needs no other directory.
 fn find_header(header: &str, interface: &Path, root: &Path, folder: &Path) -> Option<String> {
     let candidates = [interface.with_file_name(header), root.with_file_name(header), PathBuf::from(header)];
     let found = candidates.iter().find_map(|path| path.canonicalize().ok())?;
-    let folder = folder.canonicalize().ok().filter(|folder| !folder.join(header).exists())?;
+    let folder = folder.canonicalize().ok().filter(|folder| found.parent() != Some(folder))?;
     let shared = found.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
     let ascent = folder.components().skip(shared).map(|_| Component::ParentDir);
     ascent.chain(found.components().skip(shared)).collect::<PathBuf>().to_str().map(str::to_owned)

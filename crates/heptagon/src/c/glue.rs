@@ -12,13 +12,17 @@ use crate::layout::{ALIGN, Members};
 use crate::normal::{Node, Var};
 use crate::types::{Shape, Type};
 
-const MACROS: &str = "
+const MACROS: &str = r"
 #include <string.h>
 
-#define SHOAL_LOAD(type, place, from) do { type value_; memcpy(&value_, from, sizeof value_); place = value_; } while (0)
-#define SHOAL_STORE(type, place, to) do { type value_ = place; memcpy(to, &value_, sizeof value_); } while (0)
-#define SHOAL_LOAD_CELL(place, from) do { void *cell_; SHOAL_LOAD(void *, cell_, from); memcpy(&place, cell_, sizeof place); } while (0)
-#define SHOAL_STORE_CELL(place, to) do { memcpy(cell, &place, sizeof place); SHOAL_STORE(void *, cell++, to); } while (0)";
+#define SHOAL_LOAD(type, place, from) \
+    do { type value_; memcpy(&value_, from, sizeof value_); place = value_; } while (0)
+#define SHOAL_STORE(type, place, to) \
+    do { type value_ = place; memcpy(to, &value_, sizeof value_); } while (0)
+#define SHOAL_LOAD_CELL(place, from) \
+    do { void *cell_; SHOAL_LOAD(void *, cell_, from); memcpy(&place, cell_, sizeof place); } while (0)
+#define SHOAL_STORE_CELL(place, to) \
+    do { memcpy(cell, &place, sizeof place); SHOAL_STORE(void *, cell++, to); } while (0)";
 
 /// Which way a value goes between the object's bytes and a variable of C.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -125,7 +125,7 @@ impl Heptc<'_> {
             (Headers { program: self.program, names: HeptcNames(self.program), sources, locate }, self.stem());
         let file = |name: String, text: &dyn fmt::Display| HeptcFile { name, text: format!("{BANNER}\n{text}") };
         let mut files = vec![file("pervasives.h".to_owned(), &PERVASIVES)];
-        files.push(file(format!("{stem}_types.h"), &from_fn(|out| headers.types(out))));
+        files.push(file(format!("{stem}_types.h"), &from_fn(|out| headers.types(&stem, out))));
         if !self.is_interface() {
             files.push(file(format!("{stem}.h"), &from_fn(|out| headers.nodes(&stem, out))));
         }
@@ -138,7 +138,8 @@ impl Heptc<'_> {
         HeptcNames(self.program).stem(self.program.root())
     }
 
-    fn is_interface(&self) -> bool {
+    /// Whether the module is an interface, so that its other files are the user's to write.
+    pub fn is_interface(&self) -> bool {
         self.program.file_of(self.program.root()).is_some_and(|file| file.is_interface)
     }
 }
@@ -196,8 +197,8 @@ impl HeptcNames<'_> {
 
     /// A member of a struct. heptc leaves a word of C as it is, so no working program has one.
     pub(super) fn member(name: &str) -> String {
-        const KEYWORDS: &str = "asm auto bool break case char double enum extern float for goto inline int long register \
-            restrict return short signed sizeof static struct typedef typeof union unsigned void volatile while";
+        const KEYWORDS: &str = "asm auto bool break case char double enum extern float for goto inline int long \
+            register restrict return short signed sizeof static struct typedef typeof union unsigned void volatile while";
         Self::word(name) + if KEYWORDS.split(' ').any(|word| word == name) { "_" } else { "" }
     }
 
@@ -244,13 +245,11 @@ impl Headers<'_> {
 
     /// Includes, for each module that the root uses, the header whose name ends so.
     fn includes(&self, ending: &str, out: &mut Formatter<'_>) -> fmt::Result {
-        for &module in &self.program.exports.used_modules {
-            let Some(file) = self.program.file_of(module) else { continue };
+        for &module in
+            self.program.exports.used_modules.iter().filter(|&&module| self.program.file_of(module).is_some())
+        {
             let name = self.names.stem(module) + ending;
-            let elsewhere = file.is_interface.then(|| (self.locate)(&name, self.sources[file.file].path())).flatten();
-            match elsewhere
-                .filter(|path| !path.contains(|character: char| character.is_control() || "\"\\?".contains(character)))
-            {
+            match self.users_header(module, &name) {
                 Some(path) => writeln!(
                     out,
                     "#if __has_include(\"{name}\")\n#include \"{name}\"\n#else\n#include \"{path}\"\n#endif"
@@ -261,7 +260,22 @@ impl Headers<'_> {
         Ok(())
     }
 
-    fn types(&self, out: &mut Formatter<'_>) -> fmt::Result {
+    /// The path of a header that the user has written for an interface, if an `#include` can spell it.
+    fn users_header(&self, module: usize, name: &str) -> Option<String> {
+        let interface = self.program.file_of(module).filter(|file| file.is_interface)?;
+        let path = (self.locate)(name, self.sources[interface.file].path())?;
+        (!path.contains(|character: char| character.is_control() || "\"\\?".contains(character))).then_some(path)
+    }
+
+    fn types(&self, stem: &str, out: &mut Formatter<'_>) -> fmt::Result {
+        // This header hides the user's of the same name, and only that can define an abstract type.
+        let (types, root) = (&self.program.types, self.program.root());
+        let is_own_abstract = |ty| types.module(ty) == Some(root) && matches!(types[ty], Shape::Abstract { .. });
+        if types.declared().any(is_own_abstract)
+            && let Some(path) = self.users_header(root, &format!("{stem}_types.h"))
+        {
+            writeln!(out, "\n#include \"{path}\"")?;
+        }
         self.guard("_TYPES_H", out)?;
         writeln!(out, "#include \"stdbool.h\"\n#include \"assert.h\"\n#include \"pervasives.h\"")?;
         self.includes("_types.h", out)?;

@@ -107,7 +107,7 @@ pub(super) fn convert(e: &mut Emitter<'_, '_>, ty: Type, source: Place, destinat
     }
 }
 
-/// The address of a copy, in the layout `into`, of an array or record among the `inputs` of `node`. An absent one is not read.
+/// The address of a copy of an array or record among `inputs`, in the layout `into`. An absent one is not read.
 pub(super) fn converted_input(
     e: &mut Emitter<'_, '_>,
     node: &Node,

@@ -19,7 +19,7 @@ impl Unit<'_> {
         });
     }
 
-    /// `step(inputs, outputs, instance)`, with the inputs side by side in a buffer, and with the cells if there are any.
+    /// `step(inputs, outputs, instance)`, with the inputs side by side in a buffer. Any cells come last.
     pub(super) fn define_buffered_step(&mut self, module: &mut Module, rank: usize, name: String) {
         let (node, cells) = (&self.program.nodes[rank], self.cell_parameters(rank));
         let function = module.declare(name, Signature::new(vec![IrType::Ptr; 3 + cells], None), Linkage::Export);

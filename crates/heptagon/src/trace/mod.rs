@@ -1,5 +1,7 @@
 //! Traces: a line of text for each instant, to and from the bytes that a compiled node works on.
 
+mod fields;
+mod header;
 mod read;
 mod waveform;
 

@@ -28,6 +28,8 @@ fn every_form_gives_the_same_instants() {
         "sep=;\nUP;1,5;1;-2;TRUE;7;\n;;;;;\ndown;0,25;3;4;False;.",
         "Up\t1,5\t1\t-2\ttrue\t7\nDown\t0.25\t3\t4\tfalse\t.",
         "# up f t c k\nUp 1.5 1 -2 true 7 -- first\n\n// none\nDown (* slow *) 0.25 3 4 false .#",
+        ",up,f,t,c,k,note\n0,Up,1.5,1,-2.0,1,7,a; b # c\n1,Down,0.25,3,4,0,,",
+        "k\tnote\tup\tf\tt\tc\n7\ttwo words\tUp\t1,5\t1\t-2\t1\n\t\tDown\t0,25\t3\t4\t0",
         "k c t f up\n7 true 1 -2 1.5 Up\n. false 3 4 0.25 Down",
         "\"t[1]\",\"T[0]\",K,c,f,up\n-2,1,7,1,\"1.5\",\"Up\"\n4,3,,0,0.25,Down",
     ] {
@@ -45,7 +47,8 @@ fn what_is_ambiguous_or_wrong_gets_a_message() {
         ("up f t c", "no column for the input `k`"),
         ("up f t[0] c k", "no column for the input `t[1]`"),
         ("up f t c k c", "names `c` twice"),
-        ("time up f t c k", "no such input"),
+        ("up f t c K2", "no column for the input `k`"),
+        ("up f t c k time\nUp 1.5 1 2 true 7", "shorter than the header"),
         ("# k c t f up", "out of order"),
         ("Up 1.5 1 2 2 7", "`true` or `false`"),
     ] {
