@@ -42,8 +42,8 @@ class GraphPane {
   /** @param {Scene} scene @param {Row} [subject] The node to keep in its place; by default, the selected one. */
   #draw(scene, subject) {
     const { snapshot } = scene;
-    const [isWhole, focus] = [isDrawnWhole(scene), focusOf(scene)];
-    const isEmpty = snapshot.live.length === 0;
+    const [isWhole, isEmpty, focus] = [isDrawnWhole(scene), snapshot.live.length === 0, focusOf(scene)];
+    if (focus.length === 0 && !isWhole && !isEmpty) focus.push(defaultCentre(scene));
     const near = isWhole || isEmpty ? null : new Set([...neighbourhood(snapshot, focus), ...this.added]);
     const rows = near ? snapshot.live.filter((row) => near.has(row)) : snapshot.live;
 
@@ -60,7 +60,7 @@ class GraphPane {
     const drawing = isSame ? previous : layOut(rows);
     [this.drawing, this.func] = [drawing, snapshot.func];
     this.#paint(scene, drawing);
-    this.#aim(previous, drawing, subject ?? focus[0] ?? (near ? defaultCentre(snapshot) : undefined));
+    this.#aim(previous, drawing, subject ?? focus[0]);
   }
 
   /**

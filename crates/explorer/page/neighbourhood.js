@@ -17,11 +17,11 @@ function focusOf(scene) {
 }
 
 /**
- * The focus, what it reads and what reads it. With no focus: what the step changed, the first loop or the entry.
+ * The focus, what it reads and what reads it.
  * @param {Snapshot} snapshot @param {Row[]} focus @returns {Set<Row>}
  */
 function neighbourhood(snapshot, focus) {
-  const centres = focus.length > 0 ? focus.slice(0, MOST_CENTRES) : [defaultCentre(snapshot)];
+  const centres = focus.slice(0, MOST_CENTRES);
   const chosen = new Set(centres);
   /** @param {number[]} rings @param {(row: Row) => Row[]} next */
   const spread = (rings, next) => {
@@ -36,8 +36,9 @@ function neighbourhood(snapshot, focus) {
   return chosen;
 }
 
-/** @param {Snapshot} snapshot */
-function defaultCentre({ lines, live }) {
-  const changed = lines.find(({ mark }) => mark === "added" || mark === "changed");
-  return changed?.row ?? live.find((row) => row.loops.length > 0) ?? live[0];
+/** Where to look if nothing is selected: at what the step changed, or else the first loop or the start. @param {Scene} scene */
+function defaultCentre(scene) {
+  const { nodes, live } = scene.snapshot;
+  const rows = live.slice(scene.startIn(scene.shown, live));
+  return rows.find((row) => nodes.get(row.id)?.mark) ?? rows.find((row) => row.loops.length > 0) ?? rows[0];
 }

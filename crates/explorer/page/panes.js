@@ -123,6 +123,8 @@ function markColumn(text, column, syntax) {
 class IrPane {
   /** @type {Snapshot | undefined} */
   snapshot;
+  /** @type {Func | undefined} */
+  func;
 
   /** @param {Select} select */
   constructor(select) {
@@ -137,8 +139,11 @@ class IrPane {
     const { program, snapshot } = scene;
     const { lines, step } = snapshot;
     const previous = this.snapshot;
-    this.snapshot = snapshot;
-    const relations = lines.map(({ row }) => scene.relation(row));
+    const isNew = scene.view.func !== this.func || previous?.func !== snapshot.func;
+    [this.func, this.snapshot] = [scene.view.func, snapshot];
+    const rows = lines.map(({ row }) => row);
+    const relations = rows.map((row) => scene.relation(row));
+    const start = isNew ? scene.startIn(scene.shown, rows) : 0;
     setCaption("ir", `after ${program.steps[step]}`);
     setMessage("ir", explainFunction(scene));
     this.#showNotes(scene);
@@ -147,9 +152,10 @@ class IrPane {
       () => this.#content(scene),
       (index) => `${lines[index].mark} ${relations[index]}`,
     );
-    if (previous?.func !== snapshot.func) this.list.scrollTo(0);
+    if (isNew) this.list.scrollTo(start - 1);
     const match = bestMatch(relations);
-    this.list.reveal(match >= 0 || previous === snapshot ? match : lines.findIndex(({ mark }) => mark !== ""));
+    const change = () => lines.findIndex(({ mark }, index) => mark !== "" && index >= start);
+    this.list.reveal(match >= 0 || (previous === snapshot && !isNew) ? match : change());
   }
 
   /** @param {Scene} scene @returns {Content} */
@@ -216,6 +222,8 @@ class IrPane {
 class AssemblyPane {
   /** @type {Line[]} */
   lines = [];
+  /** @type {Func | undefined} */
+  func;
 
   /** @param {Select} select */
   constructor(select) {
@@ -227,8 +235,8 @@ class AssemblyPane {
   /** @param {Scene} scene */
   show(scene) {
     const { assembly, compiled, view } = scene;
-    const [isNew, relations] = [assembly !== this.lines, scene.assemblyRelations()];
-    this.lines = assembly;
+    const [isNew, relations] = [view.func !== this.func, scene.assemblyRelations()];
+    [this.func, this.lines] = [view.func, assembly];
     setCaption("assembly", compiled === view.func ? "after all passes" : `inlined in ${compiled.name}`);
     /** @returns {Content} */
     const content = () => ({
@@ -237,7 +245,7 @@ class AssemblyPane {
       fill: (element, index) => element.append(...colour(assembly[index].text, ASSEMBLY_SYNTAX)),
     });
     this.list.show(assembly, content, (index) => relations[index]);
-    if (isNew) this.list.scrollTo(0);
+    if (isNew) this.list.scrollTo(scene.startIn(compiled, assembly) - 1);
     this.list.reveal(bestMatch(relations));
   }
 }

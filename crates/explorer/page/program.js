@@ -20,7 +20,7 @@ class Program {
     const names = shortNames(sources.map(({ path }) => path));
     /** @type {Source[]} */
     this.sources = sources.map(({ path, text }, file) => {
-      return { path, name: names[file], lines: text === "" ? [] : text.trimEnd().split(/\r?\n/) };
+      return { path, name: names[file], lines: text === "" ? [] : text.trimEnd().split(/\r\n?|\n/) };
     });
     /** @type {Func[]} */
     this.functions = functions.map((func, rank) => ({ ...func, rank }));

@@ -103,6 +103,19 @@ class Scene {
     return this.assembly.map((line) => (sameLine(line.at, this.at) ? "related" : ""));
   }
 
+  /**
+   * Where the chosen function's own code starts among the lines of `holder`, if that has inlined it. Otherwise 0.
+   * @param {Func} holder @param {Line[]} lines
+   */
+  startIn(holder, lines) {
+    if (holder === this.view.func) return 0;
+    const own = new Set(this.view.func.lines.map(lineKey));
+    return Math.max(
+      0,
+      lines.findIndex((line) => isWithin(line, own)),
+    );
+  }
+
   /** @param {{at: Place | null}} line */
   #isAtSelection({ at }) {
     return sameLine(at, this.at) && (this.at?.[2] === 0 || this.at?.[2] === at?.[2]);

@@ -25,7 +25,7 @@ const SCRIPT: &str = concat!(
 
 /// Up to this many bytes, the data stays text that other tools can search.
 const LARGEST_PLAIN: usize = 1 << 20;
-/// Of 10. Higher levels take several times as long, and save little.
+/// Of 10. Higher levels save up to a fifth, and take over twice as long.
 const COMPRESSION_LEVEL: u8 = 2;
 
 pub(crate) fn render(data: &str) -> String {
