@@ -1,13 +1,26 @@
 // The panes of text: source, IR with its notes, and assembly.
 
-const SOURCE_WORDS =
-  "break continue else false for if new null return struct true while const every fby fun let merge node on pre reset " +
-  "returns tel then type unsafe var when whenot export import fn";
-const SOURCE_SYNTAX = String.raw`(?<number>"(?:\\.|[^"\\])*"|\b\d[\w.]*)|(?<word>\b(?:${SOURCE_WORDS.replaceAll(" ", "|")})\b)`;
-const COMMENTS = new Map([
-  ["ept", String.raw`--.*|\(\*.*?(?:\*\)|$)`],
-  ["ir", ";.*"],
-  ["smp", String.raw`\/\/.*|\/\*.*?(?:\*\/|$)`],
+/** Enough of a language to colour it. @param {string} comments @param {string} keywords */
+function sourceSyntax(comments, keywords) {
+  const literals = String.raw`"(?:\\.|[^"\\])*"|\b\d[\w.]*`;
+  const words = String.raw`\b(?:${keywords.replaceAll(" ", "|")})\b`;
+  return new RegExp(`(?<comment>${comments})|(?<number>${literals})|(?<word>${words})`, "g");
+}
+
+const C_LIKE_SYNTAX = sourceSyntax(
+  String.raw`\/\/.*|\/\*.*?(?:\*\/|$)`,
+  "break case continue default else false for if new null return struct switch true val var while",
+);
+const DATAFLOW_SYNTAX = sourceSyntax(
+  String.raw`--.*|\(\*.*?(?:\*\)|$)`,
+  "automaton const continue default do else end every false fby fun if last let merge node on open pre present reset " +
+    "returns state switch tel then true type unless unsafe until var when whenot",
+);
+/** By extension. */
+const SOURCE_SYNTAXES = new Map([
+  ["ept", DATAFLOW_SYNTAX],
+  ["lus", DATAFLOW_SYNTAX],
+  ["ir", sourceSyntax(";.*", "data export fn import return")],
 ]);
 const IR_SYNTAX =
   /(?<block>\b(?:b\d+|entry)\b)|(?<state>\bm\d+\b)|(?<value>\b[vs]\d+\b)|(?<word>(?<=^ +| = )[a-z][\w.]*)|(?<number>(?<![\w.])-?\d[\w.]*)|(?<comment>\b(?:guard|state|as|class)\b)/g;
@@ -85,8 +98,7 @@ class SourcePane {
 
   /** @param {Source} source @returns {Content} */
   #content({ path, lines }) {
-    const comments = COMMENTS.get(path.split(".").pop()?.toLowerCase() ?? "") ?? COMMENTS.get("smp");
-    const syntax = new RegExp(`(?<comment>${comments})|${SOURCE_SYNTAX}`, "g");
+    const syntax = SOURCE_SYNTAXES.get(path.split(".").pop()?.toLowerCase() ?? "") ?? C_LIKE_SYNTAX;
     return {
       texts: lines,
       ifEmpty: "This function has no source.",
