@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Done, Sandbox};
+use crate::support::{Done, Sandbox, repository};
 
 const DOT: &str = "// </script>
 val dot = { int[] a ->
@@ -93,9 +93,20 @@ fn a_note_is_on_the_function_that_changed() {
 }
 
 #[test]
-fn heptagon_shows_what_merged() {
-    let program = "node sum(x : int) returns (a, b : int) let a = x + (0 fby a); b = (0 fby b) + x tel";
-    assert!(Page::of("sum.ept", program).notes(0).contains(&(0, "merged into a: b (line 1)")));
+fn heptagon_opens_on_what_merged_in_any_node() {
+    let program = "node sum(x : int) returns (a, b : int) let\n a = x + (0 fby a);\n b = (0 fby b) + x tel\n\
+        node top(x : int) returns (a, b : int) let (a, b) = sum(x) tel";
+    let page = Page::of("sum.ept", program);
+    for function in &page.recordings[..2] {
+        let mut notes = function[2].as_array().unwrap().iter();
+        let note = notes.find(|note| note[1][0].as_str().unwrap().starts_with("merged into a: b")).unwrap();
+        assert_eq!((&note[0], &note[1][2][1]), (&0.into(), &3.into()), "its step and line");
+    }
+
+    let thermostat = std::fs::read_to_string(repository("examples/thermostat/thermostat.ept")).unwrap();
+    let page = Page::of("thermostat.ept", &thermostat);
+    assert_eq!(page.functions()[0]["name"], "control.step");
+    assert!(page.notes(0).iter().any(|&(step, note)| step == 0 && note.starts_with("merged into smooth")));
 }
 
 #[test]

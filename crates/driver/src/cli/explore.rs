@@ -1,12 +1,14 @@
 //! `shoal explore`.
 
 use std::cell::RefCell;
+use std::iter;
 
 use shoal::Snapshot;
 use shoal::codegen::LineKind;
-use shoal::ir::{Module, Position, text};
+use shoal::ir::hash::HashMap;
+use shoal::ir::{FileId, FuncId, Module, Position, text};
 use shoal_explorer::Explorer;
-use shoal_heptagon::NodeReport;
+use shoal_heptagon::{NodeReport, Stream};
 use shoal_lower::Entry;
 
 use crate::args::Explore;
@@ -40,8 +42,11 @@ pub(crate) fn explore(args: &Explore) -> Outcome {
     let mut explorer = Explorer::new(title).with_functions(args.functions.clone()).with_threads(threads);
     add_sources(&mut explorer, &module, &input);
     explorer.record(if is_ir { "parse" } else { "lower" }, &module);
-    point_out_main(&mut explorer, &module, &input.program);
-    note_merges(&mut explorer, &module, session.node_reports());
+    mark_wrappers(&mut explorer, &module, &input.program);
+    if let Some(main) = main_function(&module, &input.program) {
+        explorer.set_main(main);
+    }
+    note_merges(&mut explorer, &module, &input, session.node_reports());
 
     let explorer = RefCell::new(explorer);
     let compiler = session.observed_compiler(|snapshot| record(&mut explorer.borrow_mut(), snapshot));
@@ -74,24 +79,30 @@ fn add_sources(explorer: &mut Explorer, module: &Module, input: &Input) {
     }
 }
 
-/// Tells what the user wrote from the wrappers that a front end puts around it.
-fn point_out_main(explorer: &mut Explorer, module: &Module, program: &Program) {
+/// Heptagon's functions for C and for resets have their node's position, but are not what the user wrote.
+fn mark_wrappers(explorer: &mut Explorer, module: &Module, program: &Program) {
+    if let Program::Heptagon(_) = program {
+        let wrappers = module.graphs().filter(|&(id, _)| !is_step(module, id));
+        wrappers.for_each(|(id, _)| explorer.mark_generated(id));
+    }
+}
+
+/// The user's main code, not the wrapper that calls it.
+fn main_function(module: &Module, program: &Program) -> Option<FuncId> {
     let first_defined = |names: &[&str]| names.iter().find_map(|name| defined(module, name));
-    let main = match program {
+    match program {
         Program::Simple(_) => first_defined(&["script.main", "script"]),
         Program::Ir(..) => first_defined(&["script.main", "script", "main"]),
         Program::Heptagon(_) => {
-            let functions = module.graphs().map(|(id, _)| id);
-            let (nodes, wrappers): (Vec<_>, Vec<_>) =
-                functions.partition(|&id| module.function(id).name().ends_with(STEP));
-            wrappers.into_iter().for_each(|wrapper| explorer.mark_generated(wrapper));
             // A node calls only those before it.
-            defined(module, &format!("main{STEP}")).or(nodes.last().copied())
+            let last = module.graphs().map(|(id, _)| id).filter(|&id| is_step(module, id)).last();
+            defined(module, &format!("main{STEP}")).or(last)
         }
-    };
-    if let Some(main) = main {
-        explorer.set_main(main);
     }
+}
+
+fn is_step(module: &Module, function: FuncId) -> bool {
+    module.function(function).name().ends_with(STEP)
 }
 
 fn record(explorer: &mut Explorer, snapshot: Snapshot<'_>) {
@@ -107,12 +118,33 @@ fn record(explorer: &mut Explorer, snapshot: Snapshot<'_>) {
     }
 }
 
-/// Heptagon's equations merge before there is a graph, so that is told at the first step.
-fn note_merges(explorer: &mut Explorer, module: &Module, reports: &[NodeReport]) {
+/// Heptagon's equations merge before there is a graph, so that is told at the first step. The node that the page opens
+/// on tells its own merges first, and then those of the others.
+fn note_merges(explorer: &mut Explorer, module: &Module, input: &Input, reports: &[NodeReport]) {
+    let steps: HashMap<&str, FuncId> = module.graphs().map(|(id, _)| (module.function(id).name(), id)).collect();
+    let main = main_function(module, &input.program);
+    let mut of_others = Vec::new();
     for report in reports {
-        let Some(step) = module.find_function(&report.step_function()) else { continue };
-        for line in report.to_string().lines() {
-            explorer.add_note(step, None, Position::NONE, line.trim());
+        let Some(&step) = steps.get(&*report.step_function()) else { continue };
+        let notes = notes_of(report, module, input);
+        notes.iter().for_each(|(position, text)| explorer.add_note(step, None, *position, text));
+        if Some(step) != main && !report.merges().is_empty() {
+            of_others.extend(notes);
         }
     }
+    if let Some(main) = main {
+        of_others.into_iter().for_each(|(position, text)| explorer.add_note(main, None, position, text));
+    }
+}
+
+/// The lines of a report: its counts, then each merge at the first stream that it removed, then what was unused.
+fn notes_of(report: &NodeReport, module: &Module, input: &Input) -> Vec<(Position, String)> {
+    let line_of = |stream: &Stream| {
+        let path = input.sources[stream.span().file()].path().to_string_lossy();
+        let file = module.files().iter().position(|file| *file == path);
+        file.map_or(Position::NONE, |file| Position::new(FileId::new(file), stream.line(), 0))
+    };
+    let merges = report.merges().iter().map(|merge| line_of(&merge.members()[1]));
+    let positions = iter::once(Position::NONE).chain(merges).chain(iter::repeat(Position::NONE));
+    positions.zip(report.to_string().lines().map(|line| line.trim().to_owned())).collect()
 }
