@@ -48,6 +48,8 @@ fn crate_name(folder: &str) -> String {
 
 /// Has rustdoc describe the crates of `tree` as JSON, in the folder `into`.
 fn describe(tree: &Path, scratch: &Path, into: &Path) -> Outcome {
+    // Both trees share their dependencies' builds, but Cargo would also take one tree's crates for the other's.
+    run(cargo("clean --quiet --workspace").current_dir(tree).env("CARGO_TARGET_DIR", scratch.join("build")))?;
     let flags =
         "-Z unstable-options --output-format json --document-private-items --document-hidden-items --cap-lints allow";
     let mut command = cargo("doc --quiet --workspace --lib --no-deps --exclude shoal-benches");
@@ -65,8 +67,10 @@ fn compare_interfaces(scratch: &Path, old: &Path) -> Outcome<Vec<String>> {
     if !cargo("semver-checks --version").output()?.status.success() {
         return Err(format!("cargo-semver-checks is missing; run `{INSTALL}`").into());
     }
-    let (before, after) = (scratch.join("before"), scratch.join("after"));
-    describe(old, scratch, &before)?;
+    let (before, after) = (scratch.join(format!("{RELEASED}-described")), scratch.join("after"));
+    if !before.exists() {
+        describe(old, scratch, &before)?;
+    }
     describe(root(), scratch, &after)?;
     let (mut faults, mut moved) = (Vec::new(), Vec::new());
     for path in entries(&old.join("crates"))? {
