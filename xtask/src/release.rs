@@ -76,14 +76,14 @@ fn compare_interfaces(scratch: &Path, old: &Path) -> Outcome<Vec<String>> {
     for path in entries(&old.join("crates"))? {
         let folder = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let file = |folder: &str| format!("{}.json", crate_name(folder));
-        let mut reports = Vec::new();
-        for home in [folder].iter().chain(new_homes(folder)) {
-            let mut docs: Value = serde_json::from_slice(&fs::read(after.join(file(home)))?)?;
-            let top = docs["root"].to_string();
-            docs["index"][top]["name"] = crate_name(folder).into();
-            let renamed = scratch.join("renamed.json");
-            fs::write(&renamed, docs.to_string())?;
-            reports.push(breaks(&before.join(file(folder)), &renamed)?);
+        let mut reports = vec![breaks(&before.join(file(folder)), &after.join(file(folder)))?];
+        for home in new_homes(folder) {
+            let gone: Vec<&str> =
+                reports[0].iter().filter_map(|found| found.missing_item()?.rsplit("::").next()).collect();
+            let mut docs = serde_json::from_slice(&fs::read(after.join(file(home)))?)?;
+            disguise(&mut docs, &crate_name(folder), &gone);
+            fs::write(scratch.join("disguised.json"), docs.to_string())?;
+            reports.push(breaks(&before.join(file(folder)), &scratch.join("disguised.json"))?);
         }
         for found in reports.iter().flatten().collect::<BTreeSet<_>>() {
             match found.missing_item() {
@@ -96,6 +96,18 @@ fn compare_interfaces(scratch: &Path, old: &Path) -> Outcome<Vec<String>> {
     }
     eprintln!("moved, and checked in their new crates: {}", moved.join(", "));
     if faults.is_empty() { Ok(moved) } else { Err(format!("these break {RELEASED}:\n{}", faults.join("\n")).into()) }
+}
+
+/// Gives a described crate another name, and only these of its items: the rest may share a name by chance.
+fn disguise(docs: &mut Value, name: &str, kept: &[&str]) {
+    let (top, index) = (docs["root"].to_string(), &mut docs["index"]);
+    let is_kept = |id: &&Value| {
+        let item = &index[id.to_string()];
+        item["name"].as_str().or(item["inner"]["use"]["name"].as_str()).is_some_and(|name| kept.contains(&name))
+    };
+    let items = index[&top]["inner"]["module"]["items"].as_array().into_iter().flatten();
+    index[&top]["inner"]["module"]["items"] = items.filter(is_kept).cloned().collect();
+    index[&top]["name"] = name.into();
 }
 
 /// One finding of cargo-semver-checks.
