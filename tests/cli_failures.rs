@@ -88,6 +88,7 @@ fn a_depfile_escapes_tabs_and_backslashes() {
     for (name, escaped) in [("a\tb", "a\\\tb"), (r"a\ b", r"a\\\ b"), (r"a\\#b", r"a\\\\\#b"), (r"a\b c", r"a\b\ c")] {
         assert_eq!(build(name).success(), format!("a.o: {escaped}\n"));
     }
+    assert_eq!(build("a;b|c").success(), format!("a.o: {}\n", r"a\\\;b\|c"));
     build("a\nb").fails(1, "line break");
 }
 

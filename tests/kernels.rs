@@ -23,7 +23,9 @@ fn for_each_kernel(check: impl Fn(&Sandbox, usize, i64, &str)) {
 #[test]
 fn in_memory_and_interpreted() {
     for_each_kernel(|sandbox, _, arg, result| {
-        for command in ["run --print -O0 --verify", "run --print -O1", "run --print --verify", "eval"] {
+        for command in
+            ["run --print -O0 --verify", "run --print -O1", "run --print --verify", "eval", "run --print --stress-heap"]
+        {
             assert_eq!(sandbox.run(&format!("shoal {command} k.smp {arg}")).success(), result, "{command}");
         }
     });

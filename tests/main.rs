@@ -4,6 +4,7 @@ mod cli;
 mod cli_failures;
 mod explore;
 mod filetests;
+mod heap;
 mod heptagon;
 mod kernels;
 mod library;

@@ -105,6 +105,24 @@ fn input_that_does_not_block_is_waited_for() {
 }
 
 #[test]
+fn output_that_does_not_block_is_waited_for() {
+    let sandbox = built(
+        "for (int i = 0; i < 500; i++) { sys.io.print(new u8[3000]); sys.io.println(i % 10); sys.io.println(); }",
+    );
+    let (writer, mut reader) = UnixStream::pair().unwrap();
+    writer.set_nonblocking(true).unwrap();
+    let mut child = sandbox.command("./a").stdout(OwnedFd::from(writer)).spawn().unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    let mut printed = Vec::new();
+    std::io::Read::read_to_end(&mut reader, &mut printed).unwrap();
+    assert!(child.wait().unwrap().success());
+    assert!(
+        printed
+            == (0..500).flat_map(|i| format!("{}{}\n\n", "\0".repeat(3000), i % 10).into_bytes()).collect::<Vec<_>>()
+    );
+}
+
+#[test]
 fn a_file_of_any_size_is_read_whole_into_its_own_size() {
     let sandbox =
         built(r#"sys.io.print(sys.io.readFile("in") || "?"); sys.io.readLine(); sys.io.print(sys.io.stdin());"#);

@@ -34,6 +34,7 @@ pub mod link;
 pub mod machine;
 mod options;
 pub mod registers;
+mod stale;
 
 use shoal_ir_graph::analysis::Schedule;
 use shoal_ir_graph::{FuncId, Graph, Report, Stage, Symbols};
@@ -111,6 +112,9 @@ pub fn compile<I: InstructionSet>(
     }
     let allocation = alloc::allocate(function, options, allocator, report)
         .map_err(|message| Error::Internal { function: name(), message })?;
+    if symbols.collection().is_some() && function.blocks.iter().any(|block| block.calls) {
+        stale::clear(symbols, id, graph, function, allocation);
+    }
     let code = instructions.encode(&emit::Plan::new(graph, function, allocation, options));
     report.count("machine instructions", function.insts.len() as u64);
     report.count("code bytes", code.bytes.len() as u64);

@@ -28,6 +28,8 @@ pub struct Function {
     pub local_bytes: u32,
     /// The most bytes of arguments that a call passes on the stack.
     pub outgoing_bytes: u32,
+    /// Whether its frame is to hold every callee-saved register from entry to exit, for a collector to find.
+    pub shows_its_frame: bool,
     pub(crate) registers: Registers,
     /// Outer loops come before those that they hold.
     pub(crate) loops: Vec<Loop>,

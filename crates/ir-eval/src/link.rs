@@ -16,6 +16,7 @@ impl Addresses {
     pub(crate) fn new(module: &Module, imports: &Imports<'_>, memory: &mut Memory) -> Result<Self, Error> {
         let stand_ins = memory.allocate(module.functions().len() as u64, 1, false)?;
         let functions = module.functions().map(|(id, function)| match function.linkage() {
+            _ if module.as_intrinsic(id).is_some() => Some(stand_ins + id.index() as i64),
             Linkage::Import if !imports.closures.contains_key(external_name(function.name())) => {
                 imports.find_address(function.name())
             }

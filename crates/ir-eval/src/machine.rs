@@ -319,6 +319,10 @@ fn call_closure(
     func: FuncId,
     arguments: &[i64],
 ) -> Result<i64, Stop> {
+    // Nothing is freed here, and there is no stack for a collector to read.
+    if module.as_intrinsic(func).is_some() {
+        return Ok(0);
+    }
     let function = module.function(func);
     let closure = closures
         .get_mut(shoal_ir_graph::external_name(function.name()))

@@ -58,8 +58,8 @@ pub use emit::{Emit, Emitter};
 pub use graph::{Fragment, Graph, Slot, Stage, SwitchTable, Use, ValueTable};
 pub use id::{BlockId, DataId, FileId, FuncId, LoopId, NodeId, NodeMap, SlotId, StampId, TableId};
 pub use module::{
-    C_LIBRARY_PREFIX, Classes, Data, Effects, Extension, Function, Heap, Linkage, Module, Signature, Symbol, Symbols,
-    TrapReads, external_name,
+    Bins, C_LIBRARY_PREFIX, Classes, Collection, Data, Effects, Extension, Function, Heap, Intrinsic, Linkage, Module,
+    Signature, Symbol, Symbols, TrapReads, external_name,
 };
 pub use op::{Access, AliasClass, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layout, Op, TrapCause, UnaryOp};
 pub use report::{Remark, Report};

@@ -29,7 +29,8 @@ pub enum Op {
     Store(Access),
     /// `(control, destination, source, length)`: copies an `i64` count of bytes of this class. The ranges may overlap.
     Copy(AliasClass),
-    /// `(control, length?)`: fresh zeroed memory, 8-aligned and never freed. Its address is its [`Op::Result`].
+    /// `(control, length?)`: fresh zeroed memory, 8-aligned. Its address is its [`Op::Result`]. Only a
+    /// [`crate::Collection`] frees it.
     ///
     /// The `i64` length is there exactly if the layout is an array's. It must be below 2^32.
     Alloc(Layout),
@@ -538,17 +539,28 @@ impl Access {
 pub struct Layout {
     fixed: u32,
     element: u32,
+    is_plain: bool,
 }
 
 impl Layout {
     /// An object of this many bytes. Even an empty one has an address of its own.
     pub const fn object(bytes: u32) -> Self {
-        Self { fixed: bytes, element: 0 }
+        Self { fixed: bytes, element: 0, is_plain: false }
     }
 
     /// A header of at least 4 bytes, which starts with the length as an `i32` that never changes, then the elements.
     pub const fn array(header_bytes: u32, element_bytes: u32) -> Self {
-        Self { fixed: header_bytes, element: element_bytes }
+        Self { fixed: header_bytes, element: element_bytes, is_plain: false }
+    }
+
+    /// Whether to promise that it never holds the address of an allocation, so that a collector need not look in it.
+    pub const fn plain(self, is_plain: bool) -> Self {
+        Self { is_plain, ..self }
+    }
+
+    /// See [`Self::plain`].
+    pub const fn is_plain(self) -> bool {
+        self.is_plain
     }
 
     /// The size of the object, or of the array's header.

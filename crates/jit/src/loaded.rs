@@ -101,8 +101,9 @@ impl Loaded {
     /// comes out here too.
     ///
     /// # Safety
-    /// The program may do all that machine code can, and its heap serves one thread at a time. If a host function calls
-    /// compiled code by a plain pointer, a trap in that code abandons the host function without running destructors.
+    /// The program may do all that machine code can, and only a [shared](shoal_ir_graph::Collection) heap serves several
+    /// threads at a time. If a host function calls compiled code by a plain pointer, a trap in that code abandons the host
+    /// function without running destructors.
     #[inline]
     pub unsafe fn call(&self, id: FuncId, arguments: &[i64]) -> Result<Option<i64>, Trap> {
         let LoadedFunction { name, signature, address, .. } = self.0.function(id).expect("a function that was linked");

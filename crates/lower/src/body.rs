@@ -8,7 +8,7 @@ mod statements;
 mod variables;
 
 use shoal_ir_graph::{
-    BinaryOp, Block, BuildError, Builder, FuncId, Module, Symbol, Type as Machine, UnaryOp, Value, Variable,
+    BinaryOp, Block, BuildError, Builder, FuncId, Intrinsic, Module, Symbol, Type as Machine, UnaryOp, Value, Variable,
 };
 use shoal_sema::tree::{ExprId, FunctionId, Reach, VariableId};
 use shoal_sema::{Constant, Number, Program, Shape, Type};
@@ -36,12 +36,23 @@ pub(crate) struct Body<'u, 'a> {
     has_locals: bool,
     break_to: Option<Block>,
     continue_to: Option<Block>,
+    /// The objects whose addresses `sys` has taken in the open scopes. Each must outlive the calls in its scope.
+    lent: Vec<Value>,
 }
 
 impl<'u, 'a> Body<'u, 'a> {
     pub(crate) fn new(unit: &'u mut Unit<'a>, module: &'u mut Module, id: FuncId) -> Self {
         let (program, b) = (unit.program, Builder::new(module, id));
-        Self { unit, program, b, result: Type::INT, has_locals: false, break_to: None, continue_to: None }
+        Self {
+            unit,
+            program,
+            b,
+            result: Type::INT,
+            has_locals: false,
+            break_to: None,
+            continue_to: None,
+            lent: Vec::new(),
+        }
     }
 
     pub(crate) fn define(mut self, definition: Definition) -> Result<(), BuildError> {
@@ -102,9 +113,20 @@ impl<'u, 'a> Body<'u, 'a> {
             Shape::Array(element) => layout::array_header(element),
             _ => 0,
         };
+        if self.program.is_built_in(self.program.span(source)) {
+            self.lent.push(value);
+        } else {
+            self.unit.shares_references |= !layout::is_plain(self.program, from);
+            self.tell_collector(Intrinsic::Pin, value);
+        }
         let address = self.b.convert(UnaryOp::PtrToInt, Machine::I64, value);
         let skipped = self.int(skipped.into());
         self.b.binary(BinaryOp::Add, address, skipped)
+    }
+
+    fn tell_collector(&mut self, intrinsic: Intrinsic, object: Value) {
+        let import = *self.unit.intrinsics.entry(intrinsic).or_insert_with(|| self.b.module().intrinsic(intrinsic));
+        self.b.call(import, &[object]);
     }
 
     /// Evaluates `source`, and gives what a `to` holds once that is stored in it.

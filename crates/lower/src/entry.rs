@@ -1,7 +1,7 @@
 //! The ways into a module: a library's exports, and the `main` that runs a script.
 
 use shoal_ir_graph::{
-    BinaryOp, BuildError, Builder, FuncId, Linkage, Module, Signature, Type as Machine, UnaryOp, Value,
+    BinaryOp, BuildError, Builder, Collection, FuncId, Linkage, Module, Signature, Type as Machine, UnaryOp, Value,
 };
 use shoal_sema::{Constant, Type};
 
@@ -40,6 +40,7 @@ pub(crate) fn build(unit: &mut Unit<'_>, module: &mut Module, entry: Entry) -> R
         b.finish()?;
     }
     unit.define_all(module)?;
+    module.set_collection(Collection::default().private(!unit.shares_references));
     unit.callbacks.define(module)
 }
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use shoal_ir_graph::{AliasClass, Type as Machine};
+use shoal_ir_graph::{AliasClass, Layout, Type as Machine};
 use shoal_sema::tree::{StructId, VariableId};
 use shoal_sema::{Number, Program, Shape, Type};
 
@@ -49,6 +49,23 @@ pub(crate) fn fields_in_memory(program: &Program, id: StructId) -> Vec<VariableI
     let mut fields = program[id].fields.clone();
     fields.sort_by_key(|&field| Reverse(size_of(program.variable_type(field))));
     fields
+}
+
+/// Whether what a reference of type `ty` leads to holds only numbers.
+pub(crate) fn is_plain(program: &Program, ty: Type) -> bool {
+    match program.types().shape(ty) {
+        Shape::Array(element) => !element.is_reference(),
+        Shape::Struct(id) => has_only_numbers(program, id),
+        _ => false,
+    }
+}
+
+pub(crate) fn has_only_numbers(program: &Program, id: StructId) -> bool {
+    program[id].fields.iter().all(|&field| !program.variable_type(field).is_reference())
+}
+
+pub(crate) fn of_array(element: Type) -> Layout {
+    Layout::array(array_header(element), size_of(element)).plain(!element.is_reference())
 }
 
 pub(crate) fn rank<T>(id: la_arena::Idx<T>) -> usize {

@@ -2,8 +2,8 @@
 
 use shoal_ir_graph::hash::{HashMap, HashSet};
 use shoal_ir_graph::{
-    AliasClass, BuildError, Builder, C_LIBRARY_PREFIX, Data, DataId, Effects, FuncId, Linkage, Module, Position,
-    Signature, Symbol, Type as Machine, Value,
+    AliasClass, BuildError, Builder, C_LIBRARY_PREFIX, Data, DataId, Effects, FuncId, Intrinsic, Linkage, Module,
+    Position, Signature, Symbol, Type as Machine, Value,
 };
 use shoal_sema::tree::{Expr, ExprId, FunctionId, StructId, TextId, VariableId};
 use shoal_sema::{Constant, Number, Program, Shape, Type};
@@ -36,6 +36,9 @@ pub(crate) struct Unit<'a> {
     pub(crate) callbacks: Callbacks,
     /// Whether an extern can give the program a function that returns a `float`.
     pub(crate) has_marked_functions: bool,
+    /// Whether C may get hold of references or functions, or hand the program some. If not, the heap can be private.
+    pub(crate) shares_references: bool,
+    pub(crate) intrinsics: HashMap<Intrinsic, FuncId>,
     /// What each variable of the function being lowered has become.
     locals: Vec<Local>,
     /// The structs whose bodies run in each function.
@@ -67,6 +70,8 @@ impl<'a> Unit<'a> {
             program,
             callbacks: Callbacks::default(),
             has_marked_functions: program.externs().any(gives_f32_function),
+            shares_references: false,
+            intrinsics: HashMap::default(),
             layouts: Layouts::new(program),
             locals: vec![Local::Absent; program.variable_count()],
             structs_in,
@@ -128,6 +133,7 @@ impl<'a> Unit<'a> {
         let id = self.declare(module, Definition::Function(function), self.name(variable).to_owned(), Linkage::Export);
         self.globals.insert(self.name(variable).to_owned(), Symbol::Function(id));
         self.exported.insert(self.name(variable));
+        self.shares_references = true;
     }
 
     /// Declares a way into the program, with the signature of C's `main`.
@@ -189,6 +195,8 @@ impl<'a> Unit<'a> {
     /// The C symbol that an extern binds. Another extern of the same name may have given it another type.
     pub(crate) fn import(&mut self, module: &mut Module, variable: VariableId) -> Symbol {
         if self.program.variable_type(variable).is_reference() {
+            let (parameters, result) = self.function_type(self.program.variable_type(variable));
+            self.shares_references |= parameters.iter().chain([&result]).any(|ty| ty.is_reference());
             let symbol = self.import_function(module, self.import_name(variable), self.extern_signature(variable));
             if let (Symbol::Function(id), true) = (symbol, self.is_pure_math(variable))
                 && module.function(id).linkage() == Linkage::Import

@@ -1,17 +1,18 @@
 //! Readies a module for expansion: its heap, the bump as a function, and the effects of those that allocate.
 
 use shoal_ir_graph::{
-    Address, AliasClass, BinaryOp, Builder, Classes, Cond, Data, Effects, FuncId, Graph, Heap, Hint, Linkage, Module,
-    Op, Signature, TrapCause, Type, UnaryOp,
+    Address, AliasClass, BinaryOp, Builder, Classes, Cond, Data, Effects, Emit, FuncId, Graph, Heap, Linkage, Module,
+    Op, Signature, Type, UnaryOp,
 };
 
+use crate::bump::{Request, bump, find_state};
 use crate::expand::is_better_as_call;
 
 /// The allocator of one module.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Allocator {
     pub(crate) heap: Heap,
-    /// Takes any size, and gives the object or traps. It is there only if some allocation is better off as a call.
+    /// Takes what a refill does, and gives the object or traps. It is there only if some allocation is better off as a call.
     pub(crate) allocate: Option<FuncId>,
 }
 
@@ -40,22 +41,19 @@ fn with_allocator(effects: &Effects) -> Effects {
 }
 
 fn add_allocate(module: &mut Module, heap: Heap) -> FuncId {
-    let id = module.declare("shoal.allocate", Signature::new([Type::I64], Some(Type::Ptr)), Linkage::Local);
+    let signature = module.function(heap.refill()).signature().clone();
+    let last = signature.params().len() as u32 - 1;
+    let id = module.declare("shoal.allocate", signature, Linkage::Local);
     module.set_effects(id, with_allocator(&Effects::new(Classes::default(), Classes::default(), false)));
-    let mut b = Builder::new(module, id);
-    let (state, size) = (Address::new(b.data_address(heap.state()), AliasClass::ALLOCATOR), b.param(0));
-    let [cursor, limit] = [Heap::CURSOR, Heap::LIMIT].map(|at| b.load(Type::Ptr, state.offset(at)));
-    let next = b.binary(BinaryOp::PtrAdd, cursor, size);
-    let (is_full, [full, roomy]) = (b.compare(Cond::Ult, limit, next), [b.block(), b.block()]);
-    b.branch_expecting(Hint::Unlikely, is_full, full, roomy);
-    b.switch_to(roomy);
-    b.store(state.offset(Heap::CURSOR), next);
-    b.ret(Some(cursor));
-    b.switch_to(full);
-    let fresh = b.call(heap.refill(), &[size]).expect("it has a result");
-    b.trap_unless(fresh, TrapCause::OutOfMemory);
-    b.ret(Some(fresh));
-    b.finish().expect("the bump is well formed");
+    let mut graph = Graph::new();
+    let [first, size] = [0, last].map(|index| graph.leaf(Op::Param(index), Type::I64));
+    let exit = graph.at(Graph::START).control(Op::Return, &[Graph::START]);
+    let state = find_state(&mut graph, heap);
+    let (before, request) = (graph.control(exit), Request { bin: heap.bins().map(|_| first), size });
+    let (after, address) = bump(&mut graph.at(exit), heap, state, before, request);
+    graph.set_control(exit, after);
+    graph.push_input(exit, address);
+    module.define(id, graph);
     id
 }
 

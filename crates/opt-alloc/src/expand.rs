@@ -1,11 +1,12 @@
 //! Turns each allocation into a pointer bump.
 
 use shoal_ir_graph::{
-    Access, AliasClass, Allocation, BinaryOp, Cond, Emit, Graph, Heap, Hint, Layout, Module, NodeId, Op, Place, Report,
-    Stamp, TrapCause, Type,
+    Access, AliasClass, Allocation, BinaryOp, Bins, Cond, Emit, Graph, Heap, Layout, Module, NodeId, Place, Report,
+    Stamp, Type,
 };
 
 use crate::allocator::{Allocator, add_plain_heap, prepare_allocator};
+use crate::bump::{Request, bin_for, bump, call, find_state};
 
 /// No machine has this much memory, and adding it to an address does not wrap.
 const IMPOSSIBLE_SIZE: i64 = 1 << 60;
@@ -32,11 +33,14 @@ pub fn expand_with_heap(module: &mut Module, add_heap: impl FnOnce(&mut Module) 
 /// Expands every allocation of a floating graph, with the allocator of its module.
 fn expand_alloc(graph: &mut Graph, allocator: Allocator, report: &mut Report) {
     let plan = |node| Some((graph.as_allocation(node)?, is_better_as_call(graph, node)));
-    for (allocation, as_call) in graph.nodes().filter_map(plan).collect::<Vec<_>>() {
+    let plans: Vec<_> = graph.nodes().filter_map(plan).collect();
+    let bumps = plans.iter().any(|&(_, as_call)| !as_call);
+    let state = if bumps { find_state(graph, allocator.heap) } else { Graph::ANYWHERE };
+    for (allocation, as_call) in plans {
         let node = allocation.node;
         report.count(if as_call { "allocations called" } else { "allocations expanded" }, 1);
         report.remark(graph, node, || if as_call { "made a call" } else { "expanded to a pointer bump" }.to_owned());
-        expand(&mut graph.at(node), allocator, allocation, as_call);
+        expand(&mut graph.at(node), allocator, state, allocation, as_call);
     }
 }
 
@@ -47,24 +51,23 @@ pub(crate) fn is_better_as_call(graph: &Graph, node: NodeId) -> bool {
     let count = length.map_or(Some(0), |length| graph.as_const(length));
     let next = |&at: &NodeId| graph.next_control(at).map(|edge| edge.user).filter(|&to| graph.op(to).is_effect());
     graph.node_count() >= LARGE_FUNCTION
-        && count.is_some_and(|count| bytes_for(layout, count) <= SMALL_OBJECT)
+        && count.is_some_and(|count| bytes_for(layout, count, false) <= SMALL_OBJECT)
         && std::iter::successors(Some(node), next).take(8).any(|effect| graph.op(effect).is_call())
 }
 
-fn bytes_for(layout: Layout, count: i64) -> i64 {
+fn bytes_for(layout: Layout, count: i64, is_padded: bool) -> i64 {
     let elements = count.saturating_mul(layout.element_bytes().unwrap_or(0).into());
-    (elements.saturating_add(layout.fixed_bytes().into()).clamp(1, IMPOSSIBLE_SIZE) + 7) & -8
+    (elements.saturating_add(i64::from(layout.fixed_bytes()) + i64::from(is_padded)).clamp(1, IMPOSSIBLE_SIZE) + 7) & -8
 }
 
-fn expand(emit: &mut impl Emit, allocator: Allocator, allocation: Allocation, as_call: bool) {
-    let before = emit.graph().control(allocation.node);
-    let size = size(emit, allocation);
+fn expand(emit: &mut impl Emit, allocator: Allocator, state: NodeId, allocation: Allocation, as_call: bool) {
+    let (before, heap) = (emit.graph().control(allocation.node), allocator.heap);
+    let size = size(emit, allocation, heap.bins().is_some_and(Bins::is_padded));
+    let bin = heap.bins().map(|bins| bin_for(emit, bins, size, allocation.layout));
+    let request = Request { bin, size };
     let (mut after, address) = match allocator.allocate.filter(|_| as_call) {
-        Some(allocate) => {
-            let call = emit.control(Op::Call(allocate), &[before, size]);
-            (call, emit.add(Op::Result, Type::Ptr, &[call]))
-        }
-        None => bump(emit, allocator, before, size),
+        Some(allocate) => call(emit, allocate, before, request),
+        None => bump(emit, heap, state, before, request),
     };
     if let Some(length) = allocation.length {
         let narrow = emit.truncate(Type::I32, length);
@@ -78,30 +81,13 @@ fn expand(emit: &mut impl Emit, allocator: Allocator, allocation: Allocation, as
     emit.graph().replace(allocation.node, after);
 }
 
-/// Returns the point after the bump, and the address.
-fn bump(emit: &mut impl Emit, allocator: Allocator, before: NodeId, size: NodeId) -> (NodeId, NodeId) {
-    let state = emit.graph().leaf(Op::DataAddr(allocator.heap.state()), Type::Ptr);
-    let field = |offset| Place::new(state, Access::new(AliasClass::ALLOCATOR).at(offset), Type::Ptr);
-    let [cursor, limit] = [Heap::CURSOR, Heap::LIMIT].map(|at| emit.load(before, before, field(at)));
-    let next = emit.binary(BinaryOp::PtrAdd, cursor, size);
-
-    let [full, roomy] = unlikely(emit, before, Cond::Ult, limit, next);
-    let bumped = emit.store(roomy, field(Heap::CURSOR), next);
-    let call = emit.control(Op::Call(allocator.heap.refill()), &[full, size]);
-    let (fresh, null) = (emit.add(Op::Result, Type::Ptr, &[call]), emit.constant(Type::Ptr, 0));
-    let [failed, refilled] = unlikely(emit, call, Cond::Eq, fresh, null);
-    emit.control(Op::Trap(TrapCause::OutOfMemory), &[failed]);
-
-    let after = emit.control(Op::Region, &[bumped, refilled]);
-    (after, emit.phi(Type::Ptr, after, &[cursor, fresh]))
-}
-
-/// The bytes to take: a multiple of 8, and never none.
-fn size(emit: &mut impl Emit, Allocation { layout, length, .. }: Allocation) -> NodeId {
-    let (fixed, element) = (i64::from(layout.fixed_bytes()), i64::from(layout.element_bytes().unwrap_or(0)));
+/// The bytes to take: a multiple of 8, and never none. If `is_padded`, at least one is to spare.
+fn size(emit: &mut impl Emit, Allocation { layout, length, .. }: Allocation, is_padded: bool) -> NodeId {
+    let fixed = i64::from(layout.fixed_bytes()) + i64::from(is_padded);
+    let element = i64::from(layout.element_bytes().unwrap_or(0));
     let count = length.map_or(Some(0), |length| emit.graph().as_const(length));
     let Some(length) = length.filter(|_| count.is_none()) else {
-        return emit.constant(Type::I64, bytes_for(layout, count.unwrap_or(0)));
+        return emit.constant(Type::I64, bytes_for(layout, count.unwrap_or(0), is_padded));
     };
     let elements = match element.count_ones() {
         1 => emit.binary_const(BinaryOp::Shl, length, element.ilog2().into()),
@@ -119,10 +105,4 @@ fn size(emit: &mut impl Emit, Allocation { layout, length, .. }: Allocation) -> 
     let most = emit.constant(Type::I64, IMPOSSIBLE_SIZE);
     let fits = emit.compare(Cond::Ult, bytes, most);
     emit.select(fits, bytes, most)
-}
-
-/// Branches on a comparison that nearly never holds, and gives the two arms.
-fn unlikely(emit: &mut impl Emit, control: NodeId, cond: Cond, left: NodeId, right: NodeId) -> [NodeId; 2] {
-    let test = emit.compare(cond, left, right);
-    emit.branch(Hint::Unlikely, control, test)
 }

@@ -33,6 +33,7 @@
 #![forbid(unsafe_code)]
 
 mod allocator;
+mod bump;
 mod expand;
 mod scalar;
 

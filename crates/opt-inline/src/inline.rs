@@ -22,6 +22,9 @@ const MERGED_NODES: usize = 2000;
 /// A larger callee qualifies in a loop, with constant arguments, or if it takes or returns a fresh object. A caller that
 /// is itself small enough to be inlined is first given to `clean_up`; all others are left for a later pass to simplify.
 pub fn inline(module: &mut Module, report: &mut Report, mut clean_up: impl FnMut(&mut Graph, &Symbols, &mut Report)) {
+    if module.has_collector() {
+        return;
+    }
     let calls = CallGraph::new(module);
     let nodes: usize = module.graphs().map(|(_, graph)| graph.node_count()).sum();
     let mut inliner = Inliner { callees: vec![None; module.functions().len()], budget: MODULE_GROWTH + nodes / 4 };
@@ -113,6 +116,9 @@ impl Inliner {
 /// It works from the callers down, so that no body is copied twice, however long a chain of such functions is.
 /// Functions that nothing leads to are dropped first.
 pub fn inline_sole_callees(module: &mut Module, report: &mut Report) {
+    if module.has_collector() {
+        return;
+    }
     let calls = CallGraph::new(module);
     let is_sole = |func| calls.knows_callers(func) && calls.times_called(func) == 1;
     // A dead function may call a sole callee too, and must not be left to refer to one without a body.

@@ -1,18 +1,23 @@
-//! The heap that compiled programs allocate from. It is IR, added to the module, so the back end and the interpreter
-//! need nothing for it.
+//! The heaps that compiled programs allocate from. They are IR, added to the module, so one text serves code in
+//! memory, executables and objects.
+//!
+//! A module that has a [`Collection`](shoal_ir_graph::Collection) gets a mark-and-sweep collector. Any other gets a heap
+//! that never frees and serves one thread at a time.
 //!
 //! # Invariants
-//! - It needs `mmap` and `madvise` from Linux's libc, never frees, and serves one thread at a time. It lists its
-//!   [mappings](Heap::mappings), so that they go when a loaded module does.
-//! - It touches only memory of [`AliasClass::ALLOCATOR`].
+//! - Objects have no headers and never move.
+//! - A heap needs only Linux's libc. It lists its [mappings](Heap::mappings), so that they go when a loaded module does.
+//! - It writes only memory of [`AliasClass::ALLOCATOR`](shoal_ir_graph::AliasClass::ALLOCATOR).
 //! - It knows no pass: they meet only in [`Heap`].
 //!
 //! # Cost
-//! Chunks double in size up to a limit, so system calls are rare. Pages that are not touched cost nothing.
+//! System calls are rare, and pages that are not touched cost nothing. A collection takes time in proportion to what is
+//! live, and the next comes after about as much again has been allocated.
 //!
 //! # Example
 //! ```
 //! let mut module = shoal_ir_graph::Module::new();
+//! module.set_collection(shoal_ir_graph::Collection::default());
 //! let heap = shoal_runtime::add_heap(&mut module);
 //! assert!(module.graph(heap.refill()).is_some());
 //! shoal_ir_graph::verify(&module)?;
@@ -20,126 +25,16 @@
 //! ```
 #![forbid(unsafe_code)]
 
-use shoal_ir_graph::{
-    Address, AliasClass, BinaryOp, Builder, Cond, Data, DataId, Heap, Module, Signature, Type, UnaryOp, Value,
-};
+mod collected;
+mod growing;
+mod system;
 
-/// The offset, in the heap's state, of how much has gone into chunks so far.
-const CHUNK_BYTES: i32 = 16;
+use shoal_ir_graph::{Heap, Module};
 
-/// Each chunk is as large as all before it plus this, up to the last size.
-const FIRST_CHUNK: i64 = 1 << 20;
-const LAST_CHUNK: i64 = 64 << 20;
-/// From this size on, an object gets a mapping of its own.
-const LARGE_OBJECT: i64 = FIRST_CHUNK / 4;
-const HUGE_PAGE: i64 = 2 << 20;
-/// Chunks get huge pages only once a program has filled 3 MiB, so that a small one stays small.
-const HUGE_CHUNK: i64 = 2 * HUGE_PAGE;
-/// A mapping larger than this may well be used sparsely, and huge pages would make all of it real.
-const SPARSE: i64 = 512 << 20;
-
-/// Each mapping ends with its record in the list.
-const RECORD_BYTES: i64 = 24;
-
-const PROT_READ_WRITE: i64 = 3;
-const MAP_PRIVATE_ANONYMOUS: i64 = 0x22;
-const MADV_HUGEPAGE: i64 = 14;
-
-/// Adds a heap to `module`.
+/// Adds the heap that `module` asks for. Its graphs must be floating, and must still have their allocations.
 pub fn add_heap(module: &mut Module) -> Heap {
-    let state = module.add_data(Data::zeroed("shoal.heap", 24));
-    let mappings = module.add_data(Heap::mappings());
-    let heap = Heap::declare(module, state);
-    let mut builder = Builder::new(module, heap.refill());
-    build_refill(&mut builder, state, mappings);
-    builder.finish().expect("the heap is well formed");
-    heap
-}
-
-fn build_refill(b: &mut Builder<'_>, state: DataId, mappings: DataId) {
-    let state = Address::new(b.data_address(state), AliasClass::ALLOCATOR);
-    let size = b.param(0);
-    let so_far = b.load(Type::I64, state.offset(CHUNK_BYTES));
-    let grown = apply(b, BinaryOp::Add, so_far, FIRST_CHUNK);
-    let (is_last, last) = (is_at_least(b, grown, LAST_CHUNK), b.int(Type::I64, LAST_CHUNK));
-    let chunk = b.select(is_last, last, grown);
-    let is_large = is_at_least(b, size, LARGE_OBJECT);
-    let bytes = b.select(is_large, size, chunk);
-
-    let (for_object, for_chunk) = (b.int(Type::I64, HUGE_PAGE), b.int(Type::I64, HUGE_CHUNK));
-    let huge_from = b.select(is_large, for_object, for_chunk);
-    let start = map(b, bytes, huge_from, mappings);
-
-    b.begin_if(is_large);
-    b.begin_else();
-    let total = b.binary(BinaryOp::Add, so_far, chunk);
-    let (cursor, limit) = (b.binary(BinaryOp::PtrAdd, start, size), b.binary(BinaryOp::PtrAdd, start, chunk));
-    b.store(state.offset(CHUNK_BYTES), total);
-    b.store(state.offset(Heap::CURSOR), cursor);
-    b.store(state.offset(Heap::LIMIT), limit);
-    b.end_if();
-    b.ret(Some(start));
-}
-
-/// Maps `bytes` zeros, in huge pages if they are at least `huge_from`. On failure, the function returns null.
-fn map(b: &mut Builder<'_>, bytes: Value, huge_from: Value, mappings: DataId) -> Value {
-    let sparse = b.int(Type::I64, SPARSE);
-    let (is_worth, is_dense) = (b.compare(Cond::Ule, huge_from, bytes), b.compare(Cond::Ule, bytes, sparse));
-    let is_huge = b.binary(BinaryOp::And, is_worth, is_dense);
-    // Room to align the start. The end is left ragged, so that no huge page is mostly waste.
-    let (zero, most) = (b.zero(Type::I64), b.int(Type::I64, HUGE_PAGE - 1));
-    let slack = b.select(is_huge, most, zero);
-    let used = b.binary(BinaryOp::Add, bytes, slack);
-    let padded = apply(b, BinaryOp::Add, used, RECORD_BYTES);
-    let [protection, flags, no_file] = [PROT_READ_WRITE, MAP_PRIVATE_ANONYMOUS, -1].map(|bits| b.int(Type::I32, bits));
-    let mapping = call_libc(b, "mmap", &[zero, padded, protection, flags, no_file, zero], Type::I64);
-
-    let map_failed = b.int(Type::I64, -1);
-    let has_failed = b.compare(Cond::Eq, mapping, map_failed);
-    b.begin_if(has_failed);
-    let null = b.zero(Type::Ptr);
-    b.ret(Some(null));
-    b.end_if();
-
-    let end = b.binary(BinaryOp::Add, mapping, used);
-    let record = b.convert(UnaryOp::IntToPtr, Type::Ptr, end);
-    let first = Address::new(b.data_address(mappings), AliasClass::ALLOCATOR);
-    let next = b.load(Type::Ptr, first);
-    for (offset, word) in [(0, next), (8, mapping), (16, padded)] {
-        b.store(Address::new(record, AliasClass::ALLOCATOR).offset(offset), word);
+    match module.collection() {
+        Some(collection) => collected::add(module, collection),
+        None => growing::add(module),
     }
-    b.store(first, record);
-
-    let (beyond, mask) = (b.binary(BinaryOp::Add, mapping, slack), apply(b, BinaryOp::Xor, slack, -1));
-    let start = b.binary(BinaryOp::And, beyond, mask);
-    b.begin_if(is_huge);
-    let advice = b.int(Type::I32, MADV_HUGEPAGE);
-    call_libc(b, "madvise", &[start, bytes, advice], Type::I32);
-    b.end_if();
-    b.convert(UnaryOp::IntToPtr, Type::Ptr, start)
-}
-
-/// Calls a function that the program may have imported too, perhaps with another signature.
-fn call_libc(b: &mut Builder<'_>, name: &str, arguments: &[Value], result: Type) -> Value {
-    let params: Vec<Type> = arguments.iter().map(|&argument| b.type_of(argument)).collect();
-    let signature = Signature::new(params, Some(result));
-    let module = b.module();
-    let callee = module.import_from_c(name, signature.clone());
-    let value = if *module.function(callee).signature() == signature {
-        b.call(callee, arguments)
-    } else {
-        let address = b.function_address(callee);
-        b.call_indirect(address, &signature, arguments)
-    };
-    value.expect("the signature has a result")
-}
-
-fn apply(b: &mut Builder<'_>, op: BinaryOp, value: Value, constant: i64) -> Value {
-    let constant = b.int(Type::I64, constant);
-    b.binary(op, value, constant)
-}
-
-fn is_at_least(b: &mut Builder<'_>, value: Value, least: i64) -> Value {
-    let least = b.int(Type::I64, least);
-    b.compare(Cond::Ule, least, value)
 }

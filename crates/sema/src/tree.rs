@@ -188,6 +188,8 @@ pub enum Intrinsic {
     /// `__assert(f)`: a constant that is called with a condition, and perhaps a text. If the condition is false, it
     /// passes the text to `f` and stops the program.
     Assert,
+    /// `__temporary(n)`: the address of two words in the function's frame, the first of which is `n`.
+    Temporary,
 }
 
 /// A statement.

@@ -45,6 +45,9 @@ struct Arguments {
     /// How many workers to run at once
     #[arg(short, long, default_value = "1", value_name = "N")]
     jobs: std::num::NonZeroUsize,
+    /// Stress the collector in every case, and not just in some
+    #[arg(long)]
+    stress_heap: bool,
     /// Stop a generator after this many failures
     #[arg(long, default_value_t = 1, value_name = "N")]
     failures: usize,
@@ -98,9 +101,10 @@ fn campaign(arguments: &Arguments, generator: Generator, count: usize) -> io::Re
         progress.next_seed += size;
         Some(progress.next_seed - size..progress.next_seed)
     };
+    let job = |seeds| Job::seeded(generator, seeds).stressing(arguments.stress_heap);
     let run_batch = |mut seeds: Range<u64>| -> io::Result<()> {
         while !seeds.is_empty() && progress_now().failures < arguments.failures {
-            let (totals, failure) = supervisor::run(&Job::seeded(generator, seeds.clone()), None)?;
+            let (totals, failure) = supervisor::run(&job(seeds.clone()), None)?;
             progress_now().totals.add(&totals);
             let Some(failure) = failure else { break };
             seeds.start = failure.seed + 1;
@@ -125,13 +129,15 @@ fn campaign(arguments: &Arguments, generator: Generator, count: usize) -> io::Re
 }
 
 fn report(arguments: &Arguments, generator: Generator, found: &Failure) -> io::Result<()> {
-    let (job, failure) = shrink::shrink(generator, found, Duration::from_secs(arguments.shrink))?;
+    let (job, failure) =
+        shrink::shrink(generator, arguments.stress_heap, found, Duration::from_secs(arguments.shrink))?;
     let directory = arguments.out.join(format!("{}-{}", generator.name(), found.seed));
     std::fs::create_dir_all(&directory)?;
     supervisor::run(&job.recording(), Some(&directory))?;
     println!("`{}` is guilty, under {}: {}", failure.culprit, failure.variant_name, failure.message);
     println!("  the shrunk case is in {}", directory.display());
     let counts = if generator == Generator::Ir { "--ir 1 --simple 0" } else { "--ir 0 --simple 1" };
-    println!("  again: cargo xtask fuzz {counts} --seed {}", found.seed);
+    let stress = if arguments.stress_heap { " --stress-heap" } else { "" };
+    println!("  again: cargo xtask fuzz {counts}{stress} --seed {}", found.seed);
     Ok(())
 }

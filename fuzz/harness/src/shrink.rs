@@ -10,8 +10,13 @@ use crate::supervisor::{self, Failure};
 use crate::worker::Job;
 
 /// Returns the smallest job found within `limit` that has the same culprit, and its failure.
-pub(crate) fn shrink(generator: Generator, found: &Failure, limit: Duration) -> io::Result<(Job, Failure)> {
-    let job = |tape: &[u32]| Job::replay(generator, found.seed, found.variant, tape.to_vec());
+pub(crate) fn shrink(
+    generator: Generator,
+    stresses_heap: bool,
+    found: &Failure,
+    limit: Duration,
+) -> io::Result<(Job, Failure)> {
+    let job = |tape: &[u32]| Job::replay(generator, found.seed, found.variant, tape.to_vec()).stressing(stresses_heap);
     let (tape, spans) = record(generator, Choices::seeded(found.seed));
     // A replay goes pass by pass, so it names the first guilty one.
     let Some(mut failure) = supervisor::run(&job(&tape), None)?.1 else { return Ok((job(&tape), found.clone())) };

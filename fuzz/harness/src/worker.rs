@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
 
+use shoal_ir_graph::{Collection, Module};
+
 use crate::case::{Case, Generator};
 use crate::choices::Choices;
 use crate::engine::Engine;
@@ -23,11 +25,13 @@ pub(crate) struct Job {
     replay: Option<(usize, Vec<u32>)>,
     /// Whether to leave the case in the worker's directory.
     is_recorded: bool,
+    /// Whether every case has a stressed collector.
+    stresses_heap: bool,
 }
 
 impl Job {
     pub(crate) fn seeded(generator: Generator, seeds: Range<u64>) -> Self {
-        Self { generator, seeds, replay: None, is_recorded: false }
+        Self { generator, seeds, replay: None, is_recorded: false, stresses_heap: false }
     }
 
     pub(crate) fn replay(generator: Generator, seed: u64, variant: usize, tape: Vec<u32>) -> Self {
@@ -38,24 +42,42 @@ impl Job {
         Self { is_recorded: true, ..self }
     }
 
+    pub(crate) fn stressing(self, stresses_heap: bool) -> Self {
+        Self { stresses_heap, ..self }
+    }
+
+    /// Gives half of the cases a stressed collector: private and shared by turns, as far as the case allows.
+    fn choose_heap(&self, module: &mut Module, seed: u64) {
+        if self.stresses_heap || seed % 14 < 7 {
+            let may_be_private = module.collection().is_none_or(|collection| !collection.is_shared());
+            module.set_collection(Collection::default().private(may_be_private && seed % 5 < 3).stressed(true));
+        }
+    }
+
     pub(crate) fn encode(&self) -> String {
-        let head =
-            [(self.generator == Generator::Ir).into(), self.is_recorded.into(), self.seeds.start, self.seeds.end];
+        let flags = [self.generator == Generator::Ir, self.is_recorded, self.stresses_heap];
+        let head = flags.map(u64::from).into_iter().chain([self.seeds.start, self.seeds.end]);
         let rest = self
             .replay
             .iter()
             .flat_map(|(variant, tape)| [*variant as u64].into_iter().chain(tape.iter().map(|&choice| choice.into())));
-        head.into_iter().chain(rest).map(|number: u64| format!("{number} ")).collect()
+        head.chain(rest).map(|number: u64| format!("{number} ")).collect()
     }
 
     fn decode(text: &str) -> Option<Self> {
         let numbers: Vec<u64> = text.split_whitespace().map(|word| word.parse().ok()).collect::<Option<_>>()?;
-        let (&[is_ir, is_recorded, start, end], rest) = numbers.split_first_chunk()?;
+        let (&[is_ir, is_recorded, stresses_heap, start, end], rest) = numbers.split_first_chunk()?;
         let replay = rest
             .split_first()
             .map(|(&variant, tape)| (variant as usize, tape.iter().map(|&choice| choice as u32).collect()));
         let generator = if is_ir == 1 { Generator::Ir } else { Generator::Simple };
-        Some(Self { generator, seeds: start..end, replay, is_recorded: is_recorded == 1 })
+        Some(Self {
+            generator,
+            seeds: start..end,
+            replay,
+            is_recorded: is_recorded == 1,
+            stresses_heap: stresses_heap == 1,
+        })
     }
 
     fn choices(&self, seed: u64) -> Choices {
@@ -129,7 +151,11 @@ pub(crate) fn work(directory: &Path) -> io::Result<()> {
                 Case::of_simple(program, &runs[index], directory)
             }
         };
-        match case.and_then(|case| test(&job, &engine, &case, seed, directory)) {
+        let verdict = case.and_then(|mut case| {
+            job.choose_heap(&mut case.module, seed);
+            test(&job, &engine, &case, seed, directory)
+        });
+        match verdict {
             Ok(weight) => Event::Passed(weight).announce(),
             Err(message) => {
                 Event::Failed(message).announce();

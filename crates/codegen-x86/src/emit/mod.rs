@@ -5,6 +5,7 @@ mod frame;
 mod switch;
 
 use iced_x86::Code::*;
+use iced_x86::OpKind;
 use regalloc2::Allocation;
 use shoal_codegen::code::{Code, Referent};
 use shoal_codegen::emit::{Buffer, Encoder, Home, Plan, SwitchStep};
@@ -70,6 +71,11 @@ impl Encoder for Emitter<'_> {
     }
 
     fn transfer(&mut self, from: Allocation, to: Allocation, inst: &Inst) {
+        if from.is_none() {
+            return self
+                .asm
+                .op(Mov_rm64_imm32, &[self.place(to, Size::Qword), Place::Immediate(0, OpKind::Immediate32to64)]);
+        }
         if let Home::Constant(constant) = self.plan.home(from) {
             return self.build(constant, register(to), self.detail(inst).form.reads_flags());
         }

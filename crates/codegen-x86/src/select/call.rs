@@ -99,6 +99,7 @@ impl Selector<'_> {
         let result = self.out.operands_of(last + 1).last().filter(|operand| operand.kind() == OperandKind::Def);
         // The callee may be using one of our stack slots.
         if self.out.local_bytes == 0
+            && !self.out.shows_its_frame
             && result.map(|def| def.vreg()) == self.out.operands_of(last).first().map(|read| read.vreg())
         {
             call.operands.end -= u32::from(result.is_some());

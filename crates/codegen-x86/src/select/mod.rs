@@ -12,6 +12,7 @@ mod division;
 mod float;
 mod integer;
 mod operands;
+mod roots;
 mod widths;
 
 use regalloc2::VReg;
@@ -41,6 +42,7 @@ struct Selector<'a> {
     task: &'a Task<'a>,
     facts: Vec<Facts>,
     slot_offsets: Vec<i32>,
+    kept_bases: Vec<(NodeId, NodeId)>,
     /// The register of each node that has been asked for.
     vregs: Vec<VReg>,
     /// The parameters that have been asked for.
@@ -67,6 +69,7 @@ pub(crate) fn select(task: &Task<'_>, out: &mut Function, instructions: &mut Ins
     let &Task { symbols, id, graph, schedule, flow, fast, allocator_is_ours, .. } = task;
     instructions.details.clear();
     instructions.built_constants.clear();
+    out.shows_its_frame = roots::shows_its_frame(symbols, graph, schedule);
     let mut selector = Selector {
         symbols,
         id,
@@ -75,6 +78,7 @@ pub(crate) fn select(task: &Task<'_>, out: &mut Function, instructions: &mut Ins
         task,
         facts: widths::analyze(graph, schedule, flow, fast),
         slot_offsets: place_slots(graph, out)?,
+        kept_bases: roots::kept_bases(symbols, graph, schedule),
         vregs: vec![VReg::invalid(); graph.id_bound()],
         params: Vec::new(),
         other_halves: HashMap::default(),
@@ -157,6 +161,7 @@ impl Selector<'_> {
                     Op::Fill(_) if let &[destination, byte, length] = graph.operands(node) => {
                         self.fill(destination, byte, length)
                     }
+                    Op::Call(id) if let Some(intrinsic) = self.symbols.as_intrinsic(id) => self.intrinsic(intrinsic),
                     Op::Call(callee) => self.call(callee),
                     Op::CallIndirect { variadic } => self.call_indirect(variadic),
                     Op::Load(_) => self.load(),
@@ -169,6 +174,9 @@ impl Selector<'_> {
                     Op::Alloc(_) => return Err("its allocations are not expanded"),
                     Op::Refine(_) => return Err("it has an operation that a fixed graph may not have"),
                     _ => return UNKNOWN,
+                }
+                if op.is_call() {
+                    self.keep_bases();
                 }
                 self.out.insts[first..].reverse();
             }

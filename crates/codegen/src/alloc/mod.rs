@@ -39,12 +39,13 @@ pub(crate) fn allocate<'a>(
     options: &Options,
     context: &'a mut Context,
     report: &mut Report,
-) -> Result<&'a Output, String> {
+) -> Result<&'a mut Output, String> {
     let output = if options.ion {
         let settings = RegallocOptions { verbose_log: false, validate_ssa: options.checked, algorithm: Algorithm::Ion };
         let ion = context.ion.get_or_insert_default();
         regalloc2::run_with_ctx(function, &environment(&function.registers), &settings, ion)
-            .map_err(|error| error.to_string())?
+            .map_err(|error| error.to_string())?;
+        &mut ion.output
     } else if function.vreg_count as usize >= SpillSlot::MAX {
         return Err("it has more than 16 million values".into());
     } else {
@@ -53,7 +54,7 @@ pub(crate) fn allocate<'a>(
         if !context.tables.analysis.is_exact && !options.fast {
             report.count("functions allocated with approximate liveness", 1);
         }
-        &context.output
+        &mut context.output
     };
     report.count("moves and spills", output.edits.len() as u64);
     if options.checked && function.insts.len() * (output.num_spillslots + 32) > MAX_CHECKER_STEPS {

@@ -39,7 +39,7 @@ impl Frame {
 
     pub(super) fn new(function: &Function, allocation: &Output, edits: &[u32], shrink: bool) -> Self {
         let Registers { callee_saved, link_bytes, .. } = function.registers;
-        let (mut saved, mut calls) = (0, false);
+        let (mut saved, mut calls) = (if function.shows_its_frame { callee_saved } else { 0 }, false);
         let mut is_framed = Vec::with_capacity(function.blocks.len());
         let first_place = |inst: u32| {
             allocation.inst_alloc_offsets.get(inst as usize).map_or(allocation.allocs.len(), |&first| first as usize)
@@ -71,7 +71,7 @@ impl Frame {
             let above = link_bytes + 8 * saved.count_ones() as i32;
             size = align_16(size + above) - above;
         }
-        let may_wait = shrink && !has_locals && size < Self::PAGE && !is_framed[0];
+        let may_wait = shrink && !function.shows_its_frame && !has_locals && size < Self::PAGE && !is_framed[0];
         let roles = may_wait.then(|| shrink_wrap(function, is_framed)).flatten().unwrap_or_else(|| {
             let mut roles = vec![Role::Inside; function.blocks.len()];
             roles[0] = Role::OpensBefore;

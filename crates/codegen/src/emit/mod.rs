@@ -26,7 +26,8 @@ pub trait Encoder {
     fn buffer(&mut self) -> &mut Buffer<Self::Condition>;
     /// Writes an instruction that names no successor. One that leaves the function drops the frame, if it is open.
     fn instruction(&mut self, inst: &Inst, places: &[Allocation]);
-    /// Writes one of the allocator's moves, which comes before `inst`. At least one side is a register.
+    /// Writes one of the allocator's moves, which comes before `inst`. At least one side is a register, unless
+    /// `from` is [`Allocation::none`], which stands for zero. It leaves the flags alone.
     fn transfer(&mut self, from: Allocation, to: Allocation, inst: &Inst);
     /// The condition under which a [`Kind::Branch`] takes its first successor, or if not `holds`, its second.
     fn condition(&self, inst: &Inst, places: &[Allocation], holds: bool) -> Self::Condition;

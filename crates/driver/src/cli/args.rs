@@ -234,6 +234,9 @@ pub(crate) struct Options {
     /// Check the IR after every pass
     #[arg(long)]
     pub(crate) verify: bool,
+    /// Have the program collect at nearly every allocation, and overwrite what it frees
+    #[arg(long)]
+    pub(crate) stress_heap: bool,
     /// Print what each pass did, to standard error
     #[arg(long)]
     pub(crate) stats: bool,

@@ -80,13 +80,15 @@ pub(crate) fn object_options(args: &Build) -> ObjectOptions {
 
 /// `target: files`, and an empty rule for each module, so that deleting one does not stop make.
 pub(crate) fn make_rule(target: &Path, files: &[PathBuf]) -> Outcome<Vec<u8>> {
-    let names = files.iter().map(|path| escape_for_make(path)).collect::<Outcome<Vec<_>>>()?;
-    let mut rule = [escape_for_make(target)?, b": ".to_vec(), names.join(&b' '), b"\n".to_vec()].concat();
-    names[1..].iter().for_each(|name| rule.extend([name, &b":\n"[..]].concat()));
+    let names = files.iter().map(|path| escape_for_make(path, true)).collect::<Outcome<Vec<_>>>()?;
+    let mut rule = [escape_for_make(target, false)?, b": ".to_vec(), names.join(&b' '), b"\n".to_vec()].concat();
+    for path in &files[1..] {
+        rule.extend([escape_for_make(path, false)?, b":\n".to_vec()].concat());
+    }
     Ok(rule)
 }
 
-fn escape_for_make(path: &Path) -> Outcome<Vec<u8>> {
+fn escape_for_make(path: &Path, is_prerequisite: bool) -> Outcome<Vec<u8>> {
     let name = path.as_os_str().as_encoded_bytes();
     if name.contains(&b'\n') || name.ends_with(b"\\") {
         let problem = "a Make rule cannot hold a name with a line break, or one that ends in a backslash";
@@ -97,6 +99,9 @@ fn escape_for_make(path: &Path) -> Outcome<Vec<u8>> {
         match byte {
             // Backslashes are plain, except before one that escapes: there they count in pairs.
             b' ' | b'\t' | b'#' | b':' => escaped.extend(std::iter::repeat_n(b'\\', backslashes + 1)),
+            b'|' if is_prerequisite => escaped.extend(std::iter::repeat_n(b'\\', backslashes + 1)),
+            // Make looks for a semicolon twice, and halves the backslashes each time.
+            b';' => escaped.extend(std::iter::repeat_n(b'\\', 3 * (backslashes + 1))),
             b'$' => escaped.push(b'$'),
             _ => {}
         }

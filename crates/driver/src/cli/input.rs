@@ -17,6 +17,7 @@ pub(crate) struct Input {
     pub(crate) program: Program,
     /// The files that were read from disk, the root first.
     pub(crate) files: Vec<PathBuf>,
+    stresses_heap: bool,
 }
 
 pub(crate) enum Program {
@@ -67,7 +68,8 @@ impl Input {
                 Program::Simple(Box::new(checked))
             }
         };
-        Ok(Self { files: files.into_iter().map(|file| sources[file].path().to_owned()).collect(), sources, program })
+        let files = files.into_iter().map(|file| sources[file].path().to_owned()).collect();
+        Ok(Self { files, sources, program, stresses_heap: options.stress_heap })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -81,6 +83,9 @@ impl Input {
         let has_trap = |graph: &Graph| graph.nodes().any(|node| matches!(graph.op(node), Op::Trap(_)));
         if module.trap_reads() == TrapReads::Unstated && module.graphs().any(|(_, graph)| has_trap(graph)) {
             module.set_trap_reads(TrapReads::Hook);
+        }
+        if let Some(collection) = module.collection().filter(|_| self.stresses_heap) {
+            module.set_collection(collection.stressed(true));
         }
         Ok(module)
     }

@@ -17,6 +17,7 @@
 //! | What an operation costs | [`crate::Work`], priced by the [`crate::Target`] |
 
 mod aliases;
+mod bases;
 mod cfg;
 mod counters;
 mod dominators;
@@ -35,6 +36,7 @@ mod trips;
 mod writes;
 
 pub use aliases::{Aliases, Location, Overlap};
+pub use bases::bases_to_keep;
 pub use cfg::Cfg;
 pub use counters::{Counter, Progression};
 pub use dominators::Dominators;

@@ -105,8 +105,7 @@ impl Builder<'_> {
     /// The address of `bytes` fresh zeroed bytes.
     #[track_caller]
     pub fn allocate(&mut self, bytes: u32) -> Value {
-        let allocation = self.effect(Op::Alloc(Layout::object(bytes)), &[self.here.control]);
-        self.result(allocation, Type::Ptr)
+        self.allocate_as(Layout::object(bytes), None)
     }
 
     /// The address of a fresh zeroed array, as [`Layout::array`] describes. The `i64` length must be below 2^32.
@@ -115,8 +114,17 @@ impl Builder<'_> {
         if header_bytes < 4 || element_bytes == 0 {
             self.fail("an array needs a header of at least 4 bytes, and elements of at least 1");
         }
-        let inputs = [self.here.control, self.typed(length, Type::I64, "the length of an array")];
-        let allocation = self.effect(Op::Alloc(Layout::array(header_bytes, element_bytes)), &inputs);
+        self.allocate_as(Layout::array(header_bytes, element_bytes), Some(length))
+    }
+
+    /// The address of a fresh zeroed object of any layout. It has a length exactly if it is an array.
+    #[track_caller]
+    pub fn allocate_as(&mut self, layout: Layout, length: Option<Value>) -> Value {
+        let mut inputs = Inputs::from_slice(&[self.here.control]);
+        if let Some(length) = length {
+            inputs.push(self.typed(length, Type::I64, "the length of an array"));
+        }
+        let allocation = self.effect(Op::Alloc(layout), &inputs);
         self.result(allocation, Type::Ptr)
     }
 

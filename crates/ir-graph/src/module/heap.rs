@@ -1,6 +1,6 @@
 //! Where allocations come from: the contract between the pass that expands them and a runtime.
 
-use crate::{AliasClass, Classes, Data, DataId, Effects, FuncId, Linkage, Module, Signature, Type};
+use crate::{AliasClass, Bins, Classes, Data, DataId, Effects, FuncId, Linkage, Module, Signature, Type};
 
 const MAPPINGS: &str = "shoal.mappings";
 
@@ -9,6 +9,7 @@ const MAPPINGS: &str = "shoal.mappings";
 pub struct Heap {
     state: DataId,
     refill: FuncId,
+    bins: Option<Bins>,
 }
 
 impl Heap {
@@ -16,6 +17,8 @@ impl Heap {
     pub const CURSOR: i32 = 0;
     /// The offset of the address past the last free byte.
     pub const LIMIT: i32 = 8;
+    /// Ends the name of the function that holds an entry's own code, once a collector has wrapped that entry.
+    pub const BODY_SUFFIX: &str = ".body";
 
     /// A heap with this writable state. Its [`Self::refill`] is declared, for the caller to define.
     pub fn declare(module: &mut Module, state: DataId) -> Self {
@@ -23,7 +26,17 @@ impl Heap {
         let mut classes = Classes::default();
         classes.insert(AliasClass::ALLOCATOR);
         module.set_effects(refill, Effects::new(classes.clone(), classes, true));
-        Self { state, refill }
+        Self { state, refill, bins: None }
+    }
+
+    /// A heap with many cursors. Its `refill` takes a bin's number before the size.
+    pub fn of_bins(state: DataId, refill: FuncId, bins: Bins) -> Self {
+        Self { state, refill, bins: Some(bins) }
+    }
+
+    /// Its bins, unless it has just one cursor.
+    pub fn bins(self) -> Option<Bins> {
+        self.bins
     }
 
     /// A word in which a heap may keep a list of all that it has mapped, for a loader to unmap when it frees the module.

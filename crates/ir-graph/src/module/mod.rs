@@ -1,11 +1,15 @@
 //! Modules: functions, data and imports.
 
+mod bins;
 mod c_library;
+mod collection;
 mod data;
 mod effects;
 mod heap;
 
+pub use bins::Bins;
 pub use c_library::{C_LIBRARY_PREFIX, external_name};
+pub use collection::{Collection, Intrinsic};
 pub use data::Data;
 pub use effects::{Classes, Effects, TrapReads};
 pub use heap::Heap;
@@ -32,6 +36,7 @@ pub struct Symbols {
     trap_hook: Option<FuncId>,
     own_traps: BTreeMap<u32, String>,
     trap_reads: TrapReads,
+    collection: Option<Collection>,
 }
 
 /// A function's declaration.

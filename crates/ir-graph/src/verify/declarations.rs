@@ -46,6 +46,9 @@ fn function_fault(module: &Module, id: FuncId) -> Option<&'static str> {
     let is_hook = module.trap_hook() == Some(id);
     Some(match function.linkage() {
         Linkage::Import if has_body => "an import cannot have a body",
+        _ if module.as_intrinsic(id).is_some_and(|intrinsic| intrinsic.signature() != *signature) => {
+            "the collector's function of this name has another signature"
+        }
         Linkage::Export if !has_body => "an export needs a body",
         Linkage::Local | Linkage::Export if signature.is_variadic() => "only an import may be variadic",
         _ if !signature.extends_only_narrow() => "only an i8 or i16 parameter can be extended",

@@ -1,6 +1,6 @@
 //! Calls, of Simple functions and of C's.
 
-use shoal_ir_graph::{Signature, Symbol, TrapCause, UnaryOp, Value};
+use shoal_ir_graph::{Intrinsic, Signature, Symbol, TrapCause, UnaryOp, Value};
 use shoal_sema::tree::{Expr, ExprId, FieldKind, FunctionId, Reach, Receiver, VariableId};
 use shoal_sema::{Constant, Type};
 
@@ -45,6 +45,7 @@ impl Body<'_, '_> {
         values.extend(arguments.iter().map(|&argument| self.value(argument)));
         self.locate(at);
         let value = self.emit_call(target, program.type_of(callee), &mut values);
+        self.lent.clone().into_iter().for_each(|object| self.tell_collector(Intrinsic::Keep, object));
         if never_returns {
             self.b.trap(TrapCause::Unreachable);
         }

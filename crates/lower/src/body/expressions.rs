@@ -201,6 +201,11 @@ impl Body<'_, '_> {
             Intrinsic::Bits => on_float(self, ir::UnaryOp::Bitcast, Machine::I64),
             Intrinsic::Load => load(self, Number::I64),
             Intrinsic::LoadByte => load(self, Number::U8),
+            Intrinsic::Temporary => {
+                let (first, slot) = (self.value(arguments[0]), self.b.stack_slot(16, 8));
+                self.b.store(Address::new(slot, AliasClass::ANY), first);
+                self.b.convert(ir::UnaryOp::PtrToInt, Machine::I64, slot)
+            }
             Intrinsic::State(id) => {
                 let state = self.unit.state(self.b.module(), id);
                 self.b.data_address(state)

@@ -1,6 +1,6 @@
 //! Structs and arrays: allocating them, and reaching their fields and elements.
 
-use shoal_ir_graph::{Address, BinaryOp, Cond, TrapCause, Type as Machine, UnaryOp, Value};
+use shoal_ir_graph::{Address, BinaryOp, Cond, Layout, TrapCause, Type as Machine, UnaryOp, Value};
 use shoal_sema::tree::{Expr, ExprId, Reach, StmtId, StructId, Symbol, VariableId};
 use shoal_sema::{Constant, Type};
 
@@ -114,7 +114,7 @@ impl Body<'_, '_> {
         self.locate(at);
         let fits = self.b.compare(Cond::Ult, length, limit);
         self.b.trap_unless(fits, TrapCause::Length);
-        self.b.allocate_array(layout::array_header(element), layout::size_of(element), length)
+        self.b.allocate_as(layout::of_array(element), Some(length))
     }
 
     pub(super) fn array_literal(&mut self, id: ExprId, elements: &[ExprId]) -> Value {
@@ -122,7 +122,7 @@ impl Body<'_, '_> {
         let length = self.int(elements.len() as i64);
         self.locate(id);
         // Nothing can see the array until it is whole, and storing as we go keeps few values live.
-        let base = self.b.allocate_array(layout::array_header(ty), layout::size_of(ty), length);
+        let base = self.b.allocate_as(layout::of_array(ty), Some(length));
         let is_known = |&element| matches!(self.program.evaluate(element), Some(Constant::Int(_) | Constant::Float(_)));
         if elements.len() >= COPIED_LITERAL && elements.iter().all(is_known) {
             let (table, header) = (self.constant(Constant::Array(id)), self.int(layout::array_header(ty).into()));
@@ -151,7 +151,8 @@ impl Body<'_, '_> {
             }
         });
         self.locate(at);
-        let base = self.b.allocate(self.unit.layouts.size(of));
+        let layout = Layout::object(self.unit.layouts.size(of)).plain(layout::has_only_numbers(program, of));
+        let base = self.b.allocate_as(layout, None);
         for (&field, value) in fields.iter().zip(values) {
             let cell = self.field(base, field);
             self.initialize(cell, value);

@@ -58,7 +58,9 @@ impl Body<'_, '_> {
 
     pub(super) fn scoped<R>(&mut self, inside: impl FnOnce(&mut Self) -> R) -> R {
         self.b.begin_scope();
+        let lent = self.lent.len();
         let result = inside(self);
+        self.lent.truncate(lent);
         self.b.end_scope();
         result
     }

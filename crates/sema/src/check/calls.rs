@@ -174,7 +174,7 @@ impl Checker<'_> {
         let (parameter, result) = match intrinsic {
             Intrinsic::State(id) => return self.inferred.types.intern(Shape::Struct(id)),
             Intrinsic::Choose | Intrinsic::Assert => (Type::UNKNOWN, Type::INT),
-            Intrinsic::Errno | Intrinsic::Load | Intrinsic::LoadByte => (Type::INT, Type::INT),
+            Intrinsic::Errno | Intrinsic::Load | Intrinsic::LoadByte | Intrinsic::Temporary => (Type::INT, Type::INT),
             Intrinsic::SquareRoot | Intrinsic::Absolute => (Type::FLT, Type::FLT),
             Intrinsic::Bits => (Type::FLT, Type::INT),
         };

@@ -202,6 +202,7 @@ impl Resolver<'_> {
             "choose" => Intrinsic::Choose,
             "assert" => Intrinsic::Assert,
             "errno" => Intrinsic::Errno,
+            "temporary" => Intrinsic::Temporary,
             "load" => Intrinsic::Load,
             "loadByte" => Intrinsic::LoadByte,
             "sqrt" => Intrinsic::SquareRoot,

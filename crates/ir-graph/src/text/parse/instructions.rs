@@ -146,7 +146,7 @@ impl<'a> Body<'a, '_> {
                     line.expect("*")?;
                     layout = Layout::array(layout.fixed_bytes(), line.integer("an element's size")?);
                 }
-                (Op::Alloc(layout), Some(Type::Ptr))
+                (Op::Alloc(layout.plain(line.eat("plain"))), Some(Type::Ptr))
             }
             "call" => {
                 let callee = self.scope.function(line)?;

@@ -6,8 +6,8 @@ use super::{Fault, Parsed};
 use crate::hash::HashMap;
 use crate::text::{Names, VERSION};
 use crate::{
-    Classes, Data, DataId, Effects, Extension, FuncId, Linkage, Module, NodeMap, Position, Signature, Stage, Symbol,
-    TrapReads, verify,
+    Classes, Collection, Data, DataId, Effects, Extension, FuncId, Linkage, Module, NodeMap, Position, Signature,
+    Stage, Symbol, TrapReads, verify,
 };
 
 /// Zeros that other bytes follow must be stored, and a short text could otherwise ask for any amount of them.
@@ -136,6 +136,15 @@ impl<'a> Scope<'a> {
                 return Err(Fault::new(at, format!("the code {code} has a message already")));
             }
             self.module.declare_trap(code, line.string()?);
+            return Ok(());
+        }
+        if line.eat("heap") {
+            line.expect("collected")?;
+            if self.module.collection().is_some() {
+                return Err(Fault::new(start, "the heap has been described already"));
+            }
+            self.module
+                .set_collection(Collection::default().private(line.eat("private")).stressed(line.eat("stressed")));
             return Ok(());
         }
         if line.eat("trap_hook") {

@@ -187,10 +187,11 @@ impl Body<'_> {
             Op::Copy(touched) | Op::Fill(touched) => {
                 format!("{name} {}{}", join(values.iter().map(|&value| self.typed(value))), class(touched))
             }
-            Op::Alloc(layout) => match layout.element_bytes() {
-                Some(element) => format!("{name} {} + {} * {element}", layout.fixed_bytes(), alone(first())),
-                None => format!("{name} {}", layout.fixed_bytes()),
-            },
+            Op::Alloc(layout) => {
+                let elements = layout.element_bytes().map(|element| format!(" + {} * {element}", alone(first())));
+                let plain = if layout.is_plain() { " plain" } else { "" };
+                format!("{name} {}{}{plain}", layout.fixed_bytes(), elements.unwrap_or_default())
+            }
             Op::Call(callee) => {
                 let params = self.printer.symbols.function(callee).signature().params();
                 let arguments =

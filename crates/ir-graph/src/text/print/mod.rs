@@ -105,6 +105,10 @@ impl<'a> Printer<'a> {
             TrapReads::Hook => head.push("trap_reads hook\n".to_owned()),
             TrapReads::All => head.push("trap_reads all\n".to_owned()),
         }
+        if let Some(collection) = self.symbols.collection() {
+            let private = if collection.is_shared() { "" } else { " private" };
+            head.push(format!("heap collected{private}{}\n", if collection.is_stressed() { " stressed" } else { "" }));
+        }
         head.extend(self.symbols.all_data().map(|(id, _)| self.data(id) + "\n"));
 
         let mut text = format!("shoal-ir {VERSION}\n{}{}", if head.is_empty() { "" } else { "\n" }, head.concat());
