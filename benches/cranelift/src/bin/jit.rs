@@ -5,7 +5,6 @@
 use std::error::Error;
 use std::hint::black_box;
 use std::process::Command;
-use std::time::Instant;
 
 use cranelift_codegen::ir::{AbiParam, InstBuilder, types};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
@@ -55,17 +54,20 @@ fn measure_shoal() -> Outcome {
     let (modules, by_pointer) = measure(ROWS[0], MODULES, |factor| shoal(&jit, &mut compiler, factor))?;
     // SAFETY: the function only computes.
     let guarded = time_calls(|x| unsafe { modules[0].call(FuncId::new(0), &[x]) }.ok().flatten().unwrap_or(0));
-    let start = Instant::now();
+    let start = cpu_seconds();
     drop(modules);
-    let dropping = start.elapsed().as_secs_f64() * 1e6 / MODULES as f64;
-    println!("  a guarded call: {guarded:.1} ns, or {:.1} by pointer; dropping: {dropping:.1} us", guarded / by_pointer);
+    let dropping = (cpu_seconds() - start) * 1e6 / MODULES as f64;
+    println!(
+        "  a guarded call: {guarded:.1} ns, or {:.1} by pointer; dropping: {dropping:.1} us",
+        guarded / by_pointer
+    );
     Ok(())
 }
 
 /// Loads `count` modules and keeps them. Gives them, and the nanoseconds of a call by pointer.
 fn measure<T>(name: &str, count: i64, mut load: impl FnMut(i64) -> Outcome<(T, Function)>) -> Outcome<(Vec<T>, f64)> {
     let (first, function) = load(3)?;
-    let (mut modules, before, start) = (vec![first], resident_kilobytes()?, Instant::now());
+    let (mut modules, before, start) = (vec![first], resident_kilobytes()?, cpu_seconds());
     for factor in 1..=count {
         let (module, function) = load(factor)?;
         if function(10) != 10 * factor + 1 {
@@ -73,7 +75,7 @@ fn measure<T>(name: &str, count: i64, mut load: impl FnMut(i64) -> Outcome<(T, F
         }
         modules.push(module);
     }
-    let microseconds = start.elapsed().as_secs_f64() * 1e6 / count as f64;
+    let microseconds = (cpu_seconds() - start) * 1e6 / count as f64;
     let kilobytes = (resident_kilobytes()? - before) / count as f64;
     let call = time_calls(|x| black_box(function)(x));
     println!("{name:<30}{count:>10}{microseconds:>14.1}{kilobytes:>14.2}{call:>16.2}");
@@ -83,11 +85,19 @@ fn measure<T>(name: &str, count: i64, mut load: impl FnMut(i64) -> Outcome<(T, F
 /// The nanoseconds of one call, in the best of ten rounds.
 fn time_calls(call: impl Fn(i64) -> i64) -> f64 {
     let round = |_| {
-        let start = Instant::now();
+        let start = cpu_seconds();
         (0..CALLS / 10).for_each(|x| _ = black_box(call(x)));
-        start.elapsed().as_secs_f64() * 1e10 / CALLS as f64
+        (cpu_seconds() - start) * 1e10 / CALLS as f64
     };
     (0..10).map(round).fold(f64::INFINITY, f64::min)
+}
+
+/// A wall clock would also count the time in which other processes run.
+fn cpu_seconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: this only writes `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
 fn resident_kilobytes() -> Outcome<f64> {
@@ -127,7 +137,8 @@ fn cranelift(jit: &mut JITModule, factor: i64) -> Outcome<Function> {
     b.append_block_params_for_function_params(entry);
     b.switch_to_block(entry);
     b.seal_block(entry);
-    let (x, factor, one) = (b.block_params(entry)[0], b.ins().iconst(types::I64, factor), b.ins().iconst(types::I64, 1));
+    let (x, factor, one) =
+        (b.block_params(entry)[0], b.ins().iconst(types::I64, factor), b.ins().iconst(types::I64, 1));
     let product = b.ins().imul(x, factor);
     let sum = b.ins().iadd(product, one);
     b.ins().return_(&[sum]);
