@@ -48,6 +48,9 @@ pub struct Explorer {
     sources: Vec<Source>,
     steps: Vec<String>,
     functions: BTreeMap<FuncId, Function>,
+    /// For each function that a collector has wrapped, the one that has its code now, and the other way round.
+    bodies: BTreeMap<FuncId, FuncId>,
+    entries: BTreeMap<FuncId, FuncId>,
     inlinings: Vec<Inlining>,
     /// The names of the functions to show, or none to show all.
     wanted: Vec<String>,
@@ -87,6 +90,8 @@ impl Explorer {
             sources: Vec::new(),
             steps: Vec::new(),
             functions: BTreeMap::new(),
+            bodies: BTreeMap::new(),
+            entries: BTreeMap::new(),
             inlinings: Vec::new(),
             wanted: Vec::new(),
             main: None,
@@ -132,7 +137,8 @@ impl Explorer {
 
     /// Adds a step that shows `module` as it is now. The module must pass the verifier.
     pub fn record(&mut self, step: impl Into<String>, module: &Module) {
-        for (id, graph) in module.graphs() {
+        self.follow_wrapped(module);
+        for (id, graph) in module.graphs().filter(|(id, _)| !self.entries.contains_key(id)) {
             self.functions.entry(id).or_insert_with(|| {
                 let name = module.function(id).name();
                 Function::new(name, graph, self.wanted.is_empty() || self.wanted.iter().any(|wanted| wanted == name))
@@ -144,6 +150,7 @@ impl Explorer {
         let mut changed = Vec::new();
         for (&id, function) in &mut self.functions {
             let Some(history) = &mut function.history else { continue };
+            let id = self.bodies.get(&id).copied().unwrap_or(id);
             let is_declared = id.index() < module.functions().len();
             match is_declared.then(|| module.graph(id)).flatten() {
                 None => history.record_absence(),
@@ -203,7 +210,31 @@ impl Explorer {
         page::render(&data::write(self))
     }
 
+    /// A wrapped function's story goes on with its own code, and the wrapper is not shown.
+    fn follow_wrapped(&mut self, module: &Module) {
+        for (body, _) in
+            module.graphs().filter(|(id, _)| !self.functions.contains_key(id) && module.collection().is_some())
+        {
+            let Some(name) = module.function(body).name().strip_suffix(shoal_ir_graph::Heap::BODY_SUFFIX) else {
+                continue;
+            };
+            if self.entries.contains_key(&body) {
+                continue;
+            }
+            let mut named =
+                self.functions.iter().filter(|&(&id, function)| function.name == name && module.graph(id).is_some());
+            if let (Some((&entry, _)), None) = (named.next(), named.next()) {
+                self.bodies.insert(entry, body);
+                self.entries.insert(body, entry);
+            }
+        }
+    }
+
     fn history(&mut self, function: FuncId) -> Option<&mut History> {
+        if self.bodies.contains_key(&function) {
+            return None;
+        }
+        let function = self.entries.get(&function).copied().unwrap_or(function);
         self.functions.get_mut(&function)?.history.as_mut()
     }
 }
