@@ -1,6 +1,7 @@
 //! House rules, which also run as a test.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -46,6 +47,7 @@ pub(crate) fn check() -> Outcome {
         let found =
             layering_faults(folder, &package).into_iter().chain(description_faults(folder, &package, &front_page));
         faults.extend(found.map(|fault| format!("crates/{folder}: {fault}")));
+        faults.extend(numbered_inputs(&root().join("crates").join(folder).join("src"))?);
     }
     let library =
         output(&mut cargo("tree --offline --package shoal --no-default-features --edges normal --prefix none"))?;
@@ -53,6 +55,26 @@ pub(crate) fn check() -> Outcome {
     let unwanted = ["clap", "rowan", "shoal-source"].into_iter().filter(is_pulled_in);
     faults.extend(unwanted.map(|name| format!("the library without features pulls in {name}")));
     if faults.is_empty() { Ok(()) } else { Err(faults.join("\n").into()) }
+}
+
+/// The places under `folder` that call `input` with a literal index.
+fn numbered_inputs(folder: &Path) -> Outcome<Vec<String>> {
+    let (mut faults, mut pending) = (Vec::new(), vec![folder.to_owned()]);
+    while let Some(path) = pending.pop() {
+        if path.is_dir() {
+            pending.extend(fs::read_dir(path)?.flatten().map(|entry| entry.path()));
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            let text = fs::read_to_string(&path)?;
+            let lines = text.lines().zip(1..).filter(|(line, _)| reads_input_by_number(line));
+            faults.extend(lines.map(|(_, line)| format!("{}:{line}: read the input by name", path.display())));
+        }
+    }
+    Ok(faults)
+}
+
+fn reads_input_by_number(line: &str) -> bool {
+    let last_argument = |call: &'_ str| call.split_once(')')?.0.rsplit_once(", ")?.1.parse::<usize>().ok();
+    line.split(".input(").skip(1).any(|call| last_argument(call).is_some())
 }
 
 fn layering_faults(folder: &str, package: &Value) -> Vec<String> {
@@ -87,4 +109,10 @@ fn a_pass_may_use_another_only_in_its_tests() {
         { "name": "shoal-ir-eval", "kind": "dev" },
     ]});
     assert_eq!(layering_faults("opt-gcm", &package), ["it may not depend on shoal-opt-peephole"]);
+}
+
+#[test]
+fn inputs_go_by_name() {
+    assert!(reads_input_by_number("let base = graph.input(load, 2);"));
+    assert!(!reads_input_by_number("let old = graph.input(edge.user, edge.index);"));
 }

@@ -1,7 +1,7 @@
 //! Peeling: running a loop's first trips apart from it.
 
-use shoal_ir_graph::analysis::{Exit, Location, Loop};
-use shoal_ir_graph::{Graph, NodeId, Report, Role};
+use shoal_ir_graph::analysis::{Aliases, Exit, Location, Loop, Overlap};
+use shoal_ir_graph::{Graph, NodeId, Report, Role, Symbols};
 
 use crate::body::{FEW_TRIPS, MAX_SIZE, UNROLLED_TRIPS, copy_loops, values};
 
@@ -57,13 +57,15 @@ fn is_held_back(graph: &Graph, shape: &Loop<'_>, node: NodeId) -> bool {
     is_invariant && Location::of(graph, node).is_none_or(|location| stays_in_register(graph, shape, node, &location))
 }
 
-/// Whether the loop writes the class of `load` at that very location, or not at all.
+/// Whether each write in the loop misses what `load` reads, or tells its new value.
 fn stays_in_register(graph: &Graph, shape: &Loop<'_>, load: NodeId, location: &Location) -> bool {
-    let writes_elsewhere = |control: NodeId| match Location::of(graph, control) {
-        Some(stored) => stored.class().may_alias(location.class()) && stored != *location,
+    let undeclared = Symbols::default();
+    let aliases = Aliases::new(&undeclared);
+    let obscures = |control: NodeId| match Location::of(graph, control) {
+        Some(stored) => aliases.overlap(graph, &stored, location) == Overlap::Possible,
         None => graph.op(control).is_call(),
     };
-    !shape.varies(graph, graph.state(load)) || !shape.control().any(writes_elsewhere)
+    !shape.varies(graph, graph.state(load)) || !shape.control().any(obscures)
 }
 
 /// Whether `control` stores an element that one of `values` loads in the next trip.

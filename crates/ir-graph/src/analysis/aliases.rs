@@ -119,6 +119,7 @@ enum Origin {
 
 impl<'a> Aliases<'a> {
     /// Takes O(1). The first question about an object of the function's own walks the uses of its address.
+    /// A data object that `symbols` does not declare counts as an import.
     pub fn new(symbols: &'a Symbols) -> Self {
         Self { symbols, is_private: RefCell::default() }
     }
@@ -201,7 +202,10 @@ impl<'a> Aliases<'a> {
         match graph.op(base) {
             Op::SlotAddr(_) => Origin::Own,
             Op::Result if graph.allocation_of(base).is_some() => Origin::Own,
-            Op::DataAddr(data) => Origin::Data(self.symbols.data(data).linkage()),
+            Op::DataAddr(id) if id.index() < self.symbols.all_data().len() => {
+                Origin::Data(self.symbols.data(id).linkage())
+            }
+            Op::DataAddr(_) => Origin::Data(Linkage::Import),
             Op::Param(_) => Origin::Parameter,
             Op::Refine(_) | Op::Binary(_) => Origin::Unknown,
             _ => Origin::Elsewhere,

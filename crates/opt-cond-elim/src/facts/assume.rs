@@ -86,11 +86,11 @@ impl Facts<'_> {
                 self.narrow(a, left);
                 self.narrow(b, right);
             }
-            (Op::Binary(op @ (BinaryOp::And | BinaryOp::Or)), &[a, b], _) => {
+            (Op::Binary(op @ (BinaryOp::And | BinaryOp::Or | BinaryOp::Xor)), &[a, b], _) => {
                 self.learn(a, stamp::left_operand(op, stamp, self.stamp(b)), depth);
                 self.learn(b, stamp::left_operand(op, stamp, self.stamp(a)), depth);
             }
-            (Op::Binary(op @ (BinaryOp::Xor | BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Sar)), &[a, b], _)
+            (Op::Binary(op @ (BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Sar)), &[a, b], _)
                 if graph.as_const(b).is_some() =>
             {
                 self.learn(a, stamp::left_operand(op, stamp, self.stamp(b)), depth);

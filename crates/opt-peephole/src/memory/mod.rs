@@ -55,6 +55,11 @@ impl<'a> Memory<'a> {
         if let Some(value) = self.unchanging_value(cx, &location) {
             return Some(value);
         }
+        // This lets a load of a global or a local leave a loop, whatever tests come before it. An address stays:
+        // those tests may be what makes it safe to load from.
+        if location.ty() != Type::Ptr && self.is_always_mapped(cx.graph, &location) {
+            cx.graph.set_guard(load, Graph::ANYWHERE);
+        }
         let state = cx.graph.state(load);
         if state == Graph::ANYWHERE {
             return self.share(cx, load, &location, Graph::START);
@@ -69,6 +74,17 @@ impl<'a> Memory<'a> {
                 self.share(cx, load, &location, write).or_else(|| self.merge_values(cx, load, &location, write))
             }
         }
+    }
+
+    /// Whether `location` lies at a fixed place inside a slot or a data object.
+    fn is_always_mapped(&self, graph: &Graph, location: &Location) -> bool {
+        let size = match graph.op(location.base()) {
+            Op::DataAddr(id) => self.symbols.data(id).size(),
+            Op::SlotAddr(id) => graph.slots()[id.index()].size().into(),
+            _ => return false,
+        };
+        let start = location.offset().as_constant().and_then(|offset| u64::try_from(offset).ok());
+        start.is_some_and(|start| start + u64::from(location.ty().bytes()) <= size)
     }
 
     fn last_write(&self, graph: &Graph, location: &Location, point: NodeId) -> NodeId {
