@@ -1,4 +1,4 @@
-//! Which pass changed which function, so that a clean-up runs only where there is something to clean.
+//! Which pass changed which function, so that a pass runs again only where it may find something new.
 
 use crate::Pass;
 
@@ -6,34 +6,46 @@ use crate::Pass;
 #[derive(Clone)]
 pub(crate) struct Step {
     pub(crate) pass: Pass,
-    /// Its own name, if some step waits for that.
-    name: Changes,
-    causes: Changes,
+    /// Itself, if it waits for a cause.
+    own: Due,
+    /// The later steps that its changes are a cause for.
+    wakes: Due,
+    /// The later runs of the same pass.
+    relieves: Due,
 }
 
-/// The passes whose latest run changed a function, of those that some step waits for.
+/// Of the steps that wait for a cause, those that have one in some function. The standard table has fewer than 64.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Changes(u64);
+pub(crate) struct Due(u64);
 
-/// Only the standard table names causes, and it has fewer than 64 names.
 pub(crate) fn steps(passes: &[Pass]) -> Vec<Step> {
-    let mut awaited: Vec<&str> = passes.iter().flat_map(|pass| pass.causes).copied().collect();
-    awaited.sort_unstable();
-    awaited.dedup();
-    let set = |names: &[&str]| {
-        Changes(names.iter().filter_map(|name| awaited.binary_search(name).ok()).fold(0, |set, index| set | 1 << index))
+    // The first run of a pass waits for nothing.
+    let has_run = |index: usize| passes[..index].iter().any(|earlier| earlier.name() == passes[index].name());
+    let waiting: Vec<usize> =
+        (0..passes.len()).filter(|&index| !passes[index].causes.is_empty() && has_run(index)).collect();
+    let those = |is_member: &dyn Fn(usize, &Pass) -> bool| {
+        let members = waiting.iter().enumerate().filter(|&(_, &index)| is_member(index, &passes[index]));
+        Due(members.fold(0, |set, (bit, _)| set | 1 << bit))
     };
-    passes.iter().map(|pass| Step { pass: pass.clone(), name: set(&[pass.name()]), causes: set(pass.causes) }).collect()
+    let step = |(place, pass): (usize, &Pass)| Step {
+        pass: pass.clone(),
+        own: those(&|index, _| index == place),
+        wakes: those(&|_, later| later.causes.contains(&pass.name())),
+        relieves: those(&|_, later| later.name() == pass.name()),
+    };
+    passes.iter().enumerate().map(step).collect()
 }
 
 impl Step {
-    /// Whether it is to run on a function with this past.
-    pub(crate) fn is_due(&self, changes: Changes) -> bool {
-        self.causes.0 == 0 || self.causes.0 & changes.0 != 0
+    pub(crate) fn is_due(&self, due: Due) -> bool {
+        self.own.0 & !due.0 == 0
     }
 
-    /// Notes its turn on a function, whether or not it ran.
-    pub(crate) fn record(&self, changes: &mut Changes, has_changed: bool) {
-        changes.0 = if has_changed { changes.0 | self.name.0 } else { changes.0 & !self.name.0 };
+    /// Notes that it has run on a function.
+    pub(crate) fn record(&self, due: &mut Due, has_changed: bool) {
+        due.0 &= !self.relieves.0;
+        if has_changed {
+            due.0 |= self.wakes.0;
+        }
     }
 }

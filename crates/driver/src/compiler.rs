@@ -2,7 +2,7 @@
 
 use shoal_ir_graph::{FuncId, Graph, Module, Op, Report, Stage, Target, verify};
 
-use crate::changes::{self, Changes, Step};
+use crate::changes::{self, Due, Step};
 use crate::codegen::{self, CompiledFunction, Program};
 use crate::pass::Body;
 use crate::runner::{CODEGEN, Runner, Subject};
@@ -22,7 +22,7 @@ pub struct Compiler<'a> {
     observer: Option<Observer<'a>>,
     statistics: Vec<PassStatistics>,
     /// For each function, in the run that is under way.
-    changes: Vec<Changes>,
+    due: Vec<Due>,
 }
 
 type Observer<'a> = Box<dyn FnMut(Snapshot<'_>) + 'a>;
@@ -110,7 +110,7 @@ impl<'a> Compiler<'a> {
 
         let options = codegen::Options::default().fast(self.pipeline.level == Level::O0);
         let (runner, options) = (self.runner, options.checked(self.runner.verifies).positions(self.positions));
-        let (graphs, symbols, changes) = (module.take_graphs(), &**module, &self.changes);
+        let (graphs, symbols, all_due) = (module.take_graphs(), &**module, &self.due);
         let shares = self.workers.share(
             graphs,
             |(_, graph)| graph.node_count(),
@@ -119,9 +119,9 @@ impl<'a> Compiler<'a> {
                 share.statistics.push(PassStatistics::new(CODEGEN));
                 for (function, mut graph) in queue {
                     let (subject, statistics) = (Subject { symbols, function }, &mut share.statistics);
-                    let mut changes = changes[function.index()];
+                    let mut due = all_due[function.index()];
                     let outcome =
-                        runner.function_steps(last, subject, &mut graph, &mut changes, statistics).and_then(|()| {
+                        runner.function_steps(last, subject, &mut graph, &mut due, statistics).and_then(|()| {
                             runner.codegen(&options, &mut context, subject, &graph, &mut statistics[last.len()])
                         });
                     share.outcomes.push((function, outcome));
@@ -140,7 +140,7 @@ impl<'a> Compiler<'a> {
     /// Returns the passes to run, and brings the graphs to the stage that the first of them takes.
     fn prepare(&mut self, module: &mut Module, goes_to_the_end: bool) -> Result<Vec<Step>, Error> {
         self.statistics.clear();
-        self.changes = vec![Changes::default(); module.functions().len()];
+        self.due = vec![Due::default(); module.functions().len()];
         if self.runner.verifies || !self.trusts_input {
             verify(module)?;
         }
@@ -168,7 +168,7 @@ impl<'a> Compiler<'a> {
                 Body::Module(body) => {
                     let mut statistics = PassStatistics::new(run[0].pass.name());
                     let report = with_own_report(is_observed, &mut statistics, |statistics| {
-                        self.runner.module_step(&run[0], &**body, module, &mut self.changes, statistics)
+                        self.runner.module_step(&run[0], &**body, module, &mut self.due, statistics)
                     })?;
                     self.statistics.push(statistics);
                     vec![(None, report)]
@@ -187,29 +187,29 @@ impl<'a> Compiler<'a> {
         module: &mut Module,
     ) -> Result<Vec<(Option<FuncId>, Report)>, Error> {
         let ((graphs, symbols), runner, is_observed) = (module.graphs_mut(), self.runner, self.observer.is_some());
-        let changes = &self.changes;
+        let all_due = &self.due;
         let shares = self.workers.share(
             graphs,
             |(_, graph)| graph.node_count(),
             |queue| {
                 let mut share = Share::new(passes);
                 for (function, graph) in queue {
-                    let mut changes = changes[function.index()];
+                    let mut due = all_due[function.index()];
                     let mut run = |statistics: &mut [PassStatistics]| {
-                        runner.function_steps(passes, Subject { symbols, function }, graph, &mut changes, statistics)
+                        runner.function_steps(passes, Subject { symbols, function }, graph, &mut due, statistics)
                     };
                     let report = match &mut share.statistics[..] {
                         [only] => with_own_report(is_observed, only, |only| run(std::slice::from_mut(only))),
                         all => run(all).map(|()| Report::default()),
                     };
-                    share.outcomes.push((function, report.map(|report| (function, changes, report))));
+                    share.outcomes.push((function, report.map(|report| (function, due, report))));
                 }
                 share
             },
         );
         let mut reports = Vec::new();
-        for (function, changes, report) in self.gather(shares)? {
-            self.changes[function.index()] = changes;
+        for (function, due, report) in self.gather(shares)? {
+            self.due[function.index()] = due;
             reports.extend(is_observed.then_some((Some(function), report)));
         }
         Ok(reports)

@@ -29,7 +29,7 @@ pub struct Pass {
     pub(crate) body: Body,
     pub(crate) level: Level,
     pub(crate) after: Vec<&'static str>,
-    /// If there are any, it runs only where the latest run of one of these passes changed something.
+    /// If there are any, it runs only where one of these passes has changed something since it last ran.
     pub(crate) causes: &'static [&'static str],
     pub(crate) takes: RangeInclusive<Stage>,
     pub(crate) gives: Option<Stage>,
@@ -104,7 +104,7 @@ impl Pass {
         Self { gives: Some(stage), ..self }
     }
 
-    /// Another run of it, for only the functions that the latest run of one of `causes` has changed. A pass over the
+    /// Another run of it, for only the functions that one of `causes` has changed since its last. A pass over the
     /// module runs if there is any such function.
     pub(crate) fn again_after(&self, causes: &'static [&'static str]) -> Self {
         Self { causes, ..self.clone() }

@@ -59,7 +59,7 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
         direct_calls.clone(),
         inline.clone(),
         inline_sole.again_after(&["direct-calls"]),
-        dead_functions.clone(),
+        dead_functions.again_after(&["inline", "constants"]),
         effects.clone(),
         peephole.again_after(ACROSS_CALLS),
         constants.again_after(ACROSS_CALLS),
@@ -107,7 +107,7 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
             .takes(Stage::Scheduled..=Stage::Scheduled)
             .gives(Stage::Fixed),
         // With the order explicit, a test can go without a new guard for what hung on it.
-        cond_elim.after("fix-reads"),
+        cond_elim.again_after(&["peephole", "version", "unroll", "rotate"]).after("fix-reads"),
     ]
 }
 

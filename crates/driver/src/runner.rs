@@ -6,7 +6,7 @@ use std::time::Instant;
 use shoal_ir_graph::text::{self, Printer};
 use shoal_ir_graph::{FuncId, Graph, Module, Report, Symbols, Target, verify, verify_graph};
 
-use crate::changes::{Changes, Step};
+use crate::changes::{Due, Step};
 use crate::codegen::{self, CompiledFunction};
 use crate::pass::{Body, FunctionBody, ModuleBody};
 use crate::{Error, InternalError, Pass, PassContext, PassStatistics};
@@ -42,40 +42,40 @@ impl Runner {
         steps: &[Step],
         subject: Subject<'_>,
         graph: &mut Graph,
-        changes: &mut Changes,
+        due: &mut Due,
         statistics: &mut [PassStatistics],
     ) -> Result<(), Error> {
         for (step, statistics) in steps.iter().zip(statistics) {
-            let revision = graph.revision();
-            if let (Body::Function(body), true) = (&step.pass.body, step.is_due(*changes)) {
+            if let (Body::Function(body), true) = (&step.pass.body, step.is_due(*due)) {
+                let revision = graph.revision();
                 self.function_pass(&step.pass, &**body, subject, graph, statistics)?;
+                step.record(due, graph.revision() != revision);
+                statistics.changed += usize::from(graph.revision() != revision);
             }
-            step.record(changes, graph.revision() != revision);
-            statistics.changed += usize::from(graph.revision() != revision);
             statistics.nodes += graph.node_count();
         }
         Ok(())
     }
 
-    /// Runs a pass over the module, if it is due. `changes` has an entry for each function, before and after.
+    /// Runs a pass over the module, if it is due in any function. `due` has an entry for each, before and after.
     pub(crate) fn module_step(
         &self,
         step: &Step,
         body: &ModuleBody,
         module: &mut Module,
-        changes: &mut Vec<Changes>,
+        due: &mut Vec<Due>,
         statistics: &mut PassStatistics,
     ) -> Result<(), Error> {
-        let revision = |module: &Module, index: usize| module.graph(FuncId::new(index)).map(Graph::revision);
-        let before: Vec<Option<u64>> = (0..changes.len()).map(|index| revision(module, index)).collect();
-        if changes.iter().chain(&[Changes::default()]).any(|&changes| step.is_due(changes)) {
+        if due.iter().chain(&[Due::default()]).any(|&due| step.is_due(due)) {
+            let revision = |module: &Module, index: usize| module.graph(FuncId::new(index)).map(Graph::revision);
+            let before: Vec<Option<u64>> = (0..due.len()).map(|index| revision(module, index)).collect();
             self.module_pass(&step.pass, body, module, statistics)?;
-        }
-        changes.resize(module.functions().len(), Changes::default());
-        for (index, changes) in changes.iter_mut().enumerate() {
-            let has_changed = revision(module, index) != before.get(index).copied().flatten();
-            step.record(changes, has_changed);
-            statistics.changed += usize::from(has_changed);
+            due.resize(module.functions().len(), Due::default());
+            for (index, due) in due.iter_mut().enumerate() {
+                let has_changed = revision(module, index) != before.get(index).copied().flatten();
+                step.record(due, has_changed);
+                statistics.changed += usize::from(has_changed);
+            }
         }
         statistics.nodes = module.graphs().map(|(_, graph)| graph.node_count()).sum();
         Ok(())

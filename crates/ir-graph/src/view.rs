@@ -226,8 +226,8 @@ impl Graph {
     /// The two operands of a binary operation, comparison or division.
     #[inline]
     pub fn pair(&self, node: NodeId) -> [NodeId; 2] {
-        let operands = self.operands(node);
-        [operands[0], operands[1]]
+        let inputs = self.inputs(node);
+        [inputs[inputs.len() - 2], inputs[inputs.len() - 1]]
     }
 
     /// What `edge` is to its user.

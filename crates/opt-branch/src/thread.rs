@@ -13,7 +13,8 @@ const MAX_PREDECESSORS: usize = 16;
 /// Copies a test of a phi into each path to the phi's merge, if that decides it on some. Reports `jumps threaded`.
 pub fn thread_jumps(graph: &mut Graph, report: &mut Report) {
     for _ in 0..MAX_ROUNDS {
-        let branches: Vec<NodeId> = graph.nodes().filter(|&node| Test::of(graph, node).is_some()).collect();
+        let tests = graph.nodes().filter(|&node| matches!(graph.op(node), Op::Branch(_)));
+        let branches: Vec<NodeId> = tests.filter(|&branch| Test::of(graph, branch).is_some()).collect();
         if branches.is_empty() || !thread_round(graph, &branches, report) {
             return;
         }

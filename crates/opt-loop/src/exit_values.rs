@@ -1,6 +1,6 @@
 //! What a loop's counters are when it ends, computed from its count.
 
-use shoal_ir_graph::analysis::{Counted, Loop, Nest, Progression, Trips};
+use shoal_ir_graph::analysis::{Exit, Loop, Nest, Progression, Trips};
 use shoal_ir_graph::hash::HashSet;
 use shoal_ir_graph::stamp::Stamps;
 use shoal_ir_graph::{Emit, Graph, NodeId, Op, Report, Type, Use};
@@ -16,15 +16,15 @@ pub fn replace_exit_values(graph: &mut Graph, report: &mut Report) {
     let (mut replaced, mut idle) = (0, Vec::new());
     // Inner loops first: their exit values may make counters of the outer ones' phis.
     for shape in nest.all() {
-        // A step that is not constant would take a division.
-        let counts: Vec<Counted> =
-            shape.counts(graph).filter(|counted| counted.value.step().terms().is_empty()).collect();
-        for counted in counts {
-            let uses = uses_after_exit(graph, &shape, &counted);
+        for exit in shape.endings(graph).collect::<Vec<Exit>>() {
+            let uses = uses_after_exit(graph, &shape, exit);
             if uses.is_empty() && !is_idle(graph, &shape) {
                 continue;
             }
-            let Some(trips) = counted.emit(&mut graph.at(counted.exit.branch)) else { continue };
+            // A step that is not constant would take a division.
+            let counted = shape.counted_at(graph, exit).filter(|counted| counted.value.step().as_constant().is_some());
+            let Some(counted) = counted else { continue };
+            let Some(trips) = counted.emit(&mut graph.at(exit.branch)) else { continue };
             let stamps = stamps.get_or_insert_with(|| Stamps::new(graph));
             let ends = trips.conditions().iter().all(|&condition| stamps.get(graph, condition).truth() == Some(true));
             if ends || counted.cannot_skip_its_limit() {
@@ -33,7 +33,7 @@ pub fn replace_exit_values(graph: &mut Graph, report: &mut Report) {
             }
             if ends && is_idle(graph, &shape) {
                 report.remark(graph, shape.header(), || "the loop ends, and nothing needs what it computes".into());
-                idle.push(counted.exit);
+                idle.push(exit);
             }
         }
     }
@@ -58,11 +58,11 @@ fn replace(graph: &mut Graph, report: &mut Report, trips: &Trips, edge: Use, val
     graph.set_input(edge.user, edge.index, new);
 }
 
-/// The uses of the loop's integer progressions that matter only once it has ended by its count.
-fn uses_after_exit(graph: &Graph, shape: &Loop<'_>, counted: &Counted) -> Vec<(Use, Progression)> {
+/// The uses of the loop's integer progressions that matter only once it has ended by `exit`.
+fn uses_after_exit(graph: &Graph, shape: &Loop<'_>, exit: Exit) -> Vec<(Use, Progression)> {
     let as_progression =
         |node| shape.progression(graph, node).filter(|value| graph.ty(node).is_int() && value.is_unconditional());
-    let mut search = Search { graph, shape, leave: counted.exit.leave, budget: BUDGET };
+    let mut search = Search { graph, shape, leave: exit.leave, budget: BUDGET };
     let mut pending: Vec<NodeId> =
         graph.phis(shape.header()).filter(|&phi| shape.counter(graph, phi).is_some()).collect();
     let (mut seen, mut found) = (pending.clone(), Vec::new());

@@ -1,5 +1,7 @@
 //! Peeling: running a loop's first trips apart from it.
 
+use std::cell::LazyCell;
+
 use shoal_ir_graph::analysis::{Aliases, Exit, Location, Loop, Overlap};
 use shoal_ir_graph::{Graph, NodeId, Report, Role, Symbols};
 
@@ -37,7 +39,7 @@ fn trips_to_peel(graph: &Graph, shape: &Loop<'_>) -> Option<usize> {
             return None;
         }
     }
-    let values = values(graph, shape, MAX_SIZE)?;
+    let known_values = LazyCell::new(|| values(graph, shape, MAX_SIZE));
     let every_trip = || shape.control().filter(|&control| shape.always_runs(control));
     let guards =
         || every_trip().flat_map(|control| graph.uses(control)).filter(|&edge| graph.role(edge) == Role::Guard);
@@ -47,8 +49,8 @@ fn trips_to_peel(graph: &Graph, shape: &Loop<'_>) -> Option<usize> {
     let tests_invariant = exits.any(|exit| !shape.varies(graph, graph.tested(exit.branch)));
     let gains = tests_invariant
         || guards().any(|edge| is_held_back(graph, shape, edge.user))
-        || every_trip().any(|control| feeds_next_trip(graph, shape, control, &values));
-    gains.then_some(1)
+        || every_trip().any(|control| feeds_next_trip(graph, shape, control, || known_values.as_deref()));
+    (gains && known_values.is_some()).then_some(1)
 }
 
 /// Whether only its guard keeps `node` in the loop.
@@ -69,11 +71,18 @@ fn stays_in_register(graph: &Graph, shape: &Loop<'_>, load: NodeId, location: &L
 }
 
 /// Whether `control` stores an element that one of `values` loads in the next trip.
-fn feeds_next_trip(graph: &Graph, shape: &Loop<'_>, control: NodeId, values: &[NodeId]) -> bool {
-    let Some(stored) = Location::of(graph, control) else { return false };
+fn feeds_next_trip<'a>(
+    graph: &Graph,
+    shape: &Loop<'_>,
+    control: NodeId,
+    values: impl Fn() -> Option<&'a [NodeId]>,
+) -> bool {
+    let Some(stored) = Location::of(graph, control).filter(|stored| stored.offset().as_constant().is_none()) else {
+        return false;
+    };
     let latch = usize::from(shape.entry() == 0);
     let is_of_class =
         |load: &&NodeId| graph.as_load(**load).is_some_and(|load| load.place.access.class() == stored.class());
-    let mut reads = values.iter().filter(is_of_class).filter_map(|&load| Location::of(graph, load));
+    let mut reads = values().into_iter().flatten().filter(is_of_class).filter_map(|&load| Location::of(graph, load));
     reads.any(|read| read != stored && read.on_way_in(graph, shape.header(), latch) == Some(stored))
 }

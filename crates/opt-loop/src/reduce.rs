@@ -20,8 +20,8 @@ pub fn reduce_loops(graph: &mut Graph, report: &mut Report) {
 /// own, and reorders long sums. It hides indexes from the analyses of checks and memory, so run it late.
 /// Reports `strength reductions`.
 pub fn reduce_loops_for(graph: &mut Graph, target: &Target, report: &mut Report) {
-    let Some(nest) = Nest::of(graph) else { return };
     let candidates: Vec<NodeId> = graph.nodes().filter(|&node| is_candidate(graph, node)).collect();
+    let Some(nest) = candidates.first().and_then(|_| Nest::of(graph)) else { return };
     let mut reducers: HashMap<NodeId, Reducer<'_>> =
         nest.innermost().map(|shape| (shape.header(), Reducer { shape, target, made: Vec::new() })).collect();
     let mut reduced = 0;
@@ -49,7 +49,8 @@ fn is_candidate(graph: &Graph, node: NodeId) -> bool {
             let [a, b] = graph.pair(node);
             graph.as_const(b).is_none() && (graph.op(a) == Op::Phi || graph.op(b) == Op::Phi)
         }
-        _ => is_long_sum(graph, node) && !is_index_only(graph, node),
+        Op::Binary(_) => is_long_sum(graph, node) && !is_index_only(graph, node),
+        _ => false,
     }
 }
 

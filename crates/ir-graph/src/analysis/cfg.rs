@@ -40,7 +40,7 @@ impl Cfg {
         let flow = Flow::new(graph);
         let heads = flow.reverse_postorder(graph);
         let mut places = vec![(NONE, 0); graph.id_bound()];
-        let mut chains = Lists::with_capacity(heads.len(), 2 * heads.len());
+        let mut chains = Lists::with_capacity(heads.len(), 2 * heads.len() + graph.node_count() / 4);
         for (block, &head) in heads.iter().enumerate() {
             chains.push(flow.chain(graph, head).enumerate().map(|(rank, node)| {
                 places[node.index()] = (block as u32, rank as u32);
@@ -186,7 +186,8 @@ struct Flow {
 
 impl Flow {
     fn new(graph: &Graph) -> Self {
-        let mut flow = Self { next: vec![Graph::START; graph.id_bound()], arms: Vec::new() };
+        let mut flow =
+            Self { next: vec![Graph::START; graph.id_bound()], arms: Vec::with_capacity(graph.id_bound() / 4) };
         for node in graph.nodes() {
             let op = graph.op(node);
             match op {
@@ -227,7 +228,8 @@ impl Flow {
         let mut seen = vec![false; graph.id_bound()];
         seen[Graph::START.index()] = true;
         let mut order = Vec::with_capacity(2 * self.arms.len() + 1);
-        let mut path = vec![(Graph::START, exits(Graph::START))];
+        let mut path = Vec::with_capacity(order.capacity());
+        path.push((Graph::START, exits(Graph::START)));
         while let Some((head, unvisited)) = path.last_mut() {
             // The last arm is searched first, so that the first comes first in the result.
             match unvisited.split_off_last() {

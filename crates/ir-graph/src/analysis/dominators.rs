@@ -108,7 +108,8 @@ fn immediate_dominators<'a>(count: usize, successors: &dyn Fn(BlockId) -> &'a [B
     let mut numbers = vec![u32::MAX; count];
     let (mut blocks, mut parents) = (Vec::with_capacity(count), Vec::with_capacity(count));
     let mut edges = Vec::with_capacity(2 * count);
-    let mut pending = vec![(BlockId::new(0), 0)];
+    let mut pending = Vec::with_capacity(count);
+    pending.push((BlockId::new(0), 0));
     while let Some((block, from)) = pending.pop() {
         if numbers[block.index()] == u32::MAX {
             let number = blocks.len() as u32;

@@ -74,6 +74,13 @@ impl Frequencies {
     /// Shares the frequency of `block` among its successors.
     fn spread(&mut self, graph: &Graph, cfg: &Cfg, block: BlockId) {
         let (loops, here, successors) = (&self.loops, self.estimates[block.index()], cfg.successors(block));
+        if let &[next] = successors {
+            if next > block {
+                self.estimates[next.index()].frequency += here.frequency;
+                self.estimates[next.index()].is_cold &= here.is_cold;
+            }
+            return;
+        }
         let home = loops.innermost(block);
         let leaves_loop = |next: BlockId| home.is_some_and(|id| !loops.contains(id, next));
         let stays_level = || successors.iter().all(|&next| loops.innermost(next) == home);
@@ -101,6 +108,7 @@ impl Frequencies {
 
 impl Cfg {
     /// Whether the edge from `block` to `next` goes against a hint, or is the step into code that must trap.
+    #[inline]
     pub(super) fn is_unlikely(&self, graph: &Graph, block: BlockId, next: BlockId) -> bool {
         let is_hinted_against = match (graph.op(self.tail(block)), self.successors(block)) {
             (Op::Branch(Hint::Likely), &[_, arm]) | (Op::Branch(Hint::Unlikely), &[arm, _]) => arm == next,

@@ -18,7 +18,7 @@ impl Frontiers {
     pub fn new(cfg: &Cfg) -> Self {
         let dominators = cfg.dominators();
         let mut last_merge = vec![None; cfg.block_count()];
-        let mut pairs = Vec::new();
+        let mut pairs = Vec::with_capacity(2 * cfg.block_count());
         for merge in cfg.blocks().filter(|&block| cfg.predecessors(block).len() > 1) {
             for &predecessor in cfg.predecessors(merge) {
                 let above = std::iter::successors(Some(predecessor), |&block| dominators.parent(block));

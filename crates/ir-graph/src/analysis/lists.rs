@@ -31,6 +31,7 @@ impl<T: Copy> Lists<T> {
         Self { bounds, items }
     }
 
+    #[inline]
     pub(super) fn push(&mut self, list: impl IntoIterator<Item = T>) {
         self.items.extend(list);
         self.bounds.push(self.items.len() as u32);

@@ -42,7 +42,7 @@ fn candidates(graph: &Graph, cfg: &Cfg, aliases: &Aliases<'_>) -> Vec<NodeId> {
 
     let mut spans = Vec::new();
     for block in cfg.blocks() {
-        for &store in cfg.chain(block) {
+        for &store in cfg.chain(block).iter().filter(|&&node| matches!(graph.op(node), Op::Store(_))) {
             let Some(location) = Location::of(graph, store) else { continue };
             let (base, start) = (location.base(), location.offset().offset());
             let mut family = MixedHasher::default();

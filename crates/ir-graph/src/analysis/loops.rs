@@ -1,8 +1,9 @@
 //! The tree of natural loops.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Dominators;
+use super::lists::Lists;
 use crate::{BlockId, LoopId};
 
 /// The natural loops of a control-flow graph. A cycle with several entries is no loop, though it may lie in one.
@@ -14,6 +15,7 @@ struct Tree {
     loops: Vec<Loop>,
     innermost: Vec<Option<LoopId>>,
     irreducible: bool,
+    own_blocks: OnceLock<Lists<BlockId>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +30,8 @@ struct Loop {
 impl Tree {
     fn new<'a>(dominators: &Dominators, predecessors: impl Fn(BlockId) -> &'a [BlockId]) -> Self {
         let count = dominators.block_count();
-        let mut found = Self { loops: Vec::new(), innermost: vec![None; count], irreducible: false };
+        let mut found =
+            Self { loops: Vec::new(), innermost: vec![None; count], irreducible: false, own_blocks: OnceLock::new() };
         // A union-find from each loop to the outermost one yet found around it.
         let mut outermost: Vec<LoopId> = Vec::new();
         let mut pending = Vec::new();
@@ -130,6 +133,18 @@ impl Loops {
         let Loop { preorder, subtree_size, .. } = self.0.loops[id.index()];
         self.innermost(block)
             .is_some_and(|inner| self.0.loops[inner.index()].preorder.wrapping_sub(preorder) < subtree_size)
+    }
+
+    /// The blocks that are in the loop and in no inner one, in order.
+    pub(super) fn own_blocks(&self, id: LoopId) -> &[BlockId] {
+        let group = || {
+            let mut homes = Vec::with_capacity(self.0.innermost.len());
+            for (block, home) in self.0.innermost.iter().enumerate() {
+                homes.extend(home.map(|home| (home.index() as u32, BlockId::new(block))));
+            }
+            Lists::grouped(self.0.loops.len(), &homes)
+        };
+        &self.0.own_blocks.get_or_init(group)[id.index()]
     }
 
     /// Whether some cycle has several entries.

@@ -1,6 +1,5 @@
 //! The shape of each loop: its way in, its ways out, and what varies in it.
 
-use super::lists::Lists;
 use super::points::Points;
 use super::{Cfg, Loops};
 use crate::{BlockId, Graph, LoopId, NodeId, Op};
@@ -13,8 +12,6 @@ pub struct Nest {
     cfg: Cfg,
     loops: Loops,
     points: Points,
-    /// For each loop, the blocks that are in it and in no inner loop.
-    own_blocks: Lists<BlockId>,
 }
 
 /// A loop with one way in. Ask it for [counters](Self::counter), [progressions](Self::progression) and its
@@ -43,15 +40,12 @@ pub struct Exit {
 }
 
 impl Nest {
-    /// The analysis, if the graph has a loop. Takes O(blocks) once the graph has its [`Cfg`].
+    /// The analysis, if the graph has a loop. It finds out most things only when asked.
     pub fn of(graph: &Graph) -> Option<Self> {
         let cfg = Cfg::new(graph);
         let loops = cfg.loops();
         loops.all().next()?;
-        let homes: Vec<(u32, BlockId)> =
-            cfg.blocks().filter_map(|block| Some((loops.innermost(block)?.index() as u32, block))).collect();
-        let own_blocks = Lists::grouped(loops.all().len(), &homes);
-        Some(Self { points: Points::new(graph, &cfg), own_blocks, cfg, loops })
+        Some(Self { points: Points::new(graph, &cfg), cfg, loops })
     }
 
     /// The blocks.
@@ -80,6 +74,7 @@ impl Nest {
     }
 
     /// The first control node after which all that `node` needs is there, in amortized O(1).
+    #[inline]
     pub fn earliest(&self, graph: &Graph, node: NodeId) -> NodeId {
         self.points.earliest(graph, node)
     }
@@ -98,6 +93,7 @@ impl<'a> Loop<'a> {
     }
 
     /// The region through which it is entered.
+    #[inline]
     pub fn header(&self) -> NodeId {
         self.nest.cfg.head(self.nest.loops.header(self.id))
     }
@@ -109,7 +105,7 @@ impl<'a> Loop<'a> {
 
     /// Its blocks, but for those of inner loops, in order. The first is the header's.
     pub fn blocks(&self) -> &'a [BlockId] {
-        &self.nest.own_blocks[self.id.index()]
+        self.nest.loops.own_blocks(self.id)
     }
 
     /// The control nodes of [`Self::blocks`], in order.
@@ -124,6 +120,7 @@ impl<'a> Loop<'a> {
     }
 
     /// Whether it holds a control node, at any depth.
+    #[inline]
     pub fn contains(&self, control: NodeId) -> bool {
         self.nest.loops.contains(self.id, self.nest.cfg.block_of(control))
     }

@@ -8,11 +8,11 @@ use crate::{Graph, NodeId, NodeMap, Op};
 ///
 /// Control nodes come in the order of `cfg`, and a value comes just before the first node that needs it.
 pub fn inputs_first(graph: &Graph, cfg: &Cfg) -> Vec<NodeId> {
-    let mut walk = Walk { graph, seen: NodeMap::new(graph, false), order: Vec::new(), path: Vec::new() };
-    walk.order.reserve(graph.node_count());
+    let (order, path) = (Vec::with_capacity(graph.node_count()), Vec::with_capacity(32));
+    let mut walk = Walk { graph, seen: NodeMap::new(graph, false), order, path };
     // Gathered once, since a region may have many predecessors and many other users.
-    let mut phis = Lists::with_capacity(cfg.block_count(), 0);
-    let mut found = Vec::new();
+    let mut phis = Lists::with_capacity(cfg.block_count(), cfg.block_count());
+    let mut found = Vec::with_capacity(16);
     for head in cfg.blocks().map(|block| cfg.head(block)) {
         if let Op::Region = graph.op(head) {
             found.extend(graph.phis(head));

@@ -20,30 +20,44 @@ impl Points {
     }
 
     /// Takes amortized O(1).
-    pub(super) fn earliest(&self, graph: &Graph, root: NodeId) -> NodeId {
+    #[inline]
+    pub(super) fn earliest(&self, graph: &Graph, node: NodeId) -> NodeId {
+        self.pinned(graph, node).unwrap_or_else(|| self.search(graph, node))
+    }
+
+    fn search(&self, graph: &Graph, root: NodeId) -> NodeId {
         let mut found = self.found.borrow_mut();
-        let mut path: SmallVec<[NodeId; 16]> = SmallVec::new();
-        let mut node = root;
+        if let Some(point) = found[root] {
+            return point;
+        }
+        // Each node that waits for an input, with its later inputs and the last point of its earlier ones.
+        let mut path: SmallVec<[(NodeId, &[NodeId], NodeId); 8]> = SmallVec::new();
+        let (mut node, mut unseen, mut latest) = (root, graph.inputs(root), Graph::START);
         loop {
-            let known = |node: &NodeId| self.known(graph, &found, *node);
-            if let Some(point) = known(&node) {
-                let Some(user) = path.pop() else { return point };
-                node = user;
-            } else if let Some(&input) = graph.inputs(node).iter().find(|input| known(input).is_none()) {
-                path.push(std::mem::replace(&mut node, input));
-            } else {
-                let latest = graph.inputs(node).iter().filter_map(known).reduce(|a, b| self.cfg.later(a, b));
-                found[node] = latest;
+            let Some(&input) = unseen.split_off_first() else {
+                found[node] = Some(latest);
+                let Some((user, rest, earlier)) = path.pop() else { return latest };
+                (node, unseen, latest) = (user, rest, self.cfg.later(earlier, latest));
+                continue;
+            };
+            match self.pinned(graph, input).or_else(|| found[input]) {
+                Some(point) => latest = self.cfg.later(latest, point),
+                None => {
+                    path.push((node, unseen, latest));
+                    (node, unseen, latest) = (input, graph.inputs(input), Graph::START);
+                }
             }
         }
     }
 
-    #[inline]
-    fn known(&self, graph: &Graph, found: &NodeMap<Option<NodeId>>, node: NodeId) -> Option<NodeId> {
+    /// The point of a node that does not float.
+    #[inline(always)]
+    fn pinned(&self, graph: &Graph, node: NodeId) -> Option<NodeId> {
         let control = match graph.op(node) {
+            op if op.is_arithmetic() => return None,
             // Its guard and state are gone, so only its place tells when it may run.
             op if op.is_guarded() && graph.stage() == Stage::Fixed => graph.block_head(node).unwrap_or(Graph::START),
-            op if op.may_reorder() => return found[node],
+            op if op.is_guarded() => return None,
             Op::Phi => graph.region_of(node),
             Op::Result => graph.effect_of(node),
             _ => node,

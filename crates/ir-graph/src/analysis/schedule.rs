@@ -23,10 +23,7 @@ impl Schedule {
         let cfg = Cfg::new(graph);
         let placed = match graph.stage() {
             Stage::Floating => place_plainly(graph, &cfg),
-            _ => {
-                let block = |node: NodeId| graph.block_head(node).filter(|&head| cfg.contains(head));
-                graph.placed().filter_map(|node| Some((cfg.block_of(block(node)?).index() as u32, node))).collect()
-            }
+            _ => places(graph, &cfg),
         };
         let mut blocks = NodeMap::new(graph, None);
         placed.iter().for_each(|&(block, node)| blocks[node] = Some(BlockId::new(block as usize)));
@@ -50,6 +47,17 @@ impl Schedule {
     pub fn block_of(&self, node: NodeId) -> Option<BlockId> {
         self.blocks[node]
     }
+}
+
+/// The `(block, node)` pairs of a scheduled graph, in order.
+fn places(graph: &Graph, cfg: &Cfg) -> Vec<(u32, NodeId)> {
+    let mut placed = Vec::with_capacity(graph.node_count());
+    for node in graph.placed() {
+        if let Some(head) = graph.block_head(node).filter(|&head| cfg.contains(head)) {
+            placed.push((cfg.block_of(head).index() as u32, node));
+        }
+    }
+    placed
 }
 
 /// Returns `(block, node)` pairs, in order within each block.

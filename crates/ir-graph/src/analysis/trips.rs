@@ -33,9 +33,14 @@ pub struct Counted {
 impl<'a> Loop<'a> {
     /// The exits that count, in order. One that must trap is a check, and no count.
     pub fn counts<'g>(&self, graph: &'g Graph) -> impl Iterator<Item = Counted> + use<'a, 'g> {
-        let (this, cfg) = (*self, self.nest().cfg());
-        let exits = self.exits(graph).filter(|exit| !cfg.must_trap(cfg.block_of(exit.leave))).take(MAX_EXITS);
-        exits.filter_map(move |exit| this.counted_at(graph, exit))
+        let this = *self;
+        self.endings(graph).filter_map(move |exit| this.counted_at(graph, exit))
+    }
+
+    /// The exits that may count: the first few that need not end in a trap.
+    pub fn endings<'g>(&self, graph: &'g Graph) -> impl Iterator<Item = Exit> + use<'a, 'g> {
+        let cfg = self.nest().cfg();
+        self.exits(graph).filter(|exit| !cfg.must_trap(cfg.block_of(exit.leave))).take(MAX_EXITS)
     }
 
     /// The count that is likeliest to end the loop.
@@ -43,7 +48,8 @@ impl<'a> Loop<'a> {
         self.counts(graph).min_by_key(|counted| counted.exit.is_unlikely)
     }
 
-    fn counted_at(&self, graph: &Graph, exit: Exit) -> Option<Counted> {
+    /// `exit` as a count, if it is one.
+    pub fn counted_at(&self, graph: &Graph, exit: Exit) -> Option<Counted> {
         let Comparison { cond, left, right } = graph.comparison_in(exit.stay)?;
         let (value, limit, is_left) = self.varying_and_bound(graph, left, right).filter(|_| cond != Cond::Eq)?;
         let value = self.progression(graph, value)?;

@@ -123,7 +123,7 @@ fn loaded_classes(graph: &Graph) -> HashMap<AliasClass, u32> {
 fn list_writes(graph: &Graph, cfg: &Cfg, symbols: &Symbols, classes: &HashMap<AliasClass, u32>) -> Vec<(u32, NodeId)> {
     let list_of = |class: &AliasClass| if *class == AliasClass::ANY { Some(WILD) } else { classes.get(class).copied() };
     let loads_any = classes.get(&AliasClass::ANY).copied();
-    let mut writes = Vec::new();
+    let mut writes = Vec::with_capacity(graph.node_count() / 4);
     for &node in cfg.blocks().flat_map(|block| cfg.chain(block)) {
         let written: &[AliasClass] = match graph.op(node) {
             Op::Store(access) => &[access.class()],

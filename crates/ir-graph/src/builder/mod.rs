@@ -248,8 +248,10 @@ impl<'m> Builder<'m> {
 
     /// The type of `value`.
     #[track_caller]
+    #[inline]
     pub fn type_of(&self, value: Value) -> Type {
-        self.graph.ty(self.resolve(value))
+        // Whatever has replaced its node has the same type.
+        self.graph.ty(if self.owns(value.1, "value") { value.0 } else { Graph::START })
     }
 
     /// The bits of `value`, if it is known to be constant.
@@ -260,6 +262,7 @@ impl<'m> Builder<'m> {
 
     /// The node that stands for `value` now.
     #[track_caller]
+    #[inline]
     fn resolve(&self, value: Value) -> NodeId {
         if self.owns(value.1, "value") { self.ssa.resolve(value.0) } else { Graph::START }
     }
@@ -304,11 +307,18 @@ impl<'m> Builder<'m> {
     /// Whether this builder made the `thing` that has this owner. It is a mistake if not.
     #[inline]
     #[track_caller]
+    #[inline]
     fn owns(&self, owner: Owner, thing: &str) -> bool {
         if owner != self.owner {
-            self.fail(format!("the {thing} belongs to another builder"));
+            self.disown(thing);
         }
         owner == self.owner
+    }
+
+    #[cold]
+    #[track_caller]
+    fn disown(&self, thing: &str) {
+        self.fail(format!("the {thing} belongs to another builder"));
     }
 
     #[cold]

@@ -186,7 +186,7 @@ impl Graph {
         def
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_edit(&mut self, edge: u32, def: NodeId) {
         self.revision += 1;
         if self.ty(def) == Type::Control && self.ty(self.links[edge as usize].user) == Type::Control {

@@ -138,6 +138,7 @@ impl Graph {
     }
 
     /// A number that grows with every edit to an edge, an operation or the stage. Compacting leaves it alone.
+    #[inline]
     pub fn revision(&self) -> u64 {
         self.revision
     }
@@ -242,11 +243,13 @@ impl Graph {
     }
 
     /// How much of the order is settled.
+    #[inline]
     pub fn stage(&self) -> Stage {
         self.stage
     }
 
     /// The first node of the block of `node`, once the graph is scheduled. Leaves have none.
+    #[inline]
     pub fn block_head(&self, node: NodeId) -> Option<NodeId> {
         self.block_heads.get(node.index()).copied().filter(|&head| head != Self::ANYWHERE && !self.is_removed(node))
     }

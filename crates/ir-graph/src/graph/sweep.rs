@@ -42,7 +42,8 @@ impl Graph {
 
     /// The control nodes that the start reaches, each after its dominators.
     fn reachable_control(&self, reached: &mut NodeMap<bool>) -> Vec<NodeId> {
-        let mut order = vec![Self::START];
+        let mut order = Vec::with_capacity(self.node_count());
+        order.push(Self::START);
         reached[Self::START] = true;
         let mut done = 0;
         while let Some(&node) = order.get(done) {

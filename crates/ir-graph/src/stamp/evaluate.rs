@@ -1,6 +1,6 @@
 //! The stamp of a node, from a bounded look at what it is computed from.
 
-use smallvec::SmallVec;
+use std::cell::RefCell;
 
 use super::{Stamp, transfer};
 use crate::{Graph, NodeId, NodeMap, Op};
@@ -10,7 +10,7 @@ const DEPTH: u32 = 3;
 /// The same for [`Stamps`], which meets each node once.
 const REMEMBERING_DEPTH: u32 = 6;
 /// A wider phi counts as unknown.
-const MAX_OPERANDS: usize = 5;
+const MAX_PHI_VALUES: usize = 5;
 
 /// What `node` can be wherever it runs, in O(1). It looks through a few operations, and through no phi.
 pub fn evaluate(graph: &Graph, node: NodeId) -> Stamp {
@@ -36,7 +36,7 @@ pub struct Stamps {
 impl Stamps {
     /// An empty table.
     pub fn new(graph: &Graph) -> Self {
-        Self { places: NodeMap::new(graph, 0), known: Vec::new() }
+        Self { places: NodeMap::new(graph, 0), known: Vec::with_capacity(graph.node_count() / 4) }
     }
 
     /// What `node` can be.
@@ -90,32 +90,35 @@ impl Knowledge for Stamps {
     }
 }
 
+#[inline]
 fn descend<K: Knowledge>(graph: &Graph, node: NodeId, depth: u32, knowledge: &mut K) -> Stamp {
-    if let Some(stamp) = knowledge.recall(node) {
-        return stamp;
+    match graph.op(node) {
+        Op::Const(bits) => Stamp::constant(graph.ty(node), bits),
+        _ => knowledge.recall(node).unwrap_or_else(|| compute(graph, node, depth, knowledge)),
     }
-    let (op, ty, inputs, operands) = (graph.op(node), graph.ty(node), graph.inputs(node), graph.operands(node));
-    if operands.is_empty() {
-        return transfer(graph, op, ty, inputs, |_| Stamp::full(ty));
-    }
-    let is_opaque = match op {
-        Op::Phi => !K::HOLDS_EVERYWHERE || operands.len() > MAX_OPERANDS,
-        Op::Load(_) => true,
-        _ => false,
+}
+
+fn compute<K: Knowledge>(graph: &Graph, node: NodeId, depth: u32, knowledge: &mut K) -> Stamp {
+    let (op, ty, inputs) = (graph.op(node), graph.ty(node), graph.inputs(node));
+    let stamp = match (op, graph.operands(node)) {
+        (_, []) => return transfer(graph, op, ty, inputs, |_| Stamp::full(ty)),
+        (Op::Load(_), _) => return Stamp::full(ty),
+        _ if depth == 0 => return Stamp::full(ty),
+        (Op::Phi, values) if !K::HOLDS_EVERYWHERE || values.len() > MAX_PHI_VALUES => return Stamp::full(ty),
+        (Op::Phi, values) => {
+            // A cycle that comes back here finds the full stamp.
+            knowledge.remember(node, Stamp::full(ty));
+            let mut union = Stamp::empty(ty);
+            for &value in values {
+                union = union.union(descend(graph, value, depth - 1, knowledge));
+            }
+            union
+        }
+        _ => {
+            let knowledge = RefCell::new(&mut *knowledge);
+            transfer(graph, op, ty, inputs, |input| descend(graph, input, depth - 1, &mut **knowledge.borrow_mut()))
+        }
     };
-    if is_opaque || depth == 0 {
-        return Stamp::full(ty);
-    }
-    // A cycle that comes back here finds the full stamp.
-    if op == Op::Phi {
-        knowledge.remember(node, Stamp::full(ty));
-    }
-    let mut stamps: SmallVec<[Stamp; MAX_OPERANDS]> = SmallVec::new();
-    for &operand in operands {
-        stamps.push(descend(graph, operand, depth - 1, knowledge));
-    }
-    let stamp_of = |input: NodeId| stamps[operands.iter().take_while(|&&operand| operand != input).count()];
-    let stamp = transfer(graph, op, ty, inputs, stamp_of);
     knowledge.remember(node, stamp);
     stamp
 }

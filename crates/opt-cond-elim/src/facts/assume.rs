@@ -1,5 +1,6 @@
 //! Learning from the outcome of a test.
 
+use shoal_ir_graph::BinaryOp::{And, Or, Sar, Shl, Shr, Xor};
 use shoal_ir_graph::{BinaryOp, Comparison, Cond, NodeId, Op, Stamp, Type, UnaryOp, stamp};
 
 use super::prove::BUDGET;
@@ -86,14 +87,11 @@ impl Facts<'_> {
                 self.narrow(a, left);
                 self.narrow(b, right);
             }
-            (Op::Binary(op @ (BinaryOp::And | BinaryOp::Or | BinaryOp::Xor)), &[a, b], _) => {
+            (Op::Binary(op @ (And | Or | Xor | Shl | Shr | Sar)), &[a, b], _) => {
                 self.learn(a, stamp::left_operand(op, stamp, self.stamp(b)), depth);
-                self.learn(b, stamp::left_operand(op, stamp, self.stamp(a)), depth);
-            }
-            (Op::Binary(op @ (BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Sar)), &[a, b], _)
-                if graph.as_const(b).is_some() =>
-            {
-                self.learn(a, stamp::left_operand(op, stamp, self.stamp(b)), depth);
+                if op.is_commutative() && graph.as_const(b).is_none() {
+                    self.learn(b, stamp::left_operand(op, stamp, self.stamp(a)), depth);
+                }
             }
             (Op::Unary(UnaryOp::Trunc), &[wide], _) => {
                 self.learn(wide, Stamp::with_bits(graph.ty(wide), stamp.known_zeros(), stamp.known_ones()), depth);

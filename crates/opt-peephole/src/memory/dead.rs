@@ -1,7 +1,7 @@
 //! Effects that nothing can observe.
 
 use shoal_ir_graph::analysis::{Location, unread_stores};
-use shoal_ir_graph::{Graph, NodeId, Report};
+use shoal_ir_graph::{Graph, NodeId, Op, Report};
 
 use super::{Content, Memory};
 
@@ -12,7 +12,10 @@ impl Memory<'_> {
         if let Some(writes) = self.writes.get() {
             writes.report(report);
         }
-        let control = || self.cfg.blocks().flat_map(|block| self.cfg.chain(block)).copied();
+        let mut effects = Vec::with_capacity(graph.node_count() / 4);
+        for block in self.cfg.blocks() {
+            effects.extend(self.cfg.chain(block)[1..].iter().filter(|&&node| graph.op(node).is_effect()));
+        }
         let mut changed = Vec::new();
         let mut remove = |graph: &mut Graph, effect: NodeId, why: &str| {
             report.count("dead effects", 1);
@@ -23,7 +26,8 @@ impl Memory<'_> {
         };
 
         // These go first, since a store may be unread only because one of them overwrites it.
-        let needless: Vec<NodeId> = control().filter(|&node| self.is_needless_store(graph, node)).collect();
+        let stores = effects.iter().copied().filter(|&effect| matches!(graph.op(effect), Op::Store(_)));
+        let needless: Vec<NodeId> = stores.filter(|&store| self.is_needless_store(graph, store)).collect();
         for store in needless {
             remove(graph, store, "the store writes what is already there");
         }
@@ -31,7 +35,7 @@ impl Memory<'_> {
             remove(graph, store, "nothing can read what the store writes");
         }
         // Backwards, so that an effect sees what the later ones left.
-        for effect in control().rev() {
+        for effect in effects.into_iter().rev() {
             let op = graph.op(effect);
             let is_unused = || graph.result(effect).is_none_or(|result| !graph.is_used(result));
             if op.is_effect() && self.symbols.may_remove(op) && is_unused() {
