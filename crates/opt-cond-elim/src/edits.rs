@@ -32,11 +32,10 @@ pub(crate) enum Rewrite {
     Guard(NodeId),
 }
 
-/// Returns whether the graph changed.
-pub(crate) fn apply(graph: &mut Graph, plan: Plan, report: &mut Report) -> bool {
+pub(crate) fn apply(graph: &mut Graph, plan: Plan, report: &mut Report) {
     report.count("stamps merged", plan.merged_stamps);
     if plan.rewrites.is_empty() && plan.branches.is_empty() && plan.switches.is_empty() {
-        return false;
+        return;
     }
     let mut rewritten = Vec::new();
     for &(node, rewrite) in &plan.rewrites {
@@ -58,7 +57,6 @@ pub(crate) fn apply(graph: &mut Graph, plan: Plan, report: &mut Report) -> bool 
         report.count("switch keys removed", switches::prune(graph, switch, key) as u64);
     }
     graph.sweep();
-    true
 }
 
 /// Adds to `rewritten` the nodes that now give their old value only on the path where the walk met them.

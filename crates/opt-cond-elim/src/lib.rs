@@ -51,7 +51,7 @@ pub use checks::{Check, remaining_checks};
 pub use fix_reads::fix_reads;
 
 use shoal_ir_graph::analysis::Schedule;
-use shoal_ir_graph::{Graph, Op, Report, TrapCause};
+use shoal_ir_graph::{Graph, NodeId, Op, Report, TrapCause};
 
 /// What [`eliminate_conditions_with`] may do.
 #[derive(Clone, Copy, Debug)]
@@ -80,11 +80,12 @@ pub fn eliminate_conditions_with(graph: &mut Graph, options: Options, report: &m
     if !graph.nodes().any(|node| matches!(graph.op(node), Op::Branch(_) | Op::Switch(_) | Op::Select)) {
         return;
     }
-    let range_checks =
-        |graph: &Graph| graph.nodes().filter(|&n| matches!(graph.op(n), Op::Trap(TrapCause::Index))).count();
-    let before = range_checks(graph);
-    let plan = walk::plan(graph, &Schedule::of(graph), options);
-    let changed = edits::apply(graph, plan, report);
-    report.count("range checks before", before as u64);
-    report.count("range checks after", if changed && before > 0 { range_checks(graph) } else { before } as u64);
+    let schedule = Schedule::of(graph);
+    let cfg = schedule.cfg();
+    let mut range_checks: Vec<NodeId> = cfg.blocks().map(|block| cfg.tail(block)).collect();
+    range_checks.retain(|&end| matches!(graph.op(end), Op::Trap(TrapCause::Index)));
+    let plan = walk::plan(graph, &schedule, options);
+    edits::apply(graph, plan, report);
+    report.count("range checks before", range_checks.len() as u64);
+    report.count("range checks after", range_checks.iter().filter(|&&trap| !graph.is_removed(trap)).count() as u64);
 }

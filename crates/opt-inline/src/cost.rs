@@ -45,14 +45,25 @@ pub(crate) enum Heat {
 impl Callee {
     /// `None` if the function is too large for any call.
     pub(crate) fn new(graph: &Graph) -> Option<Self> {
-        let size = (graph.node_count() <= 4 * LARGEST).then(|| size(graph)).filter(|&size| size <= LARGEST)?;
-        let returned = |exit| graph.returned(exit);
-        Some(Self {
-            size,
-            weight: size + PER_LOOP * likely_loops(graph),
-            returns_fresh_object: crate::returns(graph).filter_map(returned).any(|value| is_fresh_object(graph, value)),
-            calls_indirectly: graph.nodes().any(|node| matches!(graph.op(node), Op::CallIndirect { .. })),
-        })
+        if graph.node_count() > 4 * LARGEST {
+            return None;
+        }
+        let mut callee = Self { size: 0, weight: 0, returns_fresh_object: false, calls_indirectly: false };
+        for node in graph.nodes() {
+            callee.size += graph.instructions(node);
+            match graph.op(node) {
+                // A region with a newer predecessor most likely heads a loop. This saves finding the blocks.
+                Op::Region if graph.inputs(node).iter().any(|&end| end >= node) => callee.weight += PER_LOOP,
+                Op::Return => {
+                    callee.returns_fresh_object |=
+                        graph.returned(node).is_some_and(|value| is_fresh_object(graph, value))
+                }
+                Op::CallIndirect { .. } => callee.calls_indirectly = true,
+                _ => {}
+            }
+        }
+        callee.weight += callee.size;
+        (callee.size <= LARGEST).then_some(callee)
     }
 
     pub(crate) fn is_tiny(&self) -> bool {
@@ -74,13 +85,6 @@ impl Callee {
         };
         self.weight <= SMALL + for_heat + arguments.iter().map(bonus).sum::<usize>() + usize::from(fresh) * FRESH_OBJECT
     }
-}
-
-/// Counts the regions with a predecessor newer than themselves, which saves finding the blocks of every function.
-fn likely_loops(graph: &Graph) -> usize {
-    let is_header =
-        |&node: &NodeId| matches!(graph.op(node), Op::Region) && graph.inputs(node).iter().any(|&end| end >= node);
-    graph.nodes().filter(is_header).count()
 }
 
 /// Every cycle has an edge from a newer node to an older one, so a `false` is certain.

@@ -54,6 +54,10 @@ impl Writes {
         let mut spare = SPARE_MERGES + MERGES_PER_BLOCK * cfg.block_count();
         let (mut defs, mut blocks, mut coarse_blocks, mut steps) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for list in 0..writes.len() {
+            if writes[list].is_empty() {
+                self.versions.push([]);
+                continue;
+            }
             let own = MERGES_PER_WRITE * writes[list].len();
             let written_blocks = || writes[list].iter().map(|&write| cfg.block_of(write));
             defs.clear();

@@ -307,7 +307,6 @@ impl<'m> Builder<'m> {
     /// Whether this builder made the `thing` that has this owner. It is a mistake if not.
     #[inline]
     #[track_caller]
-    #[inline]
     fn owns(&self, owner: Owner, thing: &str) -> bool {
         if owner != self.owner {
             self.disown(thing);

@@ -6,6 +6,8 @@ use super::Flow;
 
 /// An object with more fields in use than this is better off in memory.
 const MAX_FIELDS: usize = 64;
+/// How many effects before a call are searched for the allocation of its argument.
+const NEARBY: usize = 16;
 
 /// Objects, and the phis through which they meet.
 pub(super) struct Web {
@@ -44,6 +46,18 @@ pub(super) fn is_object(graph: &Graph, node: NodeId) -> bool {
         Op::SlotAddr(_) => graph.is_used(node),
         _ => graph.allocation_of(node).is_some(),
     }
+}
+
+/// A quick test that spares most functions the analysis: whether a call takes `object` in the block that makes it, or
+/// anywhere if it is an array or a slot, which never move.
+pub(super) fn surely_stays(graph: &Graph, object: NodeId) -> bool {
+    let movable = graph.allocation_of(object).filter(|allocation| allocation.length.is_none());
+    let follows = |call: NodeId, allocation: NodeId| {
+        let before = |&effect: &NodeId| graph.op(effect).is_effect().then(|| graph.control(effect));
+        std::iter::successors(Some(call), before).take(NEARBY).any(|effect| effect == allocation)
+    };
+    let mut calls = graph.users(object).filter(|&user| graph.op(user).is_call());
+    calls.any(|call| movable.is_none_or(|allocation| follows(call, allocation.node)))
 }
 
 /// The value under any number of refinements.

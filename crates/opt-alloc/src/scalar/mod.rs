@@ -19,7 +19,8 @@ const MAX_ROUNDS: usize = 6;
 /// Objects that meet in phis are replaced too, if none changes after the meeting. An object that escapes on only some
 /// paths is allocated there. Run the peephole pass afterwards, to tidy up. A scheduled graph is left as it is.
 pub fn scalar_replace(graph: &mut Graph, report: &mut Report) {
-    if graph.stage() != Stage::Floating || !graph.nodes().any(|node| escape::is_object(graph, node)) {
+    let has_a_chance = |node: NodeId| escape::is_object(graph, node) && !escape::surely_stays(graph, node);
+    if graph.stage() != Stage::Floating || !graph.nodes().any(has_a_chance) {
         return;
     }
     // A dead value would count as a way to escape.
