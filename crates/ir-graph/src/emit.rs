@@ -4,11 +4,11 @@ use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 
-use crate::{BinaryOp, Cond, DivideOp, Graph, Hint, NodeId, Op, Place, Position, Stamp, Type, UnaryOp, fold};
+use crate::{BinaryOp, Cond, DivideOp, Graph, Hint, NodeId, Op, Place, Position, Stamp, Type, UnaryOp, fold, rules};
 
 /// Something that adds nodes to a floating graph, such as [`Graph::at`].
 ///
-/// Arithmetic on constants gives a constant, and a sum with zero or a product with zero or one adds nothing.
+/// Arithmetic on constants gives a constant, and the plainest identities, such as that of a sum with zero, add nothing.
 pub trait Emit {
     /// The graph that is added to.
     fn graph(&mut self) -> &mut Graph;
@@ -26,7 +26,7 @@ pub trait Emit {
         let graph = self.graph();
         match fold::node(graph, op, ty, inputs, |input| graph.as_const(input)) {
             Some(bits) => graph.constant(ty, bits),
-            None => self.share(op, ty, inputs),
+            None => rules::rewrite_early(self, op, ty, inputs).unwrap_or_else(|| self.share(op, ty, inputs)),
         }
     }
 
@@ -47,16 +47,8 @@ pub trait Emit {
 
     /// `left op right`.
     fn binary(&mut self, op: BinaryOp, left: NodeId, right: NodeId) -> NodeId {
-        use BinaryOp::{Add, Mul, PtrAdd, Sar, Shl, Shr, Sub};
-        let graph = self.graph();
-        match (op, graph.as_const(left), graph.as_const(right)) {
-            (Add | Sub | PtrAdd | Shl | Shr | Sar, _, Some(0)) | (Mul, _, Some(1)) | (Mul, Some(0), _) => left,
-            (Add, Some(0), _) | (Mul, Some(1), _) | (Mul, _, Some(0)) => right,
-            _ => {
-                let ty = graph.ty(left);
-                self.value(Op::Binary(op), ty, &[left, right])
-            }
-        }
+        let ty = self.graph().ty(left);
+        self.value(Op::Binary(op), ty, &[left, right])
     }
 
     /// `left op` a constant of its own type.
@@ -75,9 +67,6 @@ pub trait Emit {
 
     /// A division that may run anywhere.
     fn divide(&mut self, op: DivideOp, dividend: NodeId, divisor: NodeId) -> NodeId {
-        if !op.is_remainder() && self.graph().as_const(divisor) == Some(1) {
-            return dividend;
-        }
         let ty = self.graph().ty(dividend);
         self.value(Op::Divide(op), ty, &[Graph::ANYWHERE, dividend, divisor])
     }
@@ -96,9 +85,6 @@ pub trait Emit {
 
     /// `on_true` if `condition` is not zero, else `on_false`.
     fn select(&mut self, condition: NodeId, on_true: NodeId, on_false: NodeId) -> NodeId {
-        if let Some(bits) = self.graph().as_const(condition) {
-            return if bits != 0 { on_true } else { on_false };
-        }
         let ty = self.graph().ty(on_true);
         self.value(Op::Select, ty, &[condition, on_true, on_false])
     }

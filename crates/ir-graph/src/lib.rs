@@ -31,6 +31,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 #![forbid(unsafe_code)]
+// The macro that reads a table of rules takes a step for each token.
+#![recursion_limit = "1024"]
 
 pub mod analysis;
 mod builder;
@@ -44,6 +46,8 @@ mod id;
 mod module;
 mod op;
 mod report;
+#[doc(hidden)]
+pub mod rules;
 pub mod stamp;
 mod target;
 pub mod text;

@@ -312,7 +312,7 @@ named_enum! {
 impl BinaryOp {
     /// Whether the operands may change places.
     #[inline]
-    pub fn is_commutative(self) -> bool {
+    pub const fn is_commutative(self) -> bool {
         use BinaryOp::*;
         matches!(self, Add | Mul | MulHighSigned | MulHighUnsigned | And | Or | Xor | FAdd | FMul | FMin | FMax)
     }

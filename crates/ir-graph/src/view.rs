@@ -274,7 +274,7 @@ impl Graph {
     }
 
     /// What `node` touches, if it is a load or store.
-    #[inline]
+    #[inline(always)]
     pub fn as_place(&self, node: NodeId) -> Option<Place> {
         match self.op(node) {
             Op::Load(access) => Some(self.place(node, access, self.ty(node))),

@@ -14,6 +14,7 @@ const MAX_ROUNDS: usize = 12;
 
 pub(crate) fn run(graph: &mut Graph, symbols: &Symbols, report: &mut Report, seed: Option<u64>) {
     let mut agenda = inputs_first(graph, &Cfg::new(graph));
+    agenda.retain(|&node| has_rules(graph.op(node)));
     let mut cx = Rewriter::new(graph);
     let is_settled = (0..MAX_ROUNDS).any(|_| {
         if let Some(seed) = seed {
@@ -40,7 +41,7 @@ pub(crate) fn run(graph: &mut Graph, symbols: &Symbols, report: &mut Report, see
 fn round(cx: &mut Rewriter<'_>, symbols: &Symbols, agenda: &[NodeId], report: &mut Report) -> Vec<NodeId> {
     let cfg = Cfg::new(cx.graph);
     let (mut memory, mut divisions) = (Memory::new(&cfg, symbols), Divisions::default());
-    cx.drain(agenda, |cx, node| match cx.graph.op(node) {
+    cx.drain(agenda, report, |cx, node| match cx.graph.op(node) {
         Op::Load(_) => rules::simplify(cx, node).or_else(|| memory.simplify_load(cx, node)),
         Op::Divide(_) => rules::simplify(cx, node).or_else(|| divisions.share(cx, &cfg, node)),
         _ => rules::simplify(cx, node),
@@ -76,7 +77,9 @@ pub(crate) fn run_late_rules(graph: &mut Graph, target: &Target, report: &mut Re
     let nodes: Vec<NodeId> = graph.nodes().filter(|&node| rules::is_late_candidate(graph, node)).collect();
     if !nodes.is_empty() {
         let mut cx = Rewriter::new(graph);
-        cx.drain(&nodes, |cx, node| rules::simplify(cx, node).or_else(|| rules::simplify_late(cx, target, node)));
+        cx.drain(&nodes, report, |cx, node| {
+            rules::simplify(cx, node).or_else(|| rules::simplify_late(cx, target, node))
+        });
         cx.report(report);
     }
 }

@@ -44,7 +44,8 @@ use shoal_ir_graph::{Graph, Report, Symbols, Target};
 
 pub use constants::propagate_constants;
 
-/// Rewrites `graph` until no rule applies, within a fixed number of rounds. Reports `visits` and `rewrites`.
+/// Rewrites `graph` until no rule applies, within a fixed number of rounds. Reports `visits`, `rewrites`,
+/// and `rule NAME` for each rule that fired.
 pub fn peephole(graph: &mut Graph, symbols: &Symbols, report: &mut Report) {
     engine::run(graph, symbols, report, None);
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use shoal_ir_graph::analysis::Linear;
+use shoal_ir_graph::rules::Context;
 use shoal_ir_graph::stamp::Stamps;
 use shoal_ir_graph::{Emit, Graph, NodeId, NodeMap, Op, Place, Position, Report, Stamp, Type, ValueTable};
 
@@ -18,6 +19,8 @@ pub(crate) struct Rewriter<'g> {
     position: Position,
     /// Whether rules get to see nothing but the shape of the nodes near by.
     pub(crate) is_short_sighted: bool,
+    /// The counter of the rule that has just fired.
+    fired: Option<&'static str>,
     visits: u64,
     rewrites: u64,
 }
@@ -37,6 +40,7 @@ impl<'g> Rewriter<'g> {
             pending: NodeMap::new(graph, 0),
             position: Position::NONE,
             is_short_sighted: false,
+            fired: None,
             visits: 0,
             rewrites: 0,
             graph,
@@ -45,7 +49,12 @@ impl<'g> Rewriter<'g> {
 
     /// Offers `nodes`, and whatever their changes wake, to `rule`. It returns a replacement for the node, or the node
     /// itself if it changed it in place.
-    pub(crate) fn drain(&mut self, nodes: &[NodeId], mut rule: impl FnMut(&mut Self, NodeId) -> Option<NodeId>) {
+    pub(crate) fn drain(
+        &mut self,
+        nodes: &[NodeId],
+        report: &mut Report,
+        mut rule: impl FnMut(&mut Self, NodeId) -> Option<NodeId>,
+    ) {
         nodes.iter().for_each(|&node| self.pending[node] = self.pending[node].max(1));
         let mut nodes = nodes.iter().copied();
         while let Some(node) = self.woken.pop_front().or_else(|| nodes.next()) {
@@ -59,7 +68,12 @@ impl<'g> Rewriter<'g> {
             }
             self.visits += 1;
             self.position = self.graph.position(node);
-            match rule(self, node).or_else(|| self.twin(node)) {
+            let outcome = rule(self, node);
+            if let Some(counter) = outcome.and_then(|_| self.fired.take()) {
+                report.count(counter, 1);
+                report.remark(self.graph, node, || format!("rewritten by the {counter}"));
+            }
+            match outcome.or_else(|| self.twin(node)) {
                 Some(same) if same == node => {
                     self.rewrites += 1;
                     self.wake(node, PATTERN_DEPTH);
@@ -71,6 +85,11 @@ impl<'g> Rewriter<'g> {
                 None => {}
             }
         }
+    }
+
+    /// Says which rule is changing the node in hand, by the name of its counter.
+    pub(crate) fn credit(&mut self, counter: &'static str) {
+        self.fired = Some(counter);
     }
 
     pub(crate) fn report(&self, report: &mut Report) {
@@ -105,14 +124,6 @@ impl<'g> Rewriter<'g> {
         schedule(&mut self.woken, &mut self.pending, node, levels);
     }
 
-    /// What `node` can be, wherever it runs.
-    pub(crate) fn stamp(&mut self, node: NodeId) -> Stamp {
-        if self.is_short_sighted && !self.graph.op(node).is_leaf() {
-            return Stamp::full(self.graph.ty(node));
-        }
-        self.stamps.get(self.graph, node)
-    }
-
     /// `a - b`, if that is a constant.
     pub(crate) fn difference(&self, a: NodeId, b: NodeId) -> Option<i64> {
         let is_computed = |node: NodeId| matches!(self.graph.op(node), Op::Binary(_));
@@ -120,11 +131,6 @@ impl<'g> Rewriter<'g> {
             return None;
         }
         Linear::of(self.graph, a).minus(&Linear::of(self.graph, b))?.as_constant()
-    }
-
-    /// Whether `node` dies with its one reader.
-    pub(crate) fn is_used_once(&self, node: NodeId) -> bool {
-        !self.is_short_sighted && self.graph.sole_user(node).is_some()
     }
 
     pub(crate) fn as_const(&self, node: NodeId) -> Option<i64> {
@@ -175,6 +181,35 @@ impl Emit for Rewriter<'_> {
     }
 }
 
+impl Context for Rewriter<'_> {
+    fn stamp(&mut self, node: NodeId) -> Stamp {
+        if self.is_short_sighted && !self.graph.op(node).is_leaf() {
+            return Stamp::full(self.graph.ty(node));
+        }
+        self.stamps.get(self.graph, node)
+    }
+
+    fn is_used_once(&self, node: NodeId) -> bool {
+        !self.is_short_sighted && self.graph.sole_user(node).is_some()
+    }
+}
+
 pub(crate) fn has_rules(op: Op) -> bool {
     op.may_reorder() || matches!(op, Op::Phi | Op::Store(_) | Op::Branch(_))
+}
+
+#[test]
+fn no_pattern_is_deeper_than_a_change_wakes() {
+    use shoal_ir_graph::rules::{RULES, Term};
+    fn depth(term: &Term) -> u8 {
+        match *term {
+            Term::Named(_, pattern) => depth(pattern),
+            Term::Apply(_, operands) => 1 + operands.iter().map(depth).max().unwrap_or(0),
+            // A test counts as a constant does: its inputs are not looked at, so it changes only by being replaced.
+            _ => 0,
+        }
+    }
+    for rule in RULES {
+        assert!(depth(&rule.pattern) <= PATTERN_DEPTH, "{}", rule.name());
+    }
 }

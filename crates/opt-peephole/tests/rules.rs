@@ -126,3 +126,18 @@ proptest! {
         prop_assert_eq!(results(&module, f, ty, &arguments), expected);
     }
 }
+
+#[test]
+fn a_rule_is_counted_and_noted_by_its_name() {
+    let (mut module, f) = function(Type::I64, |b| {
+        let (x, eight) = (b.param(0), b.int(Type::I64, 8));
+        b.binary(BinaryOp::Mul, x, eight)
+    });
+    let (graph, symbols) = module.graph_mut(f).unwrap();
+    let product = graph.nodes().find(|&node| graph.as_binary(node, BinaryOp::Mul).is_some()).unwrap();
+    let mut report = Report::with_remarks();
+    peephole(graph, symbols, &mut report);
+    assert_eq!(report.counter("rule multiply_by_shifting"), 1);
+    let remarks: Vec<_> = report.remarks().iter().map(|remark| (remark.node, &remark.text[..])).collect();
+    assert_eq!(remarks, [(product, "rewritten by the rule multiply_by_shifting")]);
+}

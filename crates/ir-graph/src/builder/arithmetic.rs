@@ -1,7 +1,11 @@
 //! Constants, addresses and operations without effects.
 
+use std::panic::Location;
+
 use super::{Builder, Value};
-use crate::{BinaryOp, Cond, DataId, DivideOp, FloatCond, FuncId, NodeId, Op, Slot, Stamp, Type, UnaryOp, fold};
+use crate::{
+    BinaryOp, Cond, DataId, DivideOp, Emit, FloatCond, FuncId, Graph, NodeId, Op, Slot, Stamp, Type, UnaryOp, fold,
+};
 
 impl Builder<'_> {
     /// The parameter with this index.
@@ -82,10 +86,7 @@ impl Builder<'_> {
         if !op.accepts(from, ty) {
             return self.poison(format!("`{}` cannot take {from} to {ty}", op.name()));
         }
-        match self.unextended(operand) {
-            narrow if op == UnaryOp::Trunc && self.graph.ty(narrow) == ty => Value(narrow, self.owner),
-            _ => self.compute(Op::Unary(op), ty, &[operand]),
-        }
+        self.compute(Op::Unary(op), ty, &[operand])
     }
 
     /// An operation on two values.
@@ -99,12 +100,7 @@ impl Builder<'_> {
         if op.is_commutative() && self.graph.as_const(left).is_some() {
             (left, right) = (right, left);
         }
-        match (op, self.graph.as_const(right)) {
-            (BinaryOp::Add | BinaryOp::Sub | BinaryOp::PtrAdd, Some(0)) | (BinaryOp::Mul, Some(1)) => {
-                Value(left, self.owner)
-            }
-            _ => self.compute(Op::Binary(op), ty, &[left, right]),
-        }
+        self.compute(Op::Binary(op), ty, &[left, right])
     }
 
     /// Divides two integers, no earlier than here. To trap on a zero divisor, use [`Self::trap_unless`] first.
@@ -129,15 +125,7 @@ impl Builder<'_> {
         if matches!(cond, Cond::Eq | Cond::Ne) && self.graph.as_const(left).is_some() {
             (left, right) = (right, left);
         }
-        let tested = self.unextended(left);
-        match (cond, self.graph.as_const(right), self.graph.op(tested), self.graph.inputs(tested)) {
-            (Cond::Ne, Some(0), Op::Compare(_) | Op::FloatCompare(_), _) => Value(tested, self.owner),
-            (Cond::Eq, Some(0), Op::Compare(inner), &[a, b]) => {
-                let operands = if matches!(inner, Cond::Eq | Cond::Ne) { [a, b] } else { [b, a] };
-                self.compute(Op::Compare(inner.negate_swapped()), Type::I8, &operands)
-            }
-            _ => self.compute(Op::Compare(cond), Type::I8, &[left, right]),
-        }
+        self.compute(Op::Compare(cond), Type::I8, &[left, right])
     }
 
     /// Compares two floats, giving an `i8` 1 or 0.
@@ -167,10 +155,7 @@ impl Builder<'_> {
     pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
         let (condition, ty) = (self.truth(condition), self.type_of(if_true));
         let (a, b) = (self.resolve(if_true), self.typed(if_false, ty, "the second arm of a select"));
-        match self.as_const(condition) {
-            Some(bits) => Value(if bits != 0 { a } else { b }, self.owner),
-            None => self.compute(Op::Select, ty, &[self.resolve(condition), a, b]),
-        }
+        self.compute(Op::Select, ty, &[self.resolve(condition), a, b])
     }
 
     /// The same value, with the front end's promise that here it lies in `stamp`.
@@ -200,21 +185,34 @@ impl Builder<'_> {
         }
     }
 
-    fn unextended(&self, node: NodeId) -> NodeId {
-        match self.graph.op(node) {
-            Op::Unary(UnaryOp::Zext | UnaryOp::Sext) => self.graph.operand(node),
-            _ => node,
-        }
-    }
-
     #[track_caller]
     fn compute(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> Value {
-        Value(
-            match fold::node(&self.graph, op, ty, inputs, |input| self.graph.as_const(input)) {
-                Some(bits) => self.graph.constant(ty, bits),
-                None => self.share(op, ty, inputs),
-            },
-            self.owner,
-        )
+        let node = Call { builder: self, caller: Location::caller() }.value(op, ty, inputs);
+        Value(node, self.owner)
+    }
+}
+
+/// One call by the front end, which the verifier names for each node that it adds.
+struct Call<'a, 'm> {
+    builder: &'a mut Builder<'m>,
+    caller: &'static Location<'static>,
+}
+
+impl Emit for Call<'_, '_> {
+    fn graph(&mut self) -> &mut Graph {
+        &mut self.builder.graph
+    }
+
+    fn add(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
+        let node = self.builder.add(op, ty, inputs);
+        self.builder.graph.callers[node.index()] = Some(self.caller);
+        node
+    }
+
+    fn share(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
+        let Builder { graph, values, .. } = &mut *self.builder;
+        let fresh = NodeId::new(graph.id_bound());
+        let node = values.find_or_insert(graph, op, ty, inputs, fresh);
+        if node == fresh { self.add(op, ty, inputs) } else { node }
     }
 }

@@ -1,22 +1,12 @@
 //! Moving the constant parts of an address into its offset.
 
 use shoal_ir_graph::BinaryOp::{Add, PtrAdd, Shl};
-use shoal_ir_graph::{Access, Emit, NodeId, Role, Target, Type};
+use shoal_ir_graph::{Access, NodeId, Role, Target};
 
 use crate::rewriter::Rewriter;
 
 /// A sum with more uses than this is judged by these.
 const USES_SEEN: usize = 16;
-
-pub(super) fn pointer_sum(cx: &mut Rewriter<'_>, base: NodeId, bytes: NodeId) -> Option<NodeId> {
-    let bytes = cx.as_const(bytes)?;
-    if bytes == 0 {
-        return Some(base);
-    }
-    let (base, inner) = cx.graph.as_binary_const(base, PtrAdd)?;
-    let sum = cx.constant(Type::I64, inner.wrapping_add(bytes));
-    Some(cx.binary(PtrAdd, base, sum))
-}
 
 pub(super) fn fold_constants(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
     let old = cx.graph.as_place(node)?;

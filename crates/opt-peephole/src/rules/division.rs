@@ -1,56 +1,16 @@
-//! Division and remainder. Constant divisors follow Granlund and Montgomery (PLDI 1994).
+//! Division by constants, after Granlund and Montgomery (PLDI 1994).
 
-use shoal_ir_graph::BinaryOp::{Add, And, Mul, MulHighSigned, MulHighUnsigned, Sar, Shl, Shr, Sub};
-use shoal_ir_graph::DivideOp::{self, SignedDiv, SignedRem, UnsignedDiv, UnsignedRem};
-use shoal_ir_graph::{Emit, Graph, NodeId, Op, Type, UnaryOp};
+use shoal_ir_graph::BinaryOp::{Add, Mul, MulHighSigned, MulHighUnsigned, Sar, Shr, Sub};
+use shoal_ir_graph::rules::Context;
+use shoal_ir_graph::{DivideOp, Emit, Graph, NodeId, Type, UnaryOp};
 
 use crate::rewriter::Rewriter;
 
-pub(super) fn divide(cx: &mut Rewriter<'_>, node: NodeId, op: DivideOp) -> Option<NodeId> {
-    let (&[guard, x, divisor], ty) = (cx.graph.inputs(node), cx.graph.ty(node)) else { return None };
-    if op.is_signed() && cx.stamp(divisor).min() >= 0 && cx.stamp(x).min() >= 0 {
-        let unsigned = if op.is_remainder() { UnsignedRem } else { UnsignedDiv };
-        return Some(cx.value(Op::Divide(unsigned), ty, &[guard, x, divisor]));
-    }
-    let constant = cx.as_const(divisor)?;
-    let unsigned = ty.unsigned(constant);
-    match (op, constant) {
-        (SignedDiv | UnsignedDiv, 1) | (SignedRem | UnsignedRem, 0) => Some(x),
-        (SignedDiv | UnsignedDiv, 0) | (SignedRem, 1 | -1) => Some(cx.constant(ty, 0)),
-        (SignedDiv, -1) => Some(cx.negate(x)),
-        (UnsignedDiv, _) if unsigned.is_power_of_two() => Some(cx.binary_const(Shr, x, unsigned.ilog2().into())),
-        (UnsignedRem, _) if unsigned.is_power_of_two() => Some(cx.binary_const(And, x, constant.wrapping_sub(1))),
-        _ if guard != Graph::ANYWHERE && !op.is_signed() => Some(cx.divide(op, x, divisor)),
-        _ => None,
-    }
-}
-
-/// `a - a / b * b` is the remainder, for a zero `b` too.
-pub(super) fn remainder(cx: &mut Rewriter<'_>, a: NodeId, product: NodeId) -> Option<NodeId> {
-    if let Some((x, mask)) = cx.graph.as_binary_const(product, And).filter(|&(x, _)| x == a) {
-        return Some(cx.binary_const(And, x, !mask));
-    }
-    let ty = cx.graph.ty(a);
-    let is_factor = |quotient: NodeId, divisor: NodeId| match (
-        cx.graph.as_binary(product, Mul),
-        cx.graph.as_binary_const(product, Shl),
-    ) {
-        (Some(factors), _) => factors == [quotient, divisor] || factors == [divisor, quotient],
-        (_, Some((x, count @ 0..64))) => {
-            x == quotient && count < ty.bits().into() && cx.as_const(divisor) == Some(ty.wrap(1 << count))
-        }
-        _ => false,
-    };
-    let (op, inputs) = cx.graph.inputs(product).iter().find_map(|&quotient| {
-        let (Op::Divide(op), &[guard, x, divisor]) = (cx.graph.op(quotient), cx.graph.inputs(quotient)) else {
-            return None;
-        };
-        // A quotient that is needed anyway makes the product cheaper than a second division.
-        let is_worth_it = cx.is_used_once(quotient) && cx.is_used_once(product) || cx.as_const(divisor).is_some();
-        (x == a && !op.is_remainder() && is_worth_it && is_factor(quotient, divisor))
-            .then_some((op, [guard, x, divisor]))
-    })?;
-    Some(cx.value(Op::Divide(if op.is_signed() { SignedRem } else { UnsignedRem }), ty, &inputs))
+/// An unsigned division by a constant may run anywhere.
+pub(super) fn unguard(cx: &mut Rewriter<'_>, node: NodeId, op: DivideOp) -> Option<NodeId> {
+    let [x, divisor] = cx.graph.pair(node);
+    let may_float = !op.is_signed() && cx.as_const(divisor).is_some();
+    (may_float && cx.graph.guard(node) != Graph::ANYWHERE).then(|| cx.divide(op, x, divisor))
 }
 
 /// Division by a constant other than 0, 1 and -1, by multiplying and shifting.

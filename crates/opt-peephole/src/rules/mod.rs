@@ -1,64 +1,60 @@
-//! The rules, one file for each theme.
-//!
-//! Each makes the graph smaller, or moves it one way: constants to the right, operations to fewer bits. So they end.
+//! The rules. The algebraic ones are the proved table of [`shoal_ir_graph::rules`]; here are those that need code.
 
 mod address;
-mod arithmetic;
-mod bits;
 mod choice;
 mod compare;
 mod division;
-mod float;
 mod width;
 
-use shoal_ir_graph::{BinaryOp, Emit, Feature, Graph, NodeId, Op, Target, UnaryOp, fold};
+use shoal_ir_graph::rules::{self, Phase};
+use shoal_ir_graph::{BinaryOp, Emit, Feature, Graph, NodeId, Op, Target, fold};
 
 use crate::rewriter::Rewriter;
 
+/// Runs a rule that is code, and gives it the credit if it fires.
+macro_rules! named {
+    ($cx:ident, $name:literal, $rule:expr) => {
+        $rule.inspect(|_| $cx.credit(concat!("rule ", $name)))
+    };
+}
+
 /// A simpler node with the value of `node`, or `node` itself after a change in place.
 pub(crate) fn simplify(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
-    let (op, ty) = (cx.graph.op(node), cx.graph.ty(node));
-    if let Some(bits) = fold::node(cx.graph, op, ty, cx.graph.inputs(node), |input| cx.as_const(input)) {
-        return Some(cx.constant(ty, bits));
+    let op = cx.graph.op(node);
+    if let Some(bits) = fold::node(cx.graph, op, cx.graph.ty(node), cx.graph.inputs(node), |input| cx.as_const(input)) {
+        return named!(cx, "fold_constants", Some(cx.constant(cx.graph.ty(node), bits)));
     }
+    if rules::is_commutative(op) && order_operands(cx, node) {
+        return named!(cx, "order_operands", Some(node));
+    }
+    let table = |cx: &mut Rewriter<'_>| from_table(cx, Phase::Main, node);
     match op {
-        Op::Binary(op) if op.is_commutative() && order_operands(cx, node) => Some(node),
-        Op::Binary(op) => binary(cx, node, op),
-        Op::Unary(UnaryOp::Trunc) => width::truncation(cx, node),
-        Op::Unary(op @ (UnaryOp::Zext | UnaryOp::Sext)) => width::extension(cx, node, op),
-        Op::Unary(op) => float::unary(cx, node, op),
-        Op::Compare(cond) => compare::compare(cx, node, cond),
-        Op::Divide(op) => division::divide(cx, node, op),
-        Op::Select => choice::select(cx, node),
-        Op::Phi => choice::phi(cx, node).or_else(|| width::phi(cx, node)),
-        Op::Refine(stamp) => choice::refinement(cx, node, stamp),
-        Op::Branch(hint) => compare::branch(cx, node, hint),
-        Op::Load(_) | Op::Store(_) => address::fold_constants(cx, node),
+        Op::Binary(BinaryOp::Sub) => named!(cx, "cancel_terms", compare::cancel_terms(cx, node)).or_else(|| table(cx)),
+        Op::Compare(cond) => named!(cx, "decide_comparison", compare::decide(cx, node, cond)).or_else(|| table(cx)),
+        Op::Divide(op) => table(cx).or_else(|| named!(cx, "unguard_division", division::unguard(cx, node, op))),
+        Op::Binary(_) | Op::Unary(_) | Op::FloatCompare(_) | Op::Select => table(cx),
+        Op::Phi => named!(cx, "phi_of_one_value", choice::phi(cx, node))
+            .or_else(|| named!(cx, "narrow_phi", width::phi(cx, node))),
+        Op::Refine(stamp) => named!(cx, "settle_refinement", choice::refinement(cx, node, stamp)),
+        Op::Branch(hint) => named!(cx, "branch_on_test", compare::branch(cx, node, hint)),
+        Op::Load(_) | Op::Store(_) => named!(cx, "fold_address", address::fold_constants(cx, node)),
         _ => None,
     }
 }
 
-fn binary(cx: &mut Rewriter<'_>, node: NodeId, op: BinaryOp) -> Option<NodeId> {
-    let [a, b] = cx.graph.pair(node);
-    match op {
-        BinaryOp::Add => arithmetic::add(cx, a, b).or_else(|| bits::rotation(cx, op, a, b)),
-        BinaryOp::Sub => arithmetic::subtract(cx, a, b).or_else(|| division::remainder(cx, a, b)),
-        BinaryOp::Mul => arithmetic::multiply(cx, a, b),
-        BinaryOp::PtrAdd => address::pointer_sum(cx, a, b),
-        BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => {
-            bits::logic(cx, op, a, b).or_else(|| bits::rotation(cx, op, a, b)).or_else(|| width::logic(cx, op, a, b))
-        }
-        BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Sar | BinaryOp::Rotl | BinaryOp::Rotr => bits::shift(cx, op, a, b),
-        BinaryOp::FAdd | BinaryOp::FSub | BinaryOp::FMul | BinaryOp::FDiv => float::binary(cx, op, a, b),
-        _ => None,
-    }
+#[inline]
+fn from_table(cx: &mut Rewriter<'_>, phase: Phase, node: NodeId) -> Option<NodeId> {
+    let (rule, result) = rules::rewrite(cx, phase, node)?;
+    cx.credit(rule.counter);
+    Some(result)
 }
 
 /// Puts a constant on the right, and otherwise the older operand on the left, so that `a + b` and `b + a` are one
 /// value. Returns whether it swapped them.
 fn order_operands(cx: &mut Rewriter<'_>, node: NodeId) -> bool {
     let [a, b] = cx.graph.pair(node);
-    let is_misordered = (cx.as_const(a).is_some(), a) > (cx.as_const(b).is_some(), b);
+    // Two constants have been folded.
+    let is_misordered = cx.as_const(b).is_none() && (a > b || cx.as_const(a).is_some());
     if is_misordered {
         cx.graph.set_operand(node, 0, b);
         cx.graph.set_operand(node, 1, a);
@@ -78,9 +74,11 @@ pub(crate) fn is_late_candidate(graph: &Graph, node: NodeId) -> bool {
 /// The rules that hide from analyses what a node means.
 pub(crate) fn simplify_late(cx: &mut Rewriter<'_>, target: &Target, node: NodeId) -> Option<NodeId> {
     match cx.graph.op(node) {
-        Op::Select => choice::select_as_arithmetic(cx, node),
-        Op::Divide(op) if target.has(Feature::HighProduct) => division::by_constant(cx, node, op),
-        Op::Load(_) | Op::Store(_) => address::fold_index_sum(cx, target, node),
+        Op::Select => from_table(cx, Phase::Late, node),
+        Op::Divide(op) if target.has(Feature::HighProduct) => {
+            named!(cx, "divide_by_multiplying", division::by_constant(cx, node, op))
+        }
+        Op::Load(_) | Op::Store(_) => named!(cx, "fold_index_sum", address::fold_index_sum(cx, target, node)),
         _ => None,
     }
 }
