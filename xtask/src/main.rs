@@ -21,6 +21,7 @@ cargo xtask COMMAND
   bench compile [PART]         compile time: `peers`, `scale`, `threads`, `levels`, `start` or `cranelift`
   bench jit                    the cost of a call, and of a small module, beside Cranelift's JIT
   fuzz [OPTIONS]               look for wrong code; `fuzz --help` lists the options
+  prove [NAME...]              prove the rewrite rules and check the analyses, or those so named; needs z3
   tidy                         the layering of the crates, and other house rules
   release-check                the released interfaces, programs and text IR still work; needs cargo-semver-checks
   dist-check                   install from git and from packages, and use one pass from outside";
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
         ["bench", "compile", part] => measure("compile", &[part]),
         ["bench", phase @ ..] => run(cargo("bench --package shoal-benches --bench phases --").args(phase)),
         ["fuzz", options @ ..] => run(cargo("run --quiet --profile checked --package shoal-fuzz --").args(options)),
+        ["prove", names @ ..] => run(cargo("run --quiet --profile checked --package shoal-proofs --").args(names)),
         ["tidy"] => tidy::check(),
         ["release-check"] => release::check(),
         ["dist-check"] => dist::check(),
