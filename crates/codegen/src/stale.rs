@@ -21,6 +21,10 @@ pub(crate) fn clear(symbols: &Symbols, id: FuncId, graph: &Graph, function: &Fun
     if entries.is_empty() && !symbols.function(id).name().ends_with(Heap::BODY_SUFFIX) {
         return;
     }
+    // No collection comes while a function calls only itself, since allocating takes a call too.
+    if graph.nodes().map(|node| graph.op(node)).all(|op| !op.is_call() || op == Op::Call(id)) {
+        return;
+    }
     let callee = |inst: usize| match (function.insts[inst].kind, graph.op(function.insts[inst].node)) {
         (Kind::Call, Op::Call(callee)) => Some(callee),
         _ => None,

@@ -3,8 +3,9 @@
 use shoal_ir_graph::analysis::{Cfg, Frequencies, Loops};
 use shoal_ir_graph::{BlockId, Graph, LoopId};
 
-/// Blocks whose chances differ by less than this factor run equally often. A check that traps makes no step.
-const LEVEL: f32 = 1.01;
+/// Blocks whose chances differ by less than this factor run equally often. Neither a check that traps nor a loop's
+/// exit makes a step.
+const LEVEL: f32 = 1.15;
 
 pub(crate) struct Terrain {
     pub(crate) loops: Loops,

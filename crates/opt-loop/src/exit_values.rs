@@ -1,6 +1,6 @@
 //! What a loop's counters are when it ends, computed from its count.
 
-use shoal_ir_graph::analysis::{Exit, Loop, Nest, Progression, Trips};
+use shoal_ir_graph::analysis::{Counted, Exit, Loop, Nest, Progression, Trips};
 use shoal_ir_graph::hash::HashSet;
 use shoal_ir_graph::stamp::Stamps;
 use shoal_ir_graph::{Emit, Graph, NodeId, Op, Report, Type, Use};
@@ -17,13 +17,19 @@ pub fn replace_exit_values(graph: &mut Graph, report: &mut Report) {
     // Inner loops first: their exit values may make counters of the outer ones' phis.
     for shape in nest.all() {
         for exit in shape.endings(graph).collect::<Vec<Exit>>() {
-            let uses = uses_after_exit(graph, &shape, exit);
+            let mut uses = uses_after_exit(graph, &shape, exit);
             if uses.is_empty() && !is_idle(graph, &shape) {
                 continue;
             }
             // A step that is not constant would take a division.
             let counted = shape.counted_at(graph, exit).filter(|counted| counted.value.step().as_constant().is_some());
             let Some(counted) = counted else { continue };
+            if !pays_for_tested_counter(graph, &shape, &counted) {
+                uses.retain(|(_, value)| value.sole_counter() != counted.value.sole_counter());
+            }
+            if uses.is_empty() && !is_idle(graph, &shape) {
+                continue;
+            }
             let Some(trips) = counted.emit(&mut graph.at(exit.branch)) else { continue };
             let stamps = stamps.get_or_insert_with(|| Stamps::new(graph));
             let ends = trips.conditions().iter().all(|&condition| stamps.get(graph, condition).truth() == Some(true));
@@ -46,6 +52,14 @@ pub fn replace_exit_values(graph: &mut Graph, report: &mut Report) {
     }
     report.count("exit values", replaced);
     report.count("loops deleted", idle.len() as u64);
+}
+
+/// The counter that is tested lives through the loop anyway, so its exit value must be nearly free, or free the loop.
+fn pays_for_tested_counter(graph: &Graph, shape: &Loop<'_>, counted: &Counted) -> bool {
+    let has = |is_kind: fn(Op) -> bool| shape.control().any(|node| is_kind(graph.op(node)));
+    let steps_by_one = matches!(counted.value.step().as_constant(), Some(1 | -1));
+    let may_go = shape.is_innermost() && !has(Op::is_effect);
+    counted.constant_passes(graph).is_some() || may_go || steps_by_one && shape.is_innermost() && !has(Op::is_call)
 }
 
 fn replace(graph: &mut Graph, report: &mut Report, trips: &Trips, edge: Use, value: &Progression) {
