@@ -75,7 +75,9 @@ proptest! {
         let mut sources = Sources::new();
         let file = sources.add("a", &text).unwrap();
         let start = text.floor_char_boundary(usize::from(a) % (text.len() + 1));
-        let lines: Vec<&str> = text[..start].split('\n').collect();
+        // The CR of a CRLF ends no line of its own.
+        let one_byte_endings = text.replace("\r\n", " \n");
+        let lines: Vec<&str> = one_byte_endings[..start].split(['\n', '\r']).collect();
         let expected = LineColumn { line: lines.len() as u32, column: lines[lines.len() - 1].chars().count() as u32 + 1 };
         prop_assert_eq!(sources[file].line_column(start as u32), expected);
         let error = Diagnostic::error("syntax", Span::new(file, start as u32, start as u32 + u32::from(b)), "m");
