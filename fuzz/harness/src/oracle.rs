@@ -180,9 +180,12 @@ fn compare(outcomes: &[Outcome], expected: &[Outcome]) -> Verdict {
     }
 }
 
-/// Changes if any graph does, so that a pass that did nothing costs no run.
+/// Changes if any graph or any function's effects do, so that a pass that did nothing costs no run.
 fn fingerprint(module: &Module) -> u64 {
     let mut hasher = MixedHasher::default();
+    for effects in module.functions().map(|(_, function)| function.effects()) {
+        (effects.reads().members(), effects.writes().members(), effects.always_returns()).hash(&mut hasher);
+    }
     for (_, graph) in module.graphs() {
         (graph.stage() == Stage::Floating).hash(&mut hasher);
         graph.nodes().for_each(|node| (node, graph.op(node), graph.inputs(node)).hash(&mut hasher));
