@@ -28,6 +28,9 @@
 mod collected;
 mod growing;
 mod system;
+// For `shoal-wasi`, which pins this crate's version. It is no part of the API.
+#[doc(hidden)]
+pub mod words;
 
 use shoal_ir_graph::{Heap, Module};
 

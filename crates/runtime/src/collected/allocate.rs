@@ -2,10 +2,9 @@
 
 use shoal_ir_graph::{Bins, UnaryOp};
 
-use super::code::Code;
 use super::records::{BLOCK, BLOCK_BITS, CLEAN, MOST_CELLS, USED, chunk, heap, span, visit};
-use super::word::{Field, Word};
 use super::{chunks, mark, sweep, visits};
+use crate::words::{Code, Field, Word};
 
 const CACHE_LINE: i64 = 64;
 /// Enough for two frames that save every register.
@@ -116,7 +115,7 @@ fn find_span<'c>(c: Code<'c>, bin: Word<'c>, size: Word<'c>) -> Word<'c> {
 fn new_span<'c>(c: Code<'c>, bin: Word<'c>, size: Word<'c>) -> Word<'c> {
     c.routine("new_span", [bin, size], |c, [bin, size]| {
         let is_large = is_large(bin);
-        let cell = is_large.choose(size, c.data(c.runtime.bins).item(Field(Bins::CELL_BYTES), bin).get());
+        let cell = is_large.choose(size, c.data(c.collector().bins).item(Field(Bins::CELL_BYTES), bin).get());
         let blocks = cell.round_up(BLOCK) >> BLOCK_BITS;
         let (chunk, index) = chunks::find_blocks(c, blocks);
         let (span, first_block) = (chunk.get(chunk::SPANS) + index * span::BYTES, chunks::block(chunk, index));

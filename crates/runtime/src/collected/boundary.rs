@@ -6,11 +6,10 @@ use shoal_ir_graph::{
     Signature, Type, Value,
 };
 
-use super::code::Code;
 use super::records::{heap, visit};
 use super::survey::{Survey, is_foreign};
-use super::word::Word;
-use super::{Runtime, declare, mark, visits};
+use super::{Runtime, mark, visits};
+use crate::words::Code;
 
 pub(super) fn guard(module: &mut Module, runtime: &Runtime, survey: &Survey) {
     // An entry keeps its id, and so its name and address, but gives its graph to a new function.
@@ -26,7 +25,7 @@ pub(super) fn guard(module: &mut Module, runtime: &Runtime, survey: &Survey) {
     for &entry in &survey.entries {
         runtime.define(module, entry, |c| enter(c, entry, boundary.bodies[&entry]));
     }
-    if runtime.collection.is_shared() {
+    if runtime.shared().collection.is_shared() {
         end_visits_at_traps(module, runtime);
     }
 }
@@ -65,7 +64,7 @@ impl Boundary<'_> {
             Op::Call(callee) if module.as_intrinsic(callee) == Some(Intrinsic::Pin) => {
                 graph.set_op(node, self.call_of(module, Helper::Pin));
             }
-            _ if !self.runtime.collection.is_shared() => {}
+            _ if !self.runtime.shared().collection.is_shared() => {}
             Op::Call(callee) if !is_foreign(module, callee) => {}
             op @ (Op::Call(_) | Op::CallIndirect { .. }) => {
                 let params: Vec<Type> = graph.operands(node).iter().map(|&operand| graph.ty(operand)).collect();
@@ -126,7 +125,7 @@ fn define_helper(module: &mut Module, runtime: &Runtime, survey: &Survey, helper
         Helper::BeforeCopy => ("before_copy", Signature::new([Type::Ptr, Type::Ptr, Type::I64], None)),
         Helper::CallOut(_, signature) => ("call_out", signature.clone()),
     };
-    let id = declare(module, name, signature);
+    let id = runtime.declare(module, name, signature);
     if let Helper::CallOut(op, _) = *helper {
         module.set_effects(id, effects_of_call_out(module, op));
     }
@@ -226,6 +225,6 @@ fn parameters(c: Code<'_>, signature: &Signature) -> Vec<Value> {
 
 fn pin_if_address(c: Code<'_>, value: Value) {
     if c.build(|b| b.type_of(value)) == Type::Ptr {
-        mark::pin(c, Word { code: c, value });
+        mark::pin(c, c.word(|_| value));
     }
 }

@@ -2,14 +2,13 @@
 
 use shoal_ir_graph::UnaryOp;
 
-use super::code::Code;
 use super::records::{
     BLOCK, BLOCK_BITS, CLEAN, DIRTY, LEAF_BITS, LEAF_ENTRIES, MOST_CELLS, USED, chunk, heap, mapping, span,
 };
-use super::word::{Cell, Operand, Word};
 use crate::system::{
     HUGE_PAGE, MADV_DONTNEED, MADV_HUGEPAGE, MAP_FAILED, MAP_PRIVATE_ANONYMOUS, PROT_READ_WRITE, SPARSE,
 };
+use crate::words::{Cell, Code, Operand, Word};
 
 /// Each chunk is as large as all others together plus the first size, up to the last.
 const FIRST_CHUNK: i64 = 1 << 20;
@@ -25,7 +24,7 @@ pub(super) fn map<'c>(c: Code<'c>, bytes: impl Operand<'c>) -> Word<'c> {
         c.return_if(start.is(MAP_FAILED), 0);
         start.set(mapping::START, start);
         start.set(mapping::LENGTH, length);
-        start.push_onto(c.data(c.runtime.mappings).nth(0), mapping::NEXT);
+        start.push_onto(c.data(c.collector().mappings).nth(0), mapping::NEXT);
         c.ret(start + mapping::BYTES);
     })
 }
@@ -33,7 +32,7 @@ pub(super) fn map<'c>(c: Code<'c>, bytes: impl Operand<'c>) -> Word<'c> {
 /// Gives back what [`map`] gave.
 pub(super) fn unmap<'c>(c: Code<'c>, address: Word<'c>) {
     c.routine("unmap", [address - mapping::BYTES], |c, [start]| {
-        let link = c.local(c.data(c.runtime.mappings));
+        let link = c.local(c.data(c.collector().mappings));
         c.forever(|| {
             let next = link.get().nth(0).get();
             c.stay_if(next.is_not(start));

@@ -1,10 +1,9 @@
 //! Finding what is live. Any aligned word that points into a cell is taken for its address.
 
 use super::chunks;
-use super::code::{Code, Local};
 use super::records::{DIRECTORY_ENTRIES, LEAF_BITS, heap, span};
-use super::word::{Operand, Word};
 use crate::system::ADDRESS_BITS;
+use crate::words::{Code, Local, Operand, Word};
 
 /// A long range is scanned in pieces of this many bytes, so that a wide object does not flood the stack.
 const PIECE: i64 = 512;
@@ -34,7 +33,7 @@ pub(super) fn mark_all<'c>(c: Code<'c>, stacks: impl FnOnce()) -> Word<'c> {
     });
 
     stacks();
-    let entry = c.local(c.data(c.runtime.data_roots));
+    let entry = c.local(c.data(c.collector().data_roots));
     c.forever(|| {
         let start = entry.get().nth(0).get();
         c.stay_if(start);

@@ -1,31 +1,28 @@
 //! The collector: conservative mark and sweep, over blocks of equal cells. `docs/heap.md` describes it.
 //!
 //! Read [`records`] first, then [`allocate`]. All but [`boundary`] and [`survey`] are written in the small language of
-//! [`code`]: those Rust functions emit the steps that they spell out.
+//! [`crate::words`]: those Rust functions emit the steps that they spell out.
 
 mod allocate;
 mod boundary;
 mod chunks;
-mod code;
 mod mark;
 mod records;
 mod survey;
 mod sweep;
 mod visits;
-mod word;
 
-use std::cell::RefCell;
-
-use shoal_ir_graph::hash::HashMap;
 use shoal_ir_graph::{
-    AliasClass, Bins, Classes, Collection, Data, DataId, Effects, FuncId, Heap, Linkage, Module, Signature, Symbol,
-    Type,
+    AliasClass, Bins, Classes, Collection, Data, DataId, Effects, Heap, Linkage, Module, Signature, Symbol, Type,
 };
 
+use crate::words::{Code, Library, Word};
 use survey::Survey;
 
+type Runtime = Library<Collector>;
+
 /// What all the routines of one module's collector share.
-struct Runtime {
+struct Collector {
     collection: Collection,
     /// The record [`records::heap`].
     heap: DataId,
@@ -34,40 +31,47 @@ struct Runtime {
     bins: DataId,
     /// The start and size of each data object that may hold addresses, then a null.
     data_roots: DataId,
-    routines: RefCell<HashMap<&'static str, FuncId>>,
+}
+
+impl<'c> Code<'c> {
+    fn collector(self) -> &'c Collector {
+        self.shared()
+    }
+
+    fn collection(self) -> Collection {
+        self.collector().collection
+    }
+
+    /// The address of the record [`records::heap`].
+    fn heap(self) -> Word<'c> {
+        self.data(self.collector().heap)
+    }
 }
 
 pub(crate) fn add(module: &mut Module, collection: Collection) -> Heap {
     let survey = Survey::of(module, collection);
     let (collection, data_roots) = (survey.collection, add_data_roots(module));
-    let runtime = Runtime {
+    let collector = Collector {
         collection,
         heap: module.add_data(Data::zeroed("shoal.heap", records::heap::BYTES as u64)),
         mappings: module.add_data(Heap::mappings()),
         bins: module.add_data(Bins::table()),
         data_roots,
-        routines: RefCell::default(),
     };
+    let mut classes = Classes::default();
+    classes.insert(AliasClass::ALLOCATOR);
+    let runtime = Library::new("shoal", AliasClass::ALLOCATOR, Effects::new(classes.clone(), classes, true), collector);
     boundary::guard(module, &runtime, &survey);
 
-    let refill = declare(module, "refill", Signature::new([Type::I64; 2], Some(Type::Ptr)));
+    let refill = runtime.declare(module, "refill", Signature::new([Type::I64; 2], Some(Type::Ptr)));
     runtime.define(module, refill, |c| allocate::refill(c, c.param(0), c.param(1)));
-    let mut bins = Bins::new(runtime.bins).padded(survey.hands_on_derived_addresses);
+    let mut bins = Bins::new(runtime.shared().bins).padded(survey.hands_on_derived_addresses);
     if collection.is_shared() {
-        let find = declare(module, "find_cursors", Signature::new([], Some(Type::Ptr)));
+        let find = runtime.declare(module, "find_cursors", Signature::new([], Some(Type::Ptr)));
         runtime.define(module, find, |c| c.ret(visits::current(c)));
         bins = bins.found_by(find);
     }
-    Heap::of_bins(runtime.heap, refill, bins)
-}
-
-/// Declares a function of the collector.
-fn declare(module: &mut Module, name: &str, signature: Signature) -> FuncId {
-    let id = module.declare(format!("shoal.{name}"), signature, Linkage::Local);
-    let mut classes = Classes::default();
-    classes.insert(AliasClass::ALLOCATOR);
-    module.set_effects(id, Effects::new(classes.clone(), classes, true));
-    id
+    Heap::of_bins(runtime.shared().heap, refill, bins)
 }
 
 fn add_data_roots(module: &mut Module) -> DataId {

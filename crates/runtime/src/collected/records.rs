@@ -5,8 +5,8 @@
 
 use shoal_ir_graph::Bins;
 
-use super::word::Field;
 use crate::system::{ADDRESS_BITS, MUTEX_WORDS};
+use crate::words::Field;
 
 pub(super) const BLOCK_BITS: i64 = 14;
 pub(super) const BLOCK: i64 = 1 << BLOCK_BITS;

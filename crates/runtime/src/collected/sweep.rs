@@ -2,10 +2,9 @@
 
 use shoal_ir_graph::{Bins, UnaryOp};
 
-use super::code::Code;
 use super::records::{BLOCK, BLOCK_BITS, DIRTY, heap, span, visit};
-use super::word::Word;
 use super::{allocate, chunks, mark, visits};
+use crate::words::{Code, Word};
 
 /// The debt at which a collection is due. A program that allocates less than this in all never has one.
 const DEBT_LIMIT: i64 = 8 << 20;

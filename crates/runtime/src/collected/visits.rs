@@ -9,11 +9,10 @@
 
 use shoal_ir_graph::TrapCause;
 
-use super::code::Code;
 use super::records::{THREAD_BUCKET_BITS, heap, visit};
-use super::word::{Cell, Word};
 use super::{chunks, mark};
 use crate::system::{CLOCK_REALTIME, EFAULT, SIG_SETMASK, SIGSET_BYTES};
+use crate::words::{Cell, Code, Word};
 
 /// A collection waits for running visits to park, in steps of this length.
 const WAIT_NANOSECONDS: i64 = 2_000_000;
