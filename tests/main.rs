@@ -16,3 +16,4 @@ mod simple_examples;
 mod simple_failures;
 mod simple_library;
 mod support;
+mod wasi;

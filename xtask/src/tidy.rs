@@ -16,6 +16,7 @@ fn allowed(folder: &str) -> Option<&'static [&'static str]> {
         "sema" => &["source", "syntax"],
         "lower" => &["source", "sema", "ir-graph"],
         "heptagon" => &["source", "ir-graph", "dataflow-minimize"],
+        "wasi" => &["ir-graph", "runtime"],
         "jit" => &["ir-graph", "codegen"],
         "codegen-x86" => &["ir-graph", "codegen", "jit"],
         // Passes, `codegen`, `runtime`, the interpreter and the explorer know the graph, and nothing of each other.
