@@ -109,7 +109,7 @@ impl Frequencies {
 impl Cfg {
     /// Whether the edge from `block` to `next` goes against a hint, or is the step into code that must trap.
     #[inline]
-    pub(super) fn is_unlikely(&self, graph: &Graph, block: BlockId, next: BlockId) -> bool {
+    pub fn is_unlikely(&self, graph: &Graph, block: BlockId, next: BlockId) -> bool {
         let is_hinted_against = match (graph.op(self.tail(block)), self.successors(block)) {
             (Op::Branch(Hint::Likely), &[_, arm]) | (Op::Branch(Hint::Unlikely), &[arm, _]) => arm == next,
             _ => false,

@@ -14,11 +14,13 @@
 //! | What varies in a loop, and how it steps | [`Nest`], and its [`Loop`]s |
 //! | How many trips a loop makes | [`Counted`], and its [`Trips`] |
 //! | What a value can be | [`crate::stamp::evaluate`] |
+//! | Whether a value only encodes a comparison | [`Choice`] |
 //! | What an operation costs | [`crate::Work`], priced by the [`crate::Target`] |
 
 mod aliases;
 mod bases;
 mod cfg;
+mod choices;
 mod counters;
 mod dominators;
 mod drift;
@@ -38,6 +40,7 @@ mod writes;
 pub use aliases::{Aliases, Location, Overlap};
 pub use bases::bases_to_keep;
 pub use cfg::Cfg;
+pub use choices::Choice;
 pub use counters::{Counter, Progression};
 pub use dominators::Dominators;
 pub use drift::Drift;

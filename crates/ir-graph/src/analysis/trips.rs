@@ -1,5 +1,7 @@
 //! How many trips a loop makes, and how far its progressions get in them.
 
+use std::cell::LazyCell;
+
 use super::counters::cancel;
 use super::linear::as_integer;
 use super::{Exit, Linear, Loop, Progression, Reading};
@@ -37,10 +39,14 @@ impl<'a> Loop<'a> {
         self.endings(graph).filter_map(move |exit| this.counted_at(graph, exit))
     }
 
-    /// The exits that may count: the first few that need not end in a trap.
+    /// The exits that may count: the first few that need not end in a trap. If all must, as where a call of `exit`
+    /// follows the loop, those that do not trap at once.
     pub fn endings<'g>(&self, graph: &'g Graph) -> impl Iterator<Item = Exit> + use<'a, 'g> {
         let cfg = self.nest().cfg();
-        self.exits(graph).filter(|exit| !cfg.must_trap(cfg.block_of(exit.leave))).take(MAX_EXITS)
+        let (this, must_trap) = (*self, |arm: NodeId| cfg.must_trap(cfg.block_of(arm)));
+        let is_doomed = LazyCell::new(move || this.ways_out().all(must_trap));
+        let is_ending = move |exit: &Exit| !must_trap(exit.leave) || graph.arm_trap(exit.leave).is_none() && *is_doomed;
+        self.exits(graph).filter(is_ending).take(MAX_EXITS)
     }
 
     /// The count that is likeliest to end the loop.

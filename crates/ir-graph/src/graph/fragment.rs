@@ -9,8 +9,10 @@ use crate::{BlockId, Graph, NodeId, Op, Role, Type, Use};
 /// Blocks of a floating graph with one way in, whose values reach the rest only through phis, so that they can be copied.
 #[derive(Clone, Debug)]
 pub struct Fragment {
-    /// All but the head and its phis, each node after its inputs.
+    /// All but the head and its phis, each node after its inputs except along the back edge of an inner loop.
     nodes: Vec<NodeId>,
+    /// The headers of inner loops, and their phis.
+    cyclic: Vec<NodeId>,
     /// The arms that lead out, each with the region where its copies meet.
     exits: Vec<(NodeId, NodeId)>,
     merges: Vec<NodeId>,
@@ -19,8 +21,8 @@ pub struct Fragment {
 impl Fragment {
     /// Puts a region after each way out of `blocks`, and routes every use from outside through phis.
     ///
-    /// `blocks` are in order. The first begins with a region and dominates the rest, no cycle among them avoids it, and
-    /// they are left only through arms. `schedule` is the plain one of a swept graph. One schedule serves several
+    /// `blocks` are in order. The first begins with a region and dominates the rest, and they are left only through
+    /// arms. `schedule` is the plain one of a swept graph. One schedule serves several
     /// fragments, if all are enclosed before any other edit and none begins at another's [`Self::merges`].
     /// Sweep the graph when done, which also dissolves regions that got no copy.
     pub fn enclose(graph: &mut Graph, schedule: &Schedule, blocks: &[BlockId]) -> Self {
@@ -31,8 +33,12 @@ impl Fragment {
         let first_copied = defs.len();
         let mut repair =
             Repair { schedule, blocks, entries: HashMap::default(), phis: HashMap::default(), merges: Vec::new() };
-        let mut exits = Vec::new();
+        let (mut exits, mut cyclic) = (Vec::new(), Vec::new());
         for &block in blocks {
+            if block != blocks[0] && cfg.predecessors(block).iter().any(|&from| from >= block) {
+                let is_merge = |node: &&NodeId| matches!(graph.op(**node), Op::Region | Op::Phi);
+                cyclic.extend(schedule.nodes(block).iter().take_while(is_merge));
+            }
             for &node in schedule.nodes(block) {
                 if graph.inputs(node).iter().any(|input| members.contains(input)) && members.insert(node) {
                     defs.push(node);
@@ -64,7 +70,7 @@ impl Fragment {
         for edge in defs.iter().flat_map(outside).collect::<Vec<Use>>() {
             repair.reroute(graph, edge);
         }
-        Self { nodes: defs.split_off(first_copied), exits, merges: repair.merges }
+        Self { nodes: defs.split_off(first_copied), cyclic, exits, merges: repair.merges }
     }
 
     /// The regions, beyond those made for the exits, that [`Self::enclose`] gave new phis or other new uses.
@@ -94,6 +100,11 @@ impl Fragment {
                 let inputs: SmallVec<[NodeId; 4]> =
                     graph.inputs(node).iter().map(|&input| name(names, input)).collect();
                 names.insert(node, graph.add(graph.op(node), graph.ty(node), &inputs, graph.position(node)));
+            }
+        }
+        for &node in &self.cyclic {
+            for index in 0..graph.inputs(node).len() {
+                graph.set_input(names[&node], index, name(names, graph.input(node, index)));
             }
         }
         for &(arm, region) in self.exits.iter().filter(|(arm, _)| !dropped.contains(arm)) {
