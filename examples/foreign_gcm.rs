@@ -1,6 +1,7 @@
 //! Global code motion on an IR that is not shoal's: `cargo run --example foreign_gcm`.
 //!
-//! The scheduler sees a function only through [`Schedulable`], and answers with plain numbers.
+//! The scheduler sees a function only through [`Schedulable`], and answers with plain numbers. An IR that can copy an
+//! instruction gets better code from [`shoal_opt_gcm::schedule_split`].
 
 use shoal_opt_gcm::{Error, Kind, Schedulable};
 

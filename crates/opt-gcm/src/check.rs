@@ -34,6 +34,8 @@ pub enum Error {
         /// The write.
         write: usize,
     },
+    /// The node is a copy of one that does not float, or its inputs do not stand for those of its original.
+    FalseCopy(usize),
 }
 
 impl fmt::Display for Error {
@@ -46,6 +48,7 @@ impl fmt::Display for Error {
             Error::Misplaced(node) => write!(f, "node {node} is placed twice, or out of its block's fixed order"),
             Error::InputTooLate { node, input } => write!(f, "node {node} may run before its input {input}"),
             Error::Overwritten { load, write } => write!(f, "load {load} may run after {write} overwrites its memory"),
+            Error::FalseCopy(node) => write!(f, "node {node} does not compute what its original does"),
         }
     }
 }
@@ -56,9 +59,9 @@ impl std::error::Error for Error {}
 type Place = Option<(NodeId, usize)>;
 
 /// Checks an order that lists the nodes block by block.
-pub(crate) fn order(problem: &Problem<'_>, symbols: &Symbols, order: &[NodeId]) -> Result<(), Error> {
-    let Problem { graph, cfg, .. } = problem;
-    let places = read_places(problem, order)?;
+pub(crate) fn order(graph: &Graph, problem: &Problem, symbols: &Symbols, order: &[NodeId]) -> Result<(), Error> {
+    let cfg = &problem.cfg;
+    let places = read_places(graph, problem, order)?;
     if let Some(node) = problem.nodes.iter().find(|&&node| !graph.op(node).is_leaf() && places[node].is_none()) {
         return Err(Error::Missing(node.index()));
     }
@@ -83,11 +86,10 @@ pub(crate) fn order(problem: &Problem<'_>, symbols: &Symbols, order: &[NodeId]) 
             loads.push((access.class(), problem.earliest[load], point, load));
         }
     }
-    check_loads(problem, symbols, loads)
+    check_loads(graph, problem, symbols, loads)
 }
 
-fn read_places(problem: &Problem<'_>, order: &[NodeId]) -> Result<NodeMap<Place>, Error> {
-    let graph = problem.graph;
+fn read_places(graph: &Graph, problem: &Problem, order: &[NodeId]) -> Result<NodeMap<Place>, Error> {
     let mut places = NodeMap::new(graph, None);
     let (mut point, mut previous) = (Graph::START, Graph::START);
     for (position, &node) in order.iter().enumerate() {
@@ -112,11 +114,12 @@ fn read_places(problem: &Problem<'_>, order: &[NodeId]) -> Result<NodeMap<Place>
 
 /// Walks back along every path from each load's point to its earliest one. Loads alike in both share their marks.
 fn check_loads(
-    problem: &Problem<'_>,
+    graph: &Graph,
+    problem: &Problem,
     symbols: &Symbols,
     mut loads: Vec<(AliasClass, NodeId, NodeId, NodeId)>,
 ) -> Result<(), Error> {
-    let Problem { graph, cfg, .. } = problem;
+    let cfg = &problem.cfg;
     loads.sort_unstable();
     let mut passed = NodeMap::new(graph, None);
     let mut pending = Vec::new();

@@ -6,8 +6,8 @@ use shoal_ir_graph::{
     Type,
 };
 
-use crate::Error;
 use crate::problem::Problem;
+use crate::{Error, Solution};
 
 /// A function in SSA form. Nodes and blocks are numbered from zero, in source order if possible; block 0 is the entry.
 ///
@@ -50,6 +50,8 @@ pub enum Kind {
     Write(AliasClass),
     /// Pinned: ends its block. It changes no memory, and is no node's input.
     Terminator,
+    /// Pinned, may change any memory, and leaves few registers alone.
+    Call,
 }
 
 /// Returns the nodes of each block, in order. Floating nodes that no pinned node needs are left out.
@@ -59,19 +61,7 @@ pub enum Kind {
 /// # Errors
 /// If `ir` breaks a rule of [`Schedulable`], or has no legal schedule.
 pub fn schedule(ir: &impl Schedulable) -> Result<Vec<Vec<usize>>, Error> {
-    let mirror = Mirror::new(ir)?;
-    let order = crate::solve(&mirror.problem()?, &Symbols::default(), &ir.target(), &mut Report::default());
-    let mut blocks = vec![Vec::new(); ir.block_count()];
-    let mut block = 0;
-    for node in order {
-        block = mirror.blocks[node].unwrap_or(block);
-        if !matches!(mirror.graph.op(node), Op::Result | Op::Switch(_) | Op::Return) {
-            blocks[block].extend(mirror.originals[node]);
-        }
-    }
-    // Terminators come last, so that what was placed on an edge runs before the jump.
-    blocks.iter_mut().zip(&mirror.ends).for_each(|(nodes, &end)| nodes.extend(mirror.originals[end]));
-    Ok(blocks)
+    Ok(Mirror::new(ir)?.schedule(ir, 0)?.0)
 }
 
 /// Checks that `blocks`, the nodes of each block in order, is a legal schedule of `ir`.
@@ -102,11 +92,12 @@ pub fn check(ir: &impl Schedulable, blocks: &[Vec<usize>]) -> Result<(), Error> 
         }
         order.extend(mirror.graph.users(end).filter(|&arm| mirror.blocks[arm] == Some(block)));
     }
-    crate::check::order(&mirror.problem()?, &Symbols::default(), &order).map_err(|error| mirror.translate(error))
+    crate::check::order(&mirror.graph, &mirror.problem()?, &Symbols::default(), &order)
+        .map_err(|error| mirror.translate(error))
 }
 
 /// A graph with the same dependences as a foreign function. Its operations stand only for kinds.
-struct Mirror {
+pub(crate) struct Mirror {
     graph: Graph,
     /// For each foreign node, what its users read.
     values: Vec<NodeId>,
@@ -119,7 +110,7 @@ struct Mirror {
 }
 
 impl Mirror {
-    fn new(ir: &dyn Schedulable) -> Result<Self, Error> {
+    pub(crate) fn new(ir: &dyn Schedulable) -> Result<Self, Error> {
         let successors = successors(ir)?;
         let graph = Graph::new();
         let (originals, blocks) = (NodeMap::new(&graph, None), NodeMap::new(&graph, None));
@@ -137,6 +128,39 @@ impl Mirror {
         Ok(mirror)
     }
 
+    /// Returns the nodes of each block, and the originals of the copies among them.
+    pub(crate) fn schedule(
+        &mut self,
+        ir: &dyn Schedulable,
+        most_copies: usize,
+    ) -> Result<(Vec<Vec<usize>>, Vec<usize>), Error> {
+        let (problem, symbols) = (self.problem()?, Symbols::default());
+        let Solution { order, copies } =
+            crate::solve(&mut self.graph, problem, &symbols, &ir.target(), most_copies, &mut Report::default());
+        let mut originals = Vec::with_capacity(copies.len());
+        for (copy, original) in copies {
+            originals.extend(self.originals[original]);
+            self.originals[copy] = Some(self.values.len());
+            self.values.push(copy);
+        }
+        let mut blocks = vec![Vec::new(); ir.block_count()];
+        let mut block = 0;
+        for node in order {
+            block = self.blocks[node].unwrap_or(block);
+            if !matches!(self.graph.op(node), Op::Result | Op::Switch(_) | Op::Return) {
+                blocks[block].extend(self.originals[node]);
+            }
+        }
+        // Terminators come last, so that what was placed on an edge runs before the jump.
+        blocks.iter_mut().zip(&self.ends).for_each(|(nodes, &end)| nodes.extend(self.originals[end]));
+        Ok((blocks, originals))
+    }
+
+    /// The inputs that a foreign node or a copy now has.
+    pub(crate) fn inputs(&self, node: usize) -> Vec<usize> {
+        self.graph.operands(self.stand_in(node)).iter().filter_map(|&input| self.originals[input]).collect()
+    }
+
     fn add(&mut self, op: Op, inputs: &[NodeId], original: Option<usize>) -> NodeId {
         let node = self.graph.add(op, Type::I64, inputs, Position::NONE);
         self.originals[node] = original;
@@ -152,6 +176,7 @@ impl Mirror {
             Kind::Phi => (Op::Phi, &[Graph::ANYWHERE]),
             Kind::Fixed => (Op::Alloc(Layout::object(0)), &[Graph::ANYWHERE]),
             Kind::Write(class) => (Op::Copy(class), &[Graph::ANYWHERE]),
+            Kind::Call => (Op::CallIndirect { variadic: false }, &[Graph::ANYWHERE]),
             Kind::Terminator => (Op::Return, &[Graph::ANYWHERE]),
         };
         let stand_in = self.add(op, inputs, Some(node));
@@ -226,7 +251,7 @@ impl Mirror {
     }
 
     /// The problem, if every node's inputs can be there in time.
-    fn problem(&self) -> Result<Problem<'_>, Error> {
+    fn problem(&self) -> Result<Problem, Error> {
         let graph = &self.graph;
         let problem = Problem::new(graph, Cfg::new(graph));
         let mut pending = NodeMap::new(graph, false);
@@ -243,7 +268,7 @@ impl Mirror {
             }
             pending[node] = false;
         }
-        problem.pinned_uses.iter().for_each(|edge| require(edge.user, edge.value, edge.point));
+        problem.pinned_uses.iter().for_each(|edge| require(edge.user, edge.value(graph), edge.point));
         // An input that comes too late in the order has had no say in its users' earliest points, so all are checked.
         for &node in &problem.floating {
             graph.inputs(node).iter().for_each(|&input| require(node, input, problem.earliest[node]));
@@ -254,7 +279,7 @@ impl Mirror {
     fn translate(&self, error: Error) -> Error {
         let original = |index: usize| self.originals[NodeId::new(index)].unwrap_or(usize::MAX);
         match error {
-            Error::MalformedBlock(_) | Error::MalformedNode(_) => error,
+            Error::MalformedBlock(_) | Error::MalformedNode(_) | Error::FalseCopy(_) => error,
             Error::FloatingCycle(node) => Error::FloatingCycle(original(node)),
             Error::Missing(node) => Error::Missing(original(node)),
             Error::Misplaced(node) => Error::Misplaced(original(node)),

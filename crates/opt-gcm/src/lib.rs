@@ -1,10 +1,11 @@
 //! Global code motion: picks a place for each floating node (Click, PLDI 1995).
 //!
 //! [`gcm`] schedules a shoal graph, and [`check_graph`] judges the result. For any other IR, implement [`Schedulable`]
-//! and call [`schedule`] and [`check`].
+//! and call [`schedule_split`] and [`check_split`], or [`schedule`] and [`check`] if its nodes must not be copied.
 //!
 //! A value is computed as late as its uses allow, unless that is in a loop that it can leave with profit, or keeps
-//! more operands waiting than it needs registers itself.
+//! more operands waiting than it needs registers itself. A shared value is copied for its users where the copies
+//! run less often than it would, or spare a register across a call.
 //!
 //! # Invariants
 //! - A definition dominates its uses; a phi uses its input in the matching predecessor.
@@ -33,17 +34,20 @@
 #![forbid(unsafe_code)]
 
 mod check;
+mod copies;
 mod foreign;
 mod late;
 mod order;
 mod pressure;
 mod problem;
+mod split;
 mod terrain;
 
 use shoal_ir_graph::analysis::{Cfg, Schedule};
 use shoal_ir_graph::{Emit, Graph, NodeId, Op, Report, Stage, Symbols, Target};
 
 pub use check::Error;
+pub use copies::{Split, check_split, schedule_split};
 pub use foreign::{Kind, Schedulable, check, schedule};
 use problem::Problem;
 
@@ -59,7 +63,8 @@ pub fn gcm_for(graph: &mut Graph, symbols: &Symbols, target: &Target, report: &m
     }
     graph.sweep();
     clone_comparisons(graph);
-    let order = solve(&Problem::new(graph, Cfg::new(graph)), symbols, target, report);
+    let (problem, most_copies) = (Problem::new(graph, Cfg::new(graph)), graph.node_count());
+    let Solution { order, .. } = solve(graph, problem, symbols, target, most_copies, report);
     graph.set_schedule(order);
 }
 
@@ -84,19 +89,33 @@ pub fn schedule_plainly(graph: &mut Graph) {
 /// The first rule that is broken. Nodes go by their [`NodeId::index`].
 pub fn check_graph(graph: &Graph, symbols: &Symbols) -> Result<(), Error> {
     let schedule = Schedule::of(graph);
-    check::order(&Problem::new(graph, schedule.cfg().clone()), symbols, &in_order(&schedule))
+    check::order(graph, &Problem::new(graph, schedule.cfg().clone()), symbols, &in_order(&schedule))
 }
 
 fn in_order(schedule: &Schedule) -> Vec<NodeId> {
     schedule.cfg().blocks().flat_map(|block| schedule.nodes(block)).copied().collect()
 }
 
-/// Every needed node but the leaves, block by block.
-fn solve(problem: &Problem<'_>, symbols: &Symbols, target: &Target, report: &mut Report) -> Vec<NodeId> {
-    let terrain = terrain::Terrain::new(problem.graph, &problem.cfg);
-    let mut points = late::place(problem, &terrain, symbols, target, report);
-    pressure::relieve(problem, &terrain, &mut points);
-    order::arrange(problem, &points)
+struct Solution {
+    /// Every needed node but the leaves, block by block.
+    order: Vec<NodeId>,
+    /// Each copy that was added to the graph, with its original.
+    copies: Vec<(NodeId, NodeId)>,
+}
+
+fn solve(
+    graph: &mut Graph,
+    mut problem: Problem,
+    symbols: &Symbols,
+    target: &Target,
+    most_copies: usize,
+    report: &mut Report,
+) -> Solution {
+    let terrain = terrain::Terrain::new(graph, &problem.cfg);
+    let late::Placement { mut points, copies } =
+        late::place(graph, &mut problem, &terrain, symbols, target, most_copies, report);
+    pressure::relieve(graph, &problem, &terrain, &mut points);
+    Solution { order: order::arrange(graph, &problem, &points), copies }
 }
 
 /// Gives each branch and select a comparison of its own, since testing again is cheaper than keeping a flag.

@@ -5,10 +5,7 @@
 
 use shoal_ir_graph::{Graph, NodeId, NodeMap, Op};
 
-use crate::problem::{MAX_AFFINITY, PinnedUse, Problem, affinity, takes_register};
-
-/// A value with more users than this is taken to be live anyway.
-const FEW_USERS: usize = 4;
+use crate::problem::{MAX_AFFINITY, Problem, affinity, is_widely_used, takes_register};
 
 /// When a node runs among those of its point, unless another needs it sooner.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,9 +35,9 @@ struct Entry {
 }
 
 /// Returns every needed node but the leaves, block by block.
-pub(crate) fn arrange(problem: &Problem<'_>, points: &NodeMap<NodeId>) -> Vec<NodeId> {
-    let Problem { graph, cfg, .. } = problem;
-    let mut entries = take_turns(problem, points);
+pub(crate) fn arrange(graph: &Graph, problem: &Problem, points: &NodeMap<NodeId>) -> Vec<NodeId> {
+    let cfg = &problem.cfg;
+    let mut entries = take_turns(graph, problem, points);
     // Each point's nodes as a linked list, oldest first.
     let mut next = NodeMap::new(graph, Graph::START);
     for node in (0..graph.id_bound()).rev().map(NodeId::new).filter(|&node| entries[node].turn < Turn::OnDemand) {
@@ -94,8 +91,8 @@ fn emit(graph: &Graph, root: NodeId, entries: &mut NodeMap<Entry>, pending: &mut
     }
 }
 
-fn take_turns(problem: &Problem<'_>, points: &NodeMap<NodeId>) -> NodeMap<Entry> {
-    let Problem { graph, cfg, .. } = problem;
+fn take_turns(graph: &Graph, problem: &Problem, points: &NodeMap<NodeId>) -> NodeMap<Entry> {
+    let cfg = &problem.cfg;
     let mut entries = NodeMap::new(graph, Entry { turn: Turn::Done, holds: 0, need: 0, urgency: 0 });
     for &node in &problem.floating {
         let (mut holds, mut need) = (0u8, 0u8);
@@ -109,7 +106,7 @@ fn take_turns(problem: &Problem<'_>, points: &NodeMap<NodeId>) -> NodeMap<Entry>
                 if is_here && operand.holds == 0 {
                     operand.turn = Turn::OnDemand;
                 }
-                if holds < 2 && graph.users(input).nth(FEW_USERS).is_none() {
+                if holds < 2 && !is_widely_used(graph, input) {
                     holds += 1;
                 }
             }
@@ -125,7 +122,8 @@ fn take_turns(problem: &Problem<'_>, points: &NodeMap<NodeId>) -> NodeMap<Entry>
         entries[node] = Entry { turn: Turn::InSourceOrder, holds, need: need.max(1), urgency };
     }
 
-    for &PinnedUse { user, value, point } in &problem.pinned_uses {
+    for edge in &problem.pinned_uses {
+        let (user, value, point) = (edge.user, edge.value(graph), edge.point);
         if entries[value].turn != Turn::InSourceOrder {
             continue;
         }

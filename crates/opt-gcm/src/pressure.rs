@@ -22,10 +22,10 @@ struct Tree {
 }
 
 /// Moves each expression that frees two values or more up to them, as far as it then runs no more often.
-pub(crate) fn relieve(problem: &Problem<'_>, terrain: &Terrain, points: &mut NodeMap<NodeId>) {
-    let Problem { graph, cfg, .. } = problem;
+pub(crate) fn relieve(graph: &Graph, problem: &Problem, terrain: &Terrain, points: &mut NodeMap<NodeId>) {
+    let cfg = &problem.cfg;
     let loops = &terrain.loops;
-    let last_uses = last_uses(problem);
+    let last_uses = last_uses(graph, problem);
     let mut trees = NodeMap::new(graph, Tree { ready: Graph::START, frees: 0, follows_user: false });
     let mut moving = Vec::new();
     for &node in &problem.floating {
@@ -90,8 +90,8 @@ struct LastUses {
     pinned: NodeId,
 }
 
-fn last_uses(problem: &Problem<'_>) -> NodeMap<LastUses> {
-    let Problem { graph, cfg, earliest, .. } = problem;
+fn last_uses(graph: &Graph, problem: &Problem) -> NodeMap<LastUses> {
+    let Problem { cfg, earliest, .. } = problem;
     let mut last = NodeMap::new(graph, LastUses { floating: Graph::START, floating_count: 0, pinned: Graph::START });
     for &user in &problem.floating {
         for &value in graph.inputs(user) {
@@ -103,14 +103,14 @@ fn last_uses(problem: &Problem<'_>) -> NodeMap<LastUses> {
         }
     }
     for edge in &problem.pinned_uses {
-        let known = &mut last[edge.value].pinned;
+        let known = &mut last[edge.value(graph)].pinned;
         *known = cfg.later(*known, edge.point);
     }
     last
 }
 
 /// The first point on the way from `ready` to `point` that runs no more often than `point`.
-fn first_as_rare(problem: &Problem<'_>, terrain: &Terrain, ready: NodeId, point: NodeId) -> NodeId {
+fn first_as_rare(problem: &Problem, terrain: &Terrain, ready: NodeId, point: NodeId) -> NodeId {
     let (cfg, loops) = (&problem.cfg, &terrain.loops);
     let (dominators, block) = (cfg.dominators(), cfg.block_of(point));
     let target = cfg.later(ready, cfg.head(terrain.plateau(block)));

@@ -5,12 +5,16 @@
 use shoal_ir_graph::analysis::{Cfg, earliest_points, inputs_first};
 use shoal_ir_graph::{BlockId, Graph, NodeId, NodeMap, Op, UnaryOp};
 
-pub(crate) struct Problem<'a> {
-    pub(crate) graph: &'a Graph,
+/// A value with more users than this is taken to be live anyway.
+const FEW_USERS: usize = 4;
+
+pub(crate) struct Problem {
     pub(crate) cfg: Cfg,
-    /// The needed nodes, each after its inputs except along back edges.
+    /// The last point of each block.
+    ends: Vec<NodeId>,
+    /// The needed nodes, each after its inputs except along back edges. Copies are not among them.
     pub(crate) nodes: Vec<NodeId>,
-    /// Those of `nodes` that float.
+    /// Those of `nodes` that float, and their copies.
     pub(crate) floating: Vec<NodeId>,
     pub(crate) pinned_uses: Vec<PinnedUse>,
     /// The first point at which each node's inputs are all there.
@@ -21,37 +25,45 @@ pub(crate) struct Problem<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct PinnedUse {
     pub(crate) user: NodeId,
-    pub(crate) value: NodeId,
+    index: u32,
     pub(crate) point: NodeId,
 }
 
-impl<'a> Problem<'a> {
-    pub(crate) fn new(graph: &'a Graph, cfg: Cfg) -> Self {
+impl PinnedUse {
+    #[inline]
+    pub(crate) fn value(&self, graph: &Graph) -> NodeId {
+        graph.input(self.user, self.index as usize)
+    }
+}
+
+impl Problem {
+    pub(crate) fn new(graph: &Graph, cfg: Cfg) -> Self {
         let nodes = inputs_first(graph, &cfg);
         let earliest = earliest_points(graph, &cfg, &nodes);
         let (mut floating, mut pinned_uses) = (Vec::with_capacity(nodes.len()), Vec::with_capacity(nodes.len()));
         for &user in &nodes {
             match (graph.op(user), graph.inputs(user)) {
                 (op, _) if op.may_reorder() => floating.push(user),
-                (Op::Phi, [region, values @ ..]) => {
-                    let ends = values.iter().zip(graph.inputs(*region));
-                    pinned_uses.extend(ends.map(|(&value, &point)| PinnedUse { user, value, point }));
+                (Op::Phi, [region, ..]) => {
+                    let ends = graph.inputs(*region).iter().zip(1..);
+                    pinned_uses.extend(ends.map(|(&point, index)| PinnedUse { user, index, point }));
                 }
                 (Op::Region, _) => {}
                 (_, &[point, ref values @ ..]) => {
-                    pinned_uses.extend(values.iter().map(|&value| PinnedUse { user, value, point }))
+                    pinned_uses.extend((1..=values.len() as u32).map(|index| PinnedUse { user, index, point }))
                 }
                 _ => {}
             }
         }
-        Self { graph, cfg, nodes, floating, pinned_uses, earliest }
+        let last_point = |tail: NodeId| if graph.op(tail).ends_block() { graph.control(tail) } else { tail };
+        let ends = cfg.blocks().map(|block| last_point(cfg.tail(block))).collect();
+        Self { cfg, ends, nodes, floating, pinned_uses, earliest }
     }
 
     /// The last point of `block`.
     #[inline]
     pub(crate) fn end_of(&self, block: BlockId) -> NodeId {
-        let tail = self.cfg.tail(block);
-        if self.graph.op(tail).ends_block() { self.graph.control(tail) } else { tail }
+        self.ends[block.index()]
     }
 
     /// The last point that dominates both.
@@ -65,18 +77,22 @@ impl<'a> Problem<'a> {
             self.end_of(self.cfg.dominators().common(self.cfg.block_of(a), self.cfg.block_of(b)))
         }
     }
+}
 
-    /// Whether `node` is a comparison that only a branch or select tests, so that the two can be fused.
-    #[inline]
-    pub(crate) fn is_fused_test(&self, node: NodeId) -> bool {
-        let graph = self.graph;
-        let tests = |user| match graph.op(user) {
-            Op::Branch(_) => true,
-            Op::Select => graph.as_select(user).is_some_and(|select| select.condition == node),
-            _ => false,
-        };
-        is_comparison(graph.op(node)) && graph.sole_user(node).is_some_and(tests)
-    }
+/// Whether `node` is a comparison that only a branch or select tests, so that the two can be fused.
+#[inline]
+pub(crate) fn is_fused_test(graph: &Graph, node: NodeId) -> bool {
+    let tests = |user| match graph.op(user) {
+        Op::Branch(_) => true,
+        Op::Select => graph.as_select(user).is_some_and(|select| select.condition == node),
+        _ => false,
+    };
+    is_comparison(graph.op(node)) && graph.sole_user(node).is_some_and(tests)
+}
+
+#[inline]
+pub(crate) fn is_widely_used(graph: &Graph, node: NodeId) -> bool {
+    graph.users(node).nth(FEW_USERS).is_some()
 }
 
 #[inline]

@@ -1,15 +1,20 @@
 //! Where in the dominator tree a value can move without running more often.
 
 use shoal_ir_graph::analysis::{Cfg, Frequencies, Loops};
-use shoal_ir_graph::{BlockId, Graph, LoopId};
+use shoal_ir_graph::{BlockId, Graph, LoopId, NodeId, NodeMap};
 
 /// Blocks whose chances differ by less than this factor run equally often. Neither a check that traps nor a loop's
 /// exit makes a step.
 const LEVEL: f32 = 1.15;
+/// What less than this share of a loop's trips reach is of no account in that loop.
+pub(crate) const RARE: f32 = 0.06;
 
 pub(crate) struct Terrain {
     pub(crate) loops: Loops,
     pub(crate) frequencies: Frequencies,
+    pub(crate) has_calls: bool,
+    /// For each loop, about how many blocks of one trip make a call.
+    calls: Vec<f32>,
     plateaus: Vec<BlockId>,
     /// For each block, its nearest dominator outside every cycle of several entries. Empty if there is no such cycle.
     untangled: Vec<BlockId>,
@@ -19,11 +24,60 @@ impl Terrain {
     pub(crate) fn new(graph: &Graph, cfg: &Cfg) -> Self {
         let (loops, frequencies) = (cfg.loops(), Frequencies::new(graph, cfg));
         let untangled = if loops.is_irreducible() { untangle(cfg) } else { Vec::new() };
-        let mut found = Self { loops, frequencies, plateaus: Vec::with_capacity(cfg.block_count()), untangled };
+        let (calls, plateaus) = (vec![0.0; loops.all().len()], Vec::with_capacity(cfg.block_count()));
+        let mut found = Self { loops, frequencies, has_calls: false, calls, plateaus, untangled };
         for block in cfg.blocks() {
             found.plateaus.push(found.find_plateau(cfg, block));
         }
+        found.count_calls(graph, cfg);
         found
+    }
+
+    fn count_calls(&mut self, graph: &Graph, cfg: &Cfg) {
+        let Self { loops, frequencies, calls, .. } = self;
+        for block in cfg.blocks().filter(|&block| cfg.chain(block).iter().any(|&node| graph.op(node).is_call())) {
+            self.has_calls = true;
+            if let Some(id) = loops.innermost(block) {
+                calls[id.index()] += frequencies.chance(block);
+            }
+        }
+        for (id, parent) in loops.all().filter_map(|id| Some((id, loops.parent(id)?))) {
+            let [inner, outer] = [id, parent].map(|id| frequencies.frequency(loops.header(id)));
+            calls[parent.index()] += calls[id.index()] * (inner / outer).min(1.0);
+        }
+    }
+
+    /// Whether the loop often makes a call, which leaves few registers alone.
+    #[inline]
+    pub(crate) fn often_calls(&self, id: LoopId) -> bool {
+        self.calls[id.index()] >= RARE
+    }
+
+    /// For each control node, where its *stretch* begins: the code since the last call that is likely to have run.
+    pub(crate) fn stretches(&self, graph: &Graph, cfg: &Cfg) -> NodeMap<NodeId> {
+        let mut stretches = NodeMap::new(graph, Graph::START);
+        for block in cfg.blocks() {
+            let is_cold = |block: BlockId| self.frequencies.is_cold(block);
+            let ways_in =
+                cfg.predecessors(block).iter().filter(|&&from| from < block && is_cold(from) <= is_cold(block));
+            let mut before = ways_in.map(|&from| stretches[cfg.tail(from)]);
+            let common = before.next().filter(|&first| before.all(|other| other == first));
+            let repeats_call = self.loops.headed_by(block).is_some_and(|id| self.often_calls(id));
+            let mut stretch = common.filter(|_| !repeats_call).unwrap_or(cfg.head(block));
+            for &node in cfg.chain(block) {
+                if graph.op(node).is_call() {
+                    stretch = node;
+                }
+                stretches[node] = stretch;
+            }
+        }
+        stretches
+    }
+
+    /// The block before the loops that hold `block` but not its dominator `above`, if that runs less often.
+    pub(crate) fn before_loops(&self, cfg: &Cfg, block: BlockId, above: BlockId) -> Option<BlockId> {
+        let before = cfg.dominators().parent(self.loops.header(self.left_loop(block, above)?))?;
+        (self.frequencies.frequency(before) < self.frequencies.frequency(block)).then_some(before)
     }
 
     /// The highest dominator of `block` that runs just as often.

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use proptest::sample::Index;
 use shoal_ir_graph::AliasClass;
-use shoal_opt_gcm::{Error, Kind, Schedulable, check, schedule};
+use shoal_opt_gcm::{Error, Kind, Schedulable, check, check_split, schedule, schedule_split};
 
 const HEAP: AliasClass = AliasClass::new(1);
 
@@ -86,6 +86,52 @@ fn a_malformed_function_is_refused() {
     assert_eq!(edited(|function| function.nodes[0].1 = vec![2]), Error::InputTooLate { node: 0, input: 2 });
 }
 
+/// A switch of four arms, of which the first `users` store a value that is decoded from the key in two steps.
+fn dispatch(users: usize) -> Function {
+    let nodes = vec![(Kind::Fixed, vec![]), (Kind::Terminator, vec![0]), (Kind::Pure, vec![0]), (Kind::Pure, vec![2])];
+    let mut function = Function { nodes, blocks: vec![(vec![], vec![0, 1])] };
+    for arm in 0..4 {
+        function.nodes.push((Kind::Write(HEAP), vec![if arm < users { 3 } else { 0 }]));
+        function.blocks.push((vec![0], vec![4 + arm]));
+    }
+    function
+}
+
+#[test]
+fn what_only_some_arms_need_is_computed_in_each() {
+    let split = schedule_split(&dispatch(2)).unwrap();
+    assert_eq!(split.blocks, [vec![0, 1], vec![2, 3, 4], vec![9, 8, 5], vec![6], vec![7]]);
+    assert_eq!((&split.originals[..], &split.inputs[5][..], &split.inputs[8][..]), (&[3, 2][..], &[8][..], &[9][..]));
+    assert_eq!(check_split(&dispatch(2), &split), Ok(()));
+
+    assert_eq!(schedule_split(&dispatch(4)).unwrap().blocks[0], [0, 2, 3, 1]);
+    assert_eq!(schedule(&dispatch(2)).unwrap()[0], [0, 2, 3, 1]);
+}
+
+#[test]
+fn a_cheap_value_is_not_kept_across_a_call() {
+    let copies = |between: Kind| {
+        let mut nodes = vec![(Kind::Fixed, vec![]), (Kind::Pure, vec![0]), (between, vec![1]), (Kind::Fixed, vec![1])];
+        nodes.push((Kind::Terminator, vec![0; 4]));
+        schedule_split(&Function { nodes, blocks: vec![(vec![], vec![0, 2, 3, 4])] }).unwrap().originals
+    };
+    assert_eq!((copies(Kind::Call), copies(Kind::Write(HEAP))), (vec![1], vec![]));
+}
+
+#[test]
+fn the_checker_refuses_a_false_copy() {
+    let fault = |edit: fn(&mut shoal_opt_gcm::Split)| {
+        let mut split = schedule_split(&dispatch(2)).unwrap();
+        edit(&mut split);
+        check_split(&dispatch(2), &split).unwrap_err()
+    };
+    assert_eq!(fault(|split| split.originals[0] = 4), Error::FalseCopy(8));
+    assert_eq!(fault(|split| split.inputs[5] = vec![9]), Error::FalseCopy(5));
+    assert_eq!(fault(|split| split.inputs[8] = vec![99]), Error::FalseCopy(8));
+    assert_eq!(fault(|split| split.inputs.truncate(9)), Error::FalseCopy(9));
+    assert_eq!(fault(|split| split.inputs[8] = vec![2]), Error::InputTooLate { node: 8, input: 2 });
+}
+
 /// Any flow, with floating nodes that read only the entry's values, and pinned ones that read those.
 fn random_function(edges: &[(Index, Index)], nodes: &[(u8, Index, Index, Index)]) -> Function {
     let count = edges.len() + 1;
@@ -97,9 +143,12 @@ fn random_function(edges: &[(Index, Index)], nodes: &[(u8, Index, Index, Index)]
     }
     let mut values = vec![0];
     for (kind, a, b, block) in nodes {
-        let kind = [Kind::Pure, Kind::Slow, Kind::Read(HEAP), Kind::Write(HEAP), Kind::Fixed][usize::from(*kind)];
-        function.nodes.push((kind, vec![*a.get(&values), *b.get(&values)]));
-        let is_pinned = matches!(kind, Kind::Write(_) | Kind::Fixed);
+        let kind =
+            [Kind::Pure, Kind::Slow, Kind::Read(HEAP), Kind::Write(HEAP), Kind::Fixed, Kind::Call][usize::from(*kind)];
+        let mut inputs = vec![*a.get(&values), *b.get(&values)];
+        inputs.dedup();
+        function.nodes.push((kind, inputs));
+        let is_pinned = matches!(kind, Kind::Write(_) | Kind::Fixed | Kind::Call);
         (if is_pinned { &mut function.blocks[block.index(count)].1 } else { &mut values })
             .push(function.nodes.len() - 1);
     }
@@ -112,9 +161,10 @@ proptest! {
     #[test]
     fn any_flow_gets_a_legal_schedule(
         edges in prop::collection::vec(any::<(Index, Index)>(), 0..12),
-        nodes in prop::collection::vec((0..5u8, any::<Index>(), any::<Index>(), any::<Index>()), 0..40),
+        nodes in prop::collection::vec((0..6u8, any::<Index>(), any::<Index>(), any::<Index>()), 0..40),
     ) {
         let function = random_function(&edges, &nodes);
         prop_assert_eq!(check(&function, &schedule(&function).unwrap()), Ok(()));
+        prop_assert_eq!(check_split(&function, &schedule_split(&function).unwrap()), Ok(()));
     }
 }
