@@ -125,6 +125,12 @@ impl Assembler {
         self.buffer.advance(length);
     }
 
+    /// Appends an instruction that must have just these bytes.
+    pub(crate) fn bytes(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.encoder.write_u8(byte));
+        self.buffer.advance(bytes.len() as u32);
+    }
+
     pub(crate) fn finish(mut self) -> Code {
         self.buffer.finish(&self.encoder.take_buffer())
     }

@@ -24,6 +24,8 @@ pub(crate) struct Detail {
     /// Its registers are indices into the instruction's operands.
     pub(crate) address: Address<u8>,
     pub(crate) immediate: i32,
+    /// Whether its node is an access that may fault, which this instruction makes.
+    pub(crate) may_fault: bool,
 }
 
 /// How an instruction becomes code.
@@ -66,6 +68,11 @@ pub(crate) enum Form {
     TailCall {
         vectors: Option<u8>,
     },
+    /// The same, with more arguments on the stack than this function has. They wait in the outgoing area.
+    WideTailCall {
+        vectors: Option<u8>,
+        stack_bytes: u32,
+    },
     TrapIf(Condition, TrapCause),
     Jump,
     /// Goes to the first successor if the condition holds.
@@ -92,7 +99,7 @@ impl Form {
             Form::Commutative | Form::Add => Kind::Commutative,
             Form::Entry => Kind::Entry,
             Form::Call { .. } => Kind::Call,
-            Form::TailCall { .. } => Kind::TailCall,
+            Form::TailCall { .. } | Form::WideTailCall { .. } => Kind::TailCall,
             Form::Jump => Kind::Jump,
             Form::Branch(_) => Kind::Branch,
             Form::Switch(table) => Kind::Switch(table),

@@ -26,7 +26,7 @@ pub(crate) fn routines(program: &Program<'_>, main: Option<FuncId>) -> Vec<(Rout
     if let Some(main) = main {
         routines.extend([
             (Routine::Main, start(main)),
-            (Routine::Fault, fault()),
+            (Routine::Fault, fault(kinds.contains(&TrapCause::OutOfBounds.into()))),
             (Routine::BrokenPipe, broken_pipe()),
         ]);
         kinds.retain(|&kind| kind != TrapCause::StackOverflow.into());
@@ -161,6 +161,7 @@ mod linux {
     pub(super) const SEEN_IN_POLLFD: i64 = 48;
     pub(super) const FAULT_ADDRESS_IN_INFO: i32 = 16;
     pub(super) const RSP_IN_CONTEXT: i32 = 160;
+    pub(super) const RIP_IN_CONTEXT: i32 = 168;
 }
 
 fn system_call(asm: &mut Assembler, number: i64, arguments: &[(Reg, i64)]) {
@@ -262,14 +263,18 @@ fn start(main: FuncId) -> Code {
 /// Where in [`fault`] the code that returns from a signal is: just past a short jump.
 const RESTORER_OFFSET: i32 = 2;
 
-/// Handles a memory fault. One near the stack pointer is an overflow; any other happens again, and is then fatal.
-fn fault() -> Code {
+/// Handles a memory fault. One at a fault site is a trap, and one near the stack pointer an overflow. Any other happens
+/// again, and is then fatal.
+fn fault(has_sites: bool) -> Code {
     let mut asm = Assembler::small();
     let handle = asm.label();
     asm.unwind(Undefined(RETURN_ADDRESS));
     asm.jump(handle);
     system_call(&mut asm, linux::RT_SIGRETURN, &[]);
     asm.bind(handle);
+    if has_sites {
+        trap_if_at_site(&mut asm);
+    }
     let other = asm.label();
     asm.op(Mov_r64_rm64, &[Place::qword(RAX), Place::at(RSI, linux::FAULT_ADDRESS_IN_INFO)]);
     asm.op(Sub_r64_rm64, &[Place::qword(RAX), Place::at(RDX, linux::RSP_IN_CONTEXT)]);
@@ -281,6 +286,25 @@ fn fault() -> Code {
     asm.bind(other);
     asm.op(Retnq, &[]);
     asm.finish()
+}
+
+/// Looks the stopped instruction up in [`Referent::FaultSites`]. Keeps the handler's arguments if it is not there.
+fn trap_if_at_site(asm: &mut Assembler) {
+    const ENTRY_BYTES: i32 = 12;
+    let (next, absent) = (asm.label(), asm.label());
+    asm.lea(RAX, routine(Routine::Fault));
+    asm.op(Sub_r64_rm64, &[Place::qword(RAX), Place::at(RDX, linux::RIP_IN_CONTEXT)]);
+    asm.lea(RCX, Place::Target(Referent::FaultSites, -ENTRY_BYTES));
+    asm.bind(next);
+    asm.alu(&x86::ADD, Place::qword(RCX), ENTRY_BYTES);
+    asm.op(Mov_r32_rm32, &[Place::dword(R8), Place::at(RCX, 0)]);
+    asm.op(Test_rm64_r64, &[Place::qword(R8); 2]);
+    asm.jump_if(Condition::EQUAL, absent);
+    asm.op(Cmp_r64_rm64, &[Place::qword(R8), Place::qword(RAX)]);
+    asm.jump_if(Condition::NOT_EQUAL, next);
+    asm.op(Mov_r64_rm64, &[Place::qword(RDI), Place::at(RCX, 4)]);
+    asm.op(Call_rel32_64, &[routine(Routine::Trap(TrapCause::OutOfBounds.into()))]);
+    asm.bind(absent);
 }
 
 /// Ends the process quietly at the second failed write since the reader of standard output left.

@@ -2,9 +2,8 @@
 
 use iced_x86::Code::{self, *};
 use iced_x86::{OpKind, Register};
-use regalloc2::RegClass;
 use shoal_codegen::registers::{Reg, RegSet, Registers};
-use shoal_ir_graph::Type;
+use shoal_ir_graph::{Op, Type};
 
 pub(crate) const RAX: Reg = Reg::general(0);
 pub(crate) const RCX: Reg = Reg::general(1);
@@ -66,6 +65,13 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
+    /// What arguments of these types take.
+    pub(crate) fn of(types: impl Iterator<Item = Type>) -> Self {
+        let mut arguments = Self::default();
+        types.for_each(|ty| _ = arguments.place(ty));
+        arguments
+    }
+
     pub(crate) fn place(&mut self, ty: Type) -> ArgumentPlace {
         if ty.is_float() && self.vectors < 8 {
             self.vectors += 1;
@@ -80,8 +86,15 @@ impl Arguments {
     }
 }
 
-pub(crate) fn result_register(class: RegClass) -> Reg {
-    if class == RegClass::Float { XMM0 } else { RAX }
+/// The register of a result that has this operation and type. The first two of each kind are C's.
+pub(crate) fn result_register(op: Op, ty: Type) -> Reg {
+    let (index, floats) = op.result_place().expect("a result");
+    if ty.is_float() { Reg::float(floats as u8) } else { [RAX, RDX, RCX, RSI, RDI, R8, R9, R10][index - floats] }
+}
+
+/// The jump that finds its target as this call does.
+pub(crate) fn jump_for(call: Code) -> Code {
+    if call == Call_rm64 { Jmp_rm64 } else { Jmp_rel32_64 }
 }
 
 /// The width of an operand.

@@ -35,6 +35,7 @@ pub struct Code {
     pub(crate) unwind: Vec<(u32, CallFrameInstruction)>,
     /// Where the instructions from each offset on came from.
     pub(crate) origins: Vec<(u32, Origin)>,
+    pub(crate) fault_sites: Vec<(u32, Position)>,
 }
 
 impl Code {
@@ -51,6 +52,11 @@ impl Code {
     /// How the frame changes, by offset.
     pub fn unwind(&self) -> &[(u32, CallFrameInstruction)] {
         &self.unwind
+    }
+
+    /// The offset of each instruction that may fault, in order, with the position of its access.
+    pub fn fault_sites(&self) -> &[(u32, Position)] {
+        &self.fault_sites
     }
 
     /// The entries of each jump table in turn.
@@ -106,6 +112,9 @@ pub enum Referent {
     Libc(Libc),
     /// A word, at first zero, for the routines' own use.
     State,
+    /// The [fault sites](Code::fault_sites) of all the code. Each is four bytes of distance back from the
+    /// [`Routine::Fault`], then a position as [`pack`] gives it. A distance of zero ends them.
+    FaultSites,
 }
 
 impl Referent {

@@ -147,19 +147,19 @@ impl Flow {
 }
 
 impl Task<'_> {
-    /// For a block that falls into a merge of [`Role::Return`]: the return that it comes to, and the value returned.
-    pub fn returned_from(&self, block: BlockId) -> (NodeId, Option<NodeId>) {
+    /// For a block that falls into a merge of [`Role::Return`]: the return that it comes to, and the values returned.
+    pub fn returned_from(&self, block: BlockId) -> (NodeId, Vec<NodeId>) {
         let (graph, cfg) = (self.graph, self.schedule.cfg());
         let path: Vec<BlockId> =
             std::iter::successors(Some(block), |&at| cfg.successors(at).first().copied()).collect();
         let exit = cfg.tail(path[path.len() - 1]);
-        let Some(mut value) = graph.returned(exit) else { return (exit, None) };
+        let mut values = graph.operands(exit).to_vec();
         for step in path.windows(2).rev() {
-            if graph.is_phi_of(value, cfg.head(step[1])) {
-                value = graph.phi_values(value)[cfg.merge_index(step[0])];
+            for value in values.iter_mut().filter(|value| graph.is_phi_of(**value, cfg.head(step[1]))) {
+                *value = graph.phi_values(*value)[cfg.merge_index(step[0])];
             }
         }
-        (exit, Some(value))
+        (exit, values)
     }
 }
 

@@ -172,7 +172,7 @@ impl View<'_> {
                 _ if graph.role(Use { user: node, index }) == Role::State => EdgeKind::Memory,
                 _ => EdgeKind::Anchor,
             };
-            let from = if graph.op(input) == Op::Result { graph.effect_of(input) } else { input };
+            let from = if graph.op(input).is_result() { graph.effect_of(input) } else { input };
             Some(Edge { from, kind })
         };
         graph.inputs(node).iter().enumerate().filter_map(edge).collect()

@@ -7,6 +7,7 @@ use shoal_ir_graph::{
 };
 
 use crate::Error;
+use crate::error::Stop;
 use crate::link::Addresses;
 
 /// An index into a call's registers. They start with a zero, then the parameters, then the other leaves.
@@ -51,7 +52,7 @@ pub(crate) enum Action {
     Jump(BlockId, Box<[(Reg, Reg)]>),
     Branch(Reg, BlockId, BlockId),
     Switch(Reg, TableId, Box<[BlockId]>),
-    Return(Reg),
+    Return(Box<[Reg]>),
     Trap(TrapCause),
 }
 
@@ -61,11 +62,21 @@ pub(crate) struct Address {
     pub(crate) index: Reg,
 }
 
+impl Address {
+    /// What a failed access comes to: a trap if the program foresaw it.
+    pub(crate) fn blame(&self, stop: Stop) -> Stop {
+        if self.access.may_fault() { Stop::Trap(TrapCause::OutOfBounds) } else { stop }
+    }
+}
+
 pub(crate) struct Call {
     pub(crate) callee: Callee,
     pub(crate) arguments: Vec<Reg>,
-    /// The types of the arguments, and of the result if it is used.
+    /// The types of the arguments, and of the results up to the last that is used.
     pub(crate) signature: Signature,
+    /// The register for each result that is used, with that result's operation and type.
+    pub(crate) results: Vec<(Reg, Op, Type)>,
+    pub(crate) is_tail: bool,
 }
 
 pub(crate) enum Callee {
@@ -112,7 +123,7 @@ pub(crate) fn flatten<'a>(
 
     let mut code =
         Code { func, graph, steps: Vec::new(), nodes: Vec::new(), starts: Vec::new(), leaves, slots, register_count };
-    let flattener = Flattener { module, graph, schedule: &schedule, registers: &registers, addresses };
+    let flattener = Flattener { module, func, graph, schedule: &schedule, registers: &registers, addresses };
     for block in schedule.cfg().blocks() {
         code.starts.push(code.steps.len() as u32);
         for &node in schedule.nodes(block) {
@@ -130,6 +141,7 @@ pub(crate) fn flatten<'a>(
 
 struct Flattener<'a> {
     module: &'a Module,
+    func: FuncId,
     graph: &'a Graph,
     schedule: &'a Schedule,
     registers: &'a NodeMap<Reg>,
@@ -162,9 +174,10 @@ impl Flattener<'_> {
             Op::CallIndirect { .. } => self.call(node, Callee::Indirect(a)),
             Op::Branch(_) => Action::Branch(a, successors[0], successors[1]),
             Op::Switch(table) => Action::Switch(a, table, successors.into()),
-            Op::Return => Action::Return(a),
+            Op::Return => Action::Return(operands.iter().map(|&value| self.registers[value]).collect()),
             Op::Trap(cause) => Action::Trap(cause),
-            Op::Start | Op::Region | Op::Arm(_) | Op::Phi | Op::Result => return Ok(None),
+            Op::Start | Op::Region | Op::Arm(_) | Op::Phi | Op::TailReturn => return Ok(None),
+            op if op.is_result() => return Ok(None),
             other => return Err(Error::Misuse(format!("the interpreter cannot run `{}`", other.name()))),
         }))
     }
@@ -172,7 +185,13 @@ impl Flattener<'_> {
     fn call(&self, node: NodeId, callee: Callee) -> Action {
         let arguments = self.graph.arguments(node);
         let types: Vec<Type> = arguments.iter().map(|&argument| self.graph.ty(argument)).collect();
-        let mut signature = Signature::new(types, self.graph.result(node).map(|result| self.graph.ty(result)));
+        let is_tail = self.graph.is_tail_call(node);
+        let given = match self.graph.op(node) {
+            Op::Call(id) => self.module.function(id).signature().results().to_vec(),
+            _ if is_tail => self.module.function(self.func).signature().results().to_vec(),
+            _ => self.graph.implied_results(node),
+        };
+        let mut signature = Signature::with_results(types, given);
         if let Op::Call(id) = self.graph.op(node) {
             let extension = |index| Some((index, self.module.function(id).signature().extension(index)?));
             signature = (0..arguments.len())
@@ -180,7 +199,9 @@ impl Flattener<'_> {
                 .fold(signature, |all, (index, how)| all.extended(index, how));
         }
         let arguments = arguments.iter().map(|&argument| self.registers[argument]).collect();
-        Action::Call(Box::new(Call { callee, arguments, signature }))
+        let describe = |result: NodeId| (self.registers[result], self.graph.op(result), self.graph.ty(result));
+        let results = self.graph.results(node).map(describe).collect();
+        Action::Call(Box::new(Call { callee, arguments, signature, results, is_tail }))
     }
 
     fn jump(&self, block: BlockId) -> Action {

@@ -13,11 +13,15 @@ const INTEGER_REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 
 const FLOAT_REGISTERS: usize = 8;
 const WORDS: usize = 64;
 
-/// Calls the C function at `address`.
+/// A struct that comes back in two registers.
+#[repr(C)]
+struct Pair<A, B>(A, B);
+
+/// Calls the C function at `address`, and gives its first two results.
 ///
 /// # Safety
 /// It must be a function that may be called with these arguments.
-pub(crate) unsafe fn call(address: i64, signature: &Signature, arguments: &[i64]) -> Result<i64, Stop> {
+pub(crate) unsafe fn call(address: i64, signature: &Signature, arguments: &[i64]) -> Result<[i64; 2], Stop> {
     if !IS_SERVED {
         return Err(Stop::Fault("the interpreter cannot call C on this host".to_owned()));
     }
@@ -40,12 +44,25 @@ pub(crate) unsafe fn call(address: i64, signature: &Signature, arguments: &[i64]
         }
     }
     // SAFETY: the caller vouches for the function, and a C function ignores the arguments that it does not take.
-    Ok(unsafe {
-        match signature.result() {
-            Some(ty) if ty.is_float() => call_with::<f64>(address, floats, words).to_bits() as i64,
-            _ => call_with::<i64>(address, floats, words),
+    let (integers, doubles) = unsafe {
+        match signature.results().iter().take(2).filter(|ty| ty.is_float()).count() {
+            0 => {
+                let Pair(first, second) = call_with::<Pair<i64, i64>>(address, floats, words);
+                ([first, second], [0.0; 2])
+            }
+            // Only x86-64 returns such a pair in two kinds of register.
+            1 if signature.results().len() > 1 => {
+                let Pair(integer, double) = call_with::<Pair<i64, f64>>(address, floats, words);
+                ([integer; 2], [double; 2])
+            }
+            _ => {
+                let Pair(first, second) = call_with::<Pair<f64, f64>>(address, floats, words);
+                ([0; 2], [first, second])
+            }
         }
-    })
+    };
+    let is_float = |index: usize| signature.results().get(index).is_some_and(|ty| ty.is_float());
+    Ok([0, 1].map(|index| if is_float(index) { doubles[index].to_bits() as i64 } else { integers[index] }))
 }
 
 unsafe fn call_with<R>(address: i64, f: [f64; FLOAT_REGISTERS], words: [i64; WORDS]) -> R {

@@ -1,7 +1,7 @@
 //! Running steps, with a call stack of our own.
 
 use shoal_ir_graph::hash::HashMap;
-use shoal_ir_graph::{FuncId, Layout, Linkage, Module, Signature, Symbol, TrapCause, Type, fold};
+use shoal_ir_graph::{FuncId, Layout, Linkage, Module, Op, Signature, Symbol, TrapCause, Type, fold};
 
 use crate::code::{self, Action, Address, Callee, Code, FIRST_PARAM, Reg, Step};
 use crate::error::Stop;
@@ -64,8 +64,13 @@ impl<'a> Interpreter<'a> {
         self.machine.memory.budget = bytes;
     }
 
-    /// Runs a function of the module, and gives its result if it has one.
+    /// Runs a function of the module, and gives its first result if it has one.
     pub fn call(&mut self, func: FuncId, arguments: &[i64]) -> Result<Option<i64>, Error> {
+        Ok(self.call_many(func, arguments)?.first().copied())
+    }
+
+    /// Runs a function of the module, and gives all its results.
+    pub fn call_many(&mut self, func: FuncId, arguments: &[i64]) -> Result<Vec<i64>, Error> {
         let module = self.machine.module;
         let (name, signature) = (module.function(func).name(), module.function(func).signature());
         let code = self.bodies[func.index()].as_ref().ok_or_else(|| Error::Misuse(format!("`{name}` has no body")))?;
@@ -82,14 +87,14 @@ impl<'a> Interpreter<'a> {
         if let (Err(Error::Trap { .. }), Some(hook)) = (&outcome, module.trap_hook()) {
             // The first trap is the one to report, whatever becomes of the hook.
             _ = match &self.bodies[hook.index()] {
-                Some(code) => self.machine.run(&self.bodies, code, Vec::new()),
+                Some(code) => self.machine.run(&self.bodies, code, Vec::new()).map(drop),
                 None => self
                     .address(Symbol::Function(hook))
-                    .and_then(|at| Ok(self.machine.call_host(at, &Signature::default(), &[])?)),
+                    .and_then(|at| Ok(self.machine.call_host(at, &Signature::default(), &mut Vec::new())?)),
             };
         }
         self.machine.trap_code = trap_code;
-        outcome.map(|bits| signature.result().map(|_| bits))
+        outcome
     }
 
     /// The address of a function or data object, as the program sees it.
@@ -137,7 +142,7 @@ struct Frame<'c> {
 /// Why a frame stops running steps.
 enum Exit<'c> {
     Call(&'c code::Call),
-    Return(i64),
+    Return(&'c [Reg]),
 }
 
 impl Machine<'_> {
@@ -146,7 +151,7 @@ impl Machine<'_> {
         bodies: &'c [Option<Code<'c>>],
         code: &'c Code<'c>,
         arguments: Vec<i64>,
-    ) -> Result<i64, Error> {
+    ) -> Result<Vec<i64>, Error> {
         self.trap_code = None;
         self.memory.pop_slots(usize::MAX);
         let mut frame = self.enter(code, 0, &arguments)?;
@@ -169,39 +174,49 @@ impl Machine<'_> {
         bodies: &'c [Option<Code<'c>>],
         frame: &mut Frame<'c>,
         mut scratch: Vec<i64>,
-    ) -> Result<i64, Stop> {
+    ) -> Result<Vec<i64>, Stop> {
         let mut callers = Vec::new();
         loop {
-            let result = match self.run_steps(frame, &mut scratch)? {
-                Exit::Return(result) => {
-                    self.memory.pop_slots(frame.code.slots.len());
-                    let Some(caller) = callers.pop() else { return Ok(result) };
-                    *frame = caller;
-                    result
+            let exit = self.run_steps(frame, &mut scratch)?;
+            let value = |register: &Reg| self.registers[frame.base + *register as usize];
+            scratch.clear();
+            let has_returned = match exit {
+                Exit::Return(values) => {
+                    scratch.extend(values.iter().map(value));
+                    true
                 }
                 Exit::Call(call) => {
-                    let value = |register: Reg| self.registers[frame.base + register as usize];
-                    scratch.clear();
-                    scratch.extend(call.arguments.iter().map(|&argument| value(argument)));
+                    scratch.extend(call.arguments.iter().map(value));
                     let address = match call.callee {
                         Callee::Direct(address) => address,
-                        Callee::Indirect(register) => {
-                            self.checked_callee(value(register), &call.signature, &mut scratch)?
-                        }
+                        Callee::Indirect(register) => self.checked_callee(value(&register), call, &mut scratch)?,
                     };
                     match self.addresses.stand_in(address).and_then(|func| bodies[func.index()].as_ref()) {
+                        Some(code) if call.is_tail => {
+                            self.memory.pop_slots(frame.code.slots.len());
+                            *frame = self.enter(code, frame.base, &scratch)?;
+                            continue;
+                        }
                         Some(_) if callers.len() == MAX_DEPTH => return Err(Stop::Trap(TrapCause::StackOverflow)),
                         Some(code) => {
                             let callee = self.enter(code, frame.base + frame.code.register_count, &scratch)?;
                             callers.push(std::mem::replace(frame, callee));
                             continue;
                         }
-                        None => self.call_host(address, &call.signature, &scratch)?,
+                        None => self.call_host(address, &call.signature, &mut scratch).map(|()| call.is_tail)?,
                     }
                 }
             };
-            let Step(destination, _) = frame.code.steps[frame.next - 1];
-            self.registers[frame.base + destination as usize] = result;
+            if has_returned {
+                self.memory.pop_slots(frame.code.slots.len());
+                let Some(caller) = callers.pop() else { return Ok(scratch) };
+                *frame = caller;
+            }
+            if let Step(_, Action::Call(call)) = &frame.code.steps[frame.next - 1] {
+                for &(register, op, _) in &call.results {
+                    self.registers[frame.base + register as usize] = scratch[op.result_place().unwrap_or_default().0];
+                }
+            }
         }
     }
 
@@ -246,8 +261,10 @@ impl Machine<'_> {
                         return Err(Stop::Fault(format!("the value {} is outside its refinement {stamp}", get(a))));
                     }
                 },
-                Action::Load(ty, ref at) => memory.load(locate(at), ty)?,
-                Action::Store(ty, ref at, value) => memory.store(locate(at), ty, get(value)).map(|()| 0)?,
+                Action::Load(ty, ref at) => memory.load(locate(at), ty).map_err(|stop| at.blame(stop))?,
+                Action::Store(ty, ref at, value) => {
+                    memory.store(locate(at), ty, get(value)).map(|()| 0).map_err(|stop| at.blame(stop))?
+                }
                 Action::Copy(to, from, count) => memory.copy(get(to), get(from), get(count) as usize).map(|()| 0)?,
                 Action::Fill(to, byte, count) => {
                     memory.fill(get(to), get(byte) as u8, get(count) as usize).map(|()| 0)?
@@ -270,14 +287,15 @@ impl Machine<'_> {
                     continue;
                 }
                 Action::Call(ref call) => return Ok(Exit::Call(call)),
-                Action::Return(value) => return Ok(Exit::Return(get(value))),
+                Action::Return(ref values) => return Ok(Exit::Return(values)),
                 Action::Trap(cause) => return Err(Stop::Trap(cause)),
             };
         }
     }
 
-    /// `address`, if it can be called with `used`. Arguments that the caller has extended are narrowed again.
-    fn checked_callee(&mut self, address: i64, used: &Signature, arguments: &mut [i64]) -> Result<i64, Stop> {
+    /// `address`, if it can take `call`. Arguments that the caller has extended are narrowed again.
+    fn checked_callee(&mut self, address: i64, call: &code::Call, arguments: &mut [i64]) -> Result<i64, Stop> {
+        let used = &call.signature;
         let Some(func) = self.addresses.stand_in(address) else {
             let not_code = || Stop::Fault(format!("a call goes to {address:#x}, which is no function"));
             return self.memory.is_code(address).then_some(address).ok_or_else(not_code);
@@ -290,26 +308,38 @@ impl Machine<'_> {
         let count_fits = given.len() == wanted.len() || declared.is_variadic() && given.len() > wanted.len();
         let params_fit = count_fits && given.iter().zip(wanted).enumerate().all(fits);
         arguments.iter_mut().zip(wanted).for_each(|(bits, ty)| *bits = ty.wrap(*bits));
-        if params_fit && used.result().is_none_or(|ty| declared.result() == Some(ty)) {
+        let is_given = |&(_, op, ty): &(Reg, Op, Type)| {
+            let (index, _) = op.result_place().unwrap_or_default();
+            declared.results().get(index) == Some(&ty) && Op::result(&declared.results()[..index]) == op
+        };
+        let results_fit =
+            if call.is_tail { used.results() == declared.results() } else { call.results.iter().all(is_given) };
+        if params_fit && results_fit {
             Ok(address)
         } else {
             Err(Stop::Fault(format!("an indirect call does not fit the signature of `{name}`")))
         }
     }
 
+    /// Replaces the arguments in `values` with the results.
     #[allow(unsafe_code)]
-    fn call_host(&mut self, address: i64, signature: &Signature, arguments: &[i64]) -> Result<i64, Stop> {
+    fn call_host(&mut self, address: i64, signature: &Signature, values: &mut Vec<i64>) -> Result<(), Stop> {
         let interpreted = |(&ty, &value): (&Type, &i64)| self.addresses.stand_in(value).filter(|_| ty == Type::Ptr);
-        let bits = if let Some(func) = self.addresses.stand_in(address) {
-            call_closure(&mut self.imports.closures, self.module, func, arguments)?
-        } else if let Some(func) = signature.params().iter().zip(arguments).find_map(interpreted) {
+        let (results, most) = if let Some(func) = self.addresses.stand_in(address) {
+            ([call_closure(&mut self.imports.closures, self.module, func, values)?, 0], 1)
+        } else if let Some(func) = signature.params().iter().zip(&*values).find_map(interpreted) {
             let name = self.module.function(func).name();
             return Err(Stop::Fault(format!("`{name}` is passed to C, which cannot call an interpreted function")));
         } else {
             // SAFETY: an address that is no stand-in came from the unsafe part of `Imports`, which trusts the program.
-            unsafe { foreign::call(address, signature, arguments) }?
+            (unsafe { foreign::call(address, signature, values) }?, 2)
         };
-        Ok(signature.result().map_or(0, |ty| ty.wrap(bits)))
+        if signature.results().len() > most {
+            return Err(Stop::Fault("the interpreter takes one result from a closure, and two from C".to_owned()));
+        }
+        values.clear();
+        values.extend(signature.results().iter().zip(results).map(|(ty, bits)| ty.wrap(bits)));
+        Ok(())
     }
 }
 

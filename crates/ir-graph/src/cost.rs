@@ -52,7 +52,8 @@ impl Graph {
             Op::Call(_) | Op::CallIndirect { .. } => 3 + self.operands(node).len(),
             Op::Alloc(_) => 4,
             Op::Switch(table) => 2 + self.switch_table(table).cases().len(),
-            Op::Phi | Op::Result | Op::Refine(_) | Op::Return | Op::Trap(_) | Op::Compare(_) => 0,
+            Op::Phi | Op::Refine(_) | Op::Trap(_) | Op::Compare(_) => 0,
+            op if op.is_result() || op.is_return() => 0,
             op => usize::from(!op.is_leaf() && !op.begins_block()),
         }
     }

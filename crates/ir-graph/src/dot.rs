@@ -24,7 +24,7 @@ fn draw_function(text: &mut String, printer: &Printer<'_>, func: FuncId, graph: 
     _ = writeln!(text, "    label={};", quote(lines[0].text.trim_end_matches(" {")));
     // A result is drawn as part of its call, and other leaves than parameters and slots as part of their users.
     let id = |node: NodeId| {
-        let drawn = if graph.op(node) == Op::Result { graph.effect_of(node) } else { node };
+        let drawn = if graph.op(node).is_result() { graph.effect_of(node) } else { node };
         format!("f{}n{}", func.index(), drawn.index())
     };
     for param in graph.nodes().filter(|&node| matches!(graph.op(node), Op::Param(_))) {

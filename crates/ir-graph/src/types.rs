@@ -84,6 +84,15 @@ impl Type {
         i64::MAX >> (64 - self.bits())
     }
 
+    /// Some types, for a message.
+    pub(crate) fn list(types: &[Type]) -> String {
+        match types {
+            [] => "nothing".to_owned(),
+            [only] => only.to_string(),
+            _ => format!("({})", types.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ")),
+        }
+    }
+
     /// The spelling in the text form.
     pub const fn name(self) -> &'static str {
         match self {

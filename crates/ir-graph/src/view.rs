@@ -187,7 +187,7 @@ impl Graph {
         self.input(load, STATE)
     }
 
-    /// The value of a return, if it has one.
+    /// The first value of a return, if it has one.
     #[inline]
     pub fn returned(&self, exit: NodeId) -> Option<NodeId> {
         self.operands(exit).first().copied()

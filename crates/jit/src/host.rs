@@ -28,8 +28,8 @@ pub(crate) fn shortcoming() -> Option<&'static str> {
 #[repr(C)]
 pub(crate) struct Entry {
     function: usize,
-    /// The arguments, and afterwards the result in the first of its kind.
-    general: [i64; 6],
+    /// The arguments, and afterwards the results.
+    general: [i64; 8],
     floats: [i64; 8],
     on_stack: *const i64,
     stack_count: usize,
@@ -43,13 +43,13 @@ impl Entry {
     #[inline]
     pub(crate) fn new(function: usize) -> Self {
         let on_stack = std::ptr::null();
-        Self { function, general: [0; 6], floats: [0; 8], on_stack, stack_count: 0, stack: 0, resume: 0 }
+        Self { function, general: [0; 8], floats: [0; 8], on_stack, stack_count: 0, stack: 0, resume: 0 }
     }
 
     /// Places the arguments. Those that go on the stack wait in `rest`, which must last until the call.
     #[inline]
     pub(crate) fn pass(&mut self, types: &[Type], values: &[i64], rest: &mut Vec<i64>) {
-        let (mut general, mut floats) = (self.general.iter_mut(), self.floats.iter_mut());
+        let (mut general, mut floats) = (self.general[..6].iter_mut(), self.floats.iter_mut());
         for (ty, &value) in types.iter().zip(values) {
             match if ty.is_float() { floats.next() } else { general.next() } {
                 Some(register) => *register = value,
@@ -60,8 +60,9 @@ impl Entry {
     }
 
     #[inline]
-    pub(crate) fn result(&self, ty: Type) -> i64 {
-        ty.wrap(if ty.is_float() { self.floats[0] } else { self.general[0] })
+    pub(crate) fn results(&self, types: &[Type]) -> impl Iterator<Item = i64> {
+        let (mut general, mut floats) = (self.general.iter(), self.floats.iter());
+        types.iter().filter_map(move |ty| Some(ty.wrap(*if ty.is_float() { floats.next() } else { general.next() }?)))
     }
 }
 
@@ -114,7 +115,16 @@ pub(crate) unsafe extern "C-unwind" fn enter(entry: *mut Entry) {
         ".endr",
         "call [rbx + {function}]",
         "mov [rbx + {general}], rax",
-        "movq [rbx + {floats}], xmm0",
+        "mov [rbx + {general} + 8], rdx",
+        "mov [rbx + {general} + 16], rcx",
+        "mov [rbx + {general} + 24], rsi",
+        "mov [rbx + {general} + 32], rdi",
+        "mov [rbx + {general} + 40], r8",
+        "mov [rbx + {general} + 48], r9",
+        "mov [rbx + {general} + 56], r10",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
+        "movq [rbx + {floats} + 8 * \\n], xmm\\n",
+        ".endr",
         "mov rbx, [rbp - 8]",
         "leave",
         ".cfi_def_cfa rsp, 8",
@@ -219,4 +229,18 @@ pub(crate) fn resume_in_overflow(thread: &mut libc::ucontext_t, stack: Option<us
     let registers = &mut thread.uc_mcontext.gregs;
     registers[libc::REG_RIP as usize] = overflow_address() as i64;
     registers[libc::REG_RSP as usize] = stack.map_or(registers[libc::REG_RSP as usize], |stack| stack as i64);
+}
+
+/// Has the thread go on as if the instruction that it stopped at had called `routine` with this argument.
+///
+/// # Safety
+/// It must have stopped in compiled code, which keeps nothing below its stack pointer.
+pub(crate) unsafe fn resume_in_call(thread: &mut libc::ucontext_t, routine: usize, argument: i64) {
+    let return_address = stopped_at(thread) + 1;
+    let registers = &mut thread.uc_mcontext.gregs;
+    registers[libc::REG_RSP as usize] -= i64::from(ENTRY_DEPTH);
+    // SAFETY: the word is free, and the system keeps a handler's frame clear of it.
+    unsafe { crate::pages::at::<usize>(registers[libc::REG_RSP as usize] as usize).write(return_address) };
+    registers[libc::REG_RIP as usize] = routine as i64;
+    registers[libc::REG_RDI as usize] = argument;
 }

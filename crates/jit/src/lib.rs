@@ -38,6 +38,7 @@
 
 mod call;
 mod debugger;
+mod faults;
 mod host;
 mod imports;
 mod link;

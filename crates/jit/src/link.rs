@@ -11,6 +11,7 @@ use shoal_codegen::link::image::Image;
 use shoal_ir_graph::{DataId, Heap, Linkage, Signature, Symbols};
 
 use crate::debugger::Announcement;
+use crate::faults::Registration;
 use crate::imports::Imports;
 use crate::loaded::{LoadedFunction, Resident};
 use crate::pages::at;
@@ -122,6 +123,7 @@ impl Shared {
             exports: exports.iter().map(|(name, ..)| name.clone()).collect(),
             providers: resolver.providers,
             jit: self.clone(),
+            _fault_sites: Registration::new(&image, placed.text.start),
             _announcement: Announcement::new(program.debug_file(&image, placed.text.start as u64)?),
             _rows: placed.plot.directory().describe(&image, placed.text),
             _plot: placed.plot,

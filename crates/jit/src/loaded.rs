@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use shoal_ir_graph::{DataId, FuncId, Signature};
+use shoal_ir_graph::{DataId, FuncId, Signature, Type};
 
 use crate::debugger::Announcement;
+use crate::faults::Registration;
 use crate::host::Entry;
 use crate::imports::Imports;
 use crate::link::Shared;
@@ -45,6 +46,7 @@ pub(crate) struct Resident {
     /// The earlier programs that it imports from.
     pub(crate) providers: Vec<Arc<Resident>>,
     pub(crate) jit: Arc<Shared>,
+    pub(crate) _fault_sites: Option<Registration>,
     pub(crate) _announcement: Announcement,
     pub(crate) _plot: Plot,
     pub(crate) _rows: Box<[Row]>,
@@ -106,13 +108,36 @@ impl Loaded {
     /// function without running destructors.
     #[inline]
     pub unsafe fn call(&self, id: FuncId, arguments: &[i64]) -> Result<Option<i64>, Trap> {
+        // SAFETY: the caller vouches for the program.
+        unsafe { self.call_then(id, arguments, |entry, types| entry.results(types).next()) }
+    }
+
+    /// As [`Self::call`], giving all the results and not just the first.
+    ///
+    /// # Errors
+    /// As for [`Self::call`].
+    ///
+    /// # Safety
+    /// As for [`Self::call`].
+    pub unsafe fn call_many(&self, id: FuncId, arguments: &[i64]) -> Result<Vec<i64>, Trap> {
+        // SAFETY: the caller vouches for the program.
+        unsafe { self.call_then(id, arguments, |entry, types| entry.results(types).collect()) }
+    }
+
+    #[inline]
+    unsafe fn call_then<T>(
+        &self,
+        id: FuncId,
+        arguments: &[i64],
+        read: impl FnOnce(&Entry, &[Type]) -> T,
+    ) -> Result<T, Trap> {
         let LoadedFunction { name, signature, address, .. } = self.0.function(id).expect("a function that was linked");
         assert_eq!(arguments.len(), signature.params().len(), "wrong number of arguments for `{name}`");
         let (mut entry, mut on_stack) = (Entry::new(*address), Vec::new());
         entry.pass(signature.params(), arguments, &mut on_stack);
         // SAFETY: the address is that of a function with these parameters, and the caller vouches for what it does.
         unsafe { call::guarded(&self.0, &mut entry)? };
-        Ok(signature.result().map(|ty| entry.result(ty)))
+        Ok(read(&entry, signature.results()))
     }
 
     /// Where a function is, if it was linked. For an export, this is an `extern "C"` function of its signature.

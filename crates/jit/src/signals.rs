@@ -1,4 +1,4 @@
-//! The handler of memory faults. It takes stack overflows, and treats any other as the handler before it would.
+//! The handler of memory faults. It takes stack overflows and accesses that may fault, and treats any other as the handler before it would.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +8,7 @@ use std::{mem, ptr};
 use libc::{SIG_DFL, SIG_IGN, SIGSEGV, sigaction, siginfo_t, ucontext_t};
 
 use crate::pages::at;
-use crate::{call, host, stack, unwind};
+use crate::{call, faults, host, stack, unwind};
 
 /// Signal handlers belong to the process, so these do too.
 static PREVIOUS: OnceLock<sigaction> = OnceLock::new();
@@ -44,7 +44,9 @@ pub(crate) unsafe extern "C" fn on_fault(_: c_int, info: *mut siginfo_t, thread:
     // SAFETY: the kernel's pointers are valid.
     unsafe {
         let was_sent = (*info).si_code <= 0;
-        if was_sent || !take_overflow((*info).si_addr().addr(), &mut *thread.cast()) {
+        let is_ours =
+            || take_overflow((*info).si_addr().addr(), &mut *thread.cast()) || faults::take(&mut *thread.cast());
+        if was_sent || !is_ours() {
             pass_on(info, thread, was_sent);
         }
     }

@@ -23,6 +23,7 @@ pub fn fix_reads(graph: &mut Graph) {
                 chain.iter().for_each(|&refinement| graph.move_uses(refinement, value));
                 chain.drain(..).for_each(|refinement| graph.replace(refinement, value));
             }
+            op if op.is_guarded() && op.may_fault() => graph.set_state(node, Graph::ANYWHERE),
             op if op.is_guarded() => graph.pin(node, Graph::ANYWHERE),
             _ => {}
         }

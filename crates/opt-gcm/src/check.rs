@@ -97,7 +97,10 @@ fn read_places(graph: &Graph, problem: &Problem, order: &[NodeId]) -> Result<Nod
         let fits = match op {
             _ if op.begins_block() => problem.cfg.contains(node),
             Op::Phi => graph.region_of(node) == point && (previous == point || graph.op(previous) == Op::Phi),
-            Op::Result => graph.effect_of(node) == previous,
+            _ if op.is_result() => {
+                graph.effect_of(node) == point && (previous == point || graph.op(previous).is_result())
+            }
+            Op::Load(access) if access.may_fault() => graph.guard(node) == point,
             _ if op.is_control() => graph.control(node) == point,
             _ => op.may_reorder() && !graph.op(point).ends_block(),
         };

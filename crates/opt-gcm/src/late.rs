@@ -100,6 +100,9 @@ impl Placer<'_> {
     /// All users of `node` have their points.
     fn place(&mut self, node: NodeId) {
         let latest = self.points[node];
+        if let Some(load) = load_of(self.graph, node).filter(|&load| self.graph.op(load).may_fault()) {
+            return self.settle(node, self.graph.guard(load));
+        }
         if is_fused_test(self.graph, node) {
             return self.settle(node, latest);
         }
@@ -233,18 +236,22 @@ fn is_slow(target: &Target, time: u32) -> bool {
     time > SLOW * target.time(Work::Access)
 }
 
-/// The changing memory that `node` reads. The only extension of a load counts as part of it, so the two stay together.
-fn class_read(graph: &Graph, node: NodeId) -> Option<AliasClass> {
+/// The load that `node` is, or is the only extension of. That counts as part of it, so the two stay together.
+#[inline]
+fn load_of(graph: &Graph, node: NodeId) -> Option<NodeId> {
     let load = match graph.op(node) {
         Op::Unary(UnaryOp::Zext | UnaryOp::Sext | UnaryOp::FloatConvert) => {
             Some(graph.operand(node)).filter(|&operand| graph.sole_user(operand).is_some())?
         }
         _ => node,
     };
-    match graph.op(load) {
-        Op::Load(access) if graph.state(load) != Graph::ANYWHERE => Some(access.class()),
-        _ => None,
-    }
+    matches!(graph.op(load), Op::Load(_)).then_some(load)
+}
+
+/// The changing memory that `node` reads.
+fn class_read(graph: &Graph, node: NodeId) -> Option<AliasClass> {
+    let load = graph.as_load(load_of(graph, node)?)?;
+    (load.state != Graph::ANYWHERE).then_some(load.place.access.class())
 }
 
 /// The last point on the way from `earliest` to `latest` at which `class` is still as it was.

@@ -137,7 +137,7 @@ fn take_turns(graph: &Graph, problem: &Problem, points: &NodeMap<NodeId>) -> Nod
             entries[value].turn = if is_count { Turn::NextCount } else { Turn::NextTrip };
         }
     }
-    for &node in problem.nodes.iter().filter(|&&node| matches!(graph.op(node), Op::Phi | Op::Result)) {
+    for &node in problem.nodes.iter().filter(|&&node| graph.op(node) == Op::Phi || graph.op(node).is_result()) {
         entries[node].turn = Turn::Pinned;
     }
     entries

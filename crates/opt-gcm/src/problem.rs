@@ -103,7 +103,7 @@ pub(crate) fn is_comparison(op: Op) -> bool {
 /// Whether the node yields a value that must be kept somewhere until it is used.
 #[inline]
 pub(crate) fn takes_register(op: Op) -> bool {
-    op.may_remove() || matches!(op, Op::Param(_))
+    op.may_remove() || matches!(op, Op::Param(_) | Op::Load(_))
 }
 
 pub(crate) const MAX_AFFINITY: u8 = 2;

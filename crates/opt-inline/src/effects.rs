@@ -29,6 +29,7 @@ fn summarize(module: &Module, group: &[FuncId], is_recursive: bool) -> Effects {
     for graph in group.iter().filter_map(|&func| module.graph(func)) {
         let is_fixed = graph.stage() == Stage::Fixed;
         for node in graph.nodes() {
+            returns &= !graph.op(node).may_fault();
             match graph.op(node) {
                 Op::Load(access) if is_fixed || graph.state(node) != Graph::ANYWHERE => reads.insert(access.class()),
                 Op::Store(access) => writes.insert(access.class()),

@@ -39,7 +39,7 @@ pub fn inline(module: &mut Module, report: &mut Report, mut clean_up: impl FnMut
             report.enter(func);
             let heat = if is_recursive { Heat::InRecursion } else { Heat::Plain };
             let sites = inliner.sites(&graph, calls.calls(func), heat);
-            let count = inliner.expand(module, &mut graph, sites, report);
+            let count = inliner.expand(module, func, &mut graph, sites, report);
             let is_called = calls.times_called(func) > 0 || !calls.knows_callers(func);
             if count > 0 && is_called && cost::size(&graph) <= cost::LARGEST {
                 clean_up(&mut graph, module, report);
@@ -79,6 +79,7 @@ impl Inliner {
     fn expand(
         &mut self,
         module: &Module,
+        caller: FuncId,
         graph: &mut Graph,
         mut sites: VecDeque<(NodeId, Heat)>,
         report: &mut Report,
@@ -100,8 +101,8 @@ impl Inliner {
             }
             (room, self.budget, count) = (room - growth, self.budget - growth, count + 1);
             report.remark_inlined(graph, call, || format!("inlined `{}`", module.function(func).name()));
-            for copied in splice(graph, call, body) {
-                let call = direct::make_direct(graph, module, copied).unwrap_or(copied);
+            for copied in splice(graph, call, body, module.function(func).signature()) {
+                let call = direct::make_direct(graph, module, caller, copied).unwrap_or(copied);
                 if call != copied || heat == Heat::InLoop {
                     sites.push_back((call, heat));
                 }
@@ -140,8 +141,8 @@ pub fn inline_sole_callees(module: &mut Module, report: &mut Report) {
                 report.remark_inlined(&graph, call, || {
                     format!("inlined `{}`, its only call", module.function(callee).name())
                 });
-                for copied in splice(&mut graph, call, &body) {
-                    pending.push_back(direct::make_direct(&mut graph, module, copied).unwrap_or(copied));
+                for copied in splice(&mut graph, call, &body, module.function(callee).signature()) {
+                    pending.push_back(direct::make_direct(&mut graph, module, func, copied).unwrap_or(copied));
                 }
                 inlined += 1;
             }

@@ -64,6 +64,7 @@ fn calls_of(graph: &Graph, callee: FuncId) -> impl Iterator<Item = NodeId> {
     graph.nodes().filter(move |&node| matches!(graph.op(node), Op::Call(called) if called == callee))
 }
 
+/// The returns, those after tail calls included.
 fn returns(graph: &Graph) -> impl Iterator<Item = NodeId> {
-    graph.nodes().filter(|&node| matches!(graph.op(node), Op::Return))
+    graph.nodes().filter(|&node| graph.op(node).is_return())
 }

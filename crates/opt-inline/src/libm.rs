@@ -44,6 +44,7 @@ pub fn recognize_libm(module: &mut Module, report: &mut Report) {
         for &(call, callee) in calls.calls(func) {
             if let Ok(found) = known.binary_search_by_key(&callee, |&(func, _)| func)
                 && let Meaning::Operation(op) = known[found].1
+                && !graph.is_tail_call(call)
             {
                 report.remark(graph, call, || format!("this call is the operation `{}`", op.name()));
                 replace_call(graph, call, op);
@@ -81,7 +82,7 @@ fn meaning(import: &Function) -> Option<Meaning> {
         "lround" | "llround" | "lrint" | "llrint" => (1, Type::I64, Meaning::Pure),
         _ => return None,
     };
-    (signature.params() == &[float; 3][..arity] && signature.result() == Some(result)).then_some(meaning)
+    (signature.params() == &[float; 3][..arity] && signature.results() == [result]).then_some(meaning)
 }
 
 fn replace_call(graph: &mut Graph, call: NodeId, op: UnaryOp) {

@@ -33,7 +33,7 @@ pub fn unroll_recursion(module: &mut Module, report: &mut Report) {
         for _ in 0..copies {
             let Some(call) = pending.pop_front().filter(|&call| !graph.is_removed(call)) else { break };
             report.remark_inlined(&graph, call, || "inlined this recursive call".into());
-            let copied = splice(&mut graph, call, body);
+            let copied = splice(&mut graph, call, body, module.function(func).signature());
             pending.extend(copied.into_iter().filter(|&call| graph.op(call) == Op::Call(func)));
             inlined += 1;
         }

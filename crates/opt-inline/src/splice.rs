@@ -1,19 +1,33 @@
 //! Putting a copy of a callee's graph in the place of a call.
 
-use shoal_ir_graph::{Emit, Graph, NodeId, NodeMap, Op};
+use shoal_ir_graph::{Emit, Graph, NodeId, NodeMap, Op, Signature};
 
 /// Replaces `call` with the body of `callee`, and returns the calls in the copy.
 ///
 /// The callee's start becomes the call's control input, as a guard and as a memory state too. The graph is left swept.
-pub(crate) fn splice(graph: &mut Graph, call: NodeId, callee: &Graph) -> Vec<NodeId> {
-    let (copies, calls) = copy_body(graph, call, callee);
+/// In the place of a tail call, the callee's returns and tail calls become the caller's own.
+pub(crate) fn splice(graph: &mut Graph, call: NodeId, callee: &Graph, signature: &Signature) -> Vec<NodeId> {
+    let tail_return = graph.sole_user(call).filter(|_| graph.is_tail_call(call));
+    let (copies, calls) = copy_body(graph, call, callee, tail_return.is_some());
+    if let Some(exit) = tail_return {
+        graph.remove(exit);
+        graph.remove(call);
+        return calls;
+    }
     let copy = |node: NodeId| copies[node].unwrap_or(Graph::ANYWHERE);
-    let exits: Vec<NodeId> = crate::returns(callee).collect();
-    let ends: Vec<NodeId> = exits.iter().map(|&exit| copy(callee.control(exit))).collect();
+    let (mut ends, mut given) = (Vec::new(), Vec::new());
+    for exit in crate::returns(callee) {
+        let end = copy(callee.control(exit));
+        ends.push(end);
+        match callee.op(exit) {
+            Op::TailReturn => given.extend(graph.add_results(end, signature.results())),
+            _ => given.extend(callee.operands(exit).iter().map(|&value| copy(value))),
+        }
+    }
     let end = if let [only] = ends[..] { only } else { graph.at(call).control(Op::Region, &ends) };
-    if let Some(result) = graph.result(call) {
-        let ty = graph.ty(result);
-        let values: Vec<NodeId> = exits.iter().filter_map(|&exit| callee.returned(exit)).map(copy).collect();
+    for result in graph.results(call).collect::<Vec<_>>() {
+        let (ty, (index, _)) = (graph.ty(result), graph.op(result).result_place().unwrap_or_default());
+        let values: Vec<NodeId> = given.iter().skip(index).step_by(signature.results().len()).copied().collect();
         let value = match values[..] {
             [] => graph.constant(ty, 0),
             [only] => only,
@@ -22,18 +36,23 @@ pub(crate) fn splice(graph: &mut Graph, call: NodeId, callee: &Graph) -> Vec<Nod
         graph.replace(result, value);
     }
     graph.replace(call, end);
-    if exits.is_empty() {
+    if ends.is_empty() {
         graph.sweep();
     }
     calls
 }
 
-fn copy_body(graph: &mut Graph, call: NodeId, callee: &Graph) -> (NodeMap<Option<NodeId>>, Vec<NodeId>) {
+fn copy_body(
+    graph: &mut Graph,
+    call: NodeId,
+    callee: &Graph,
+    keeps_returns: bool,
+) -> (NodeMap<Option<NodeId>>, Vec<NodeId>) {
     let mut copies = NodeMap::new(callee, None);
     let (mut inputs, mut late_edges, mut calls) = (Vec::new(), Vec::new(), Vec::new());
     for node in callee.nodes() {
         copies[node] = Some(match callee.op(node) {
-            Op::Return => continue,
+            op if op.is_return() && !keeps_returns => continue,
             op if op.is_leaf() && !callee.is_used(node) => continue,
             Op::Start => graph.control(call),
             Op::Param(index) => graph.arguments(call)[index as usize],

@@ -19,17 +19,23 @@ pub fn loop_tail_calls(module: &mut Module, report: &mut Report) {
         if graph.stage() != Stage::Floating || !graph.slots().is_empty() || calls_of(graph, func).next().is_none() {
             continue;
         }
-        split_returns(graph);
+        let signature = symbols.function(func).signature();
+        // Steps gathered on the way down would have to follow every other way out, and nothing may follow a tail call.
+        let is_plain = signature.results().len() <= 1 && returns(graph).all(|exit| graph.op(exit) == Op::Return);
+        if is_plain {
+            split_returns(graph);
+        }
         let exits: Vec<NodeId> = returns(graph).collect();
         let is_uniform = exits.windows(2).all(|pair| graph.returned(pair[0]) == graph.returned(pair[1]));
-        let tails: Vec<Tail> = exits.iter().filter_map(|&exit| Tail::find(graph, func, exit, is_uniform)).collect();
+        let eligible = exits.iter().filter(|&&exit| is_plain || graph.op(exit) == Op::TailReturn);
+        let tails: Vec<Tail> = eligible.filter_map(|&exit| Tail::find(graph, func, exit, is_uniform)).collect();
         // A recursion with no way out should report its stack overflow, not hang.
         if !tails.is_empty() && tails.len() < exits.len() {
             report.enter(func);
             for tail in &tails {
                 report.remark(graph, tail.call, || "this call became a loop".into());
             }
-            make_loop(graph, symbols.function(func).signature(), &tails);
+            make_loop(graph, signature, &tails);
             count += tails.len() as u64;
         }
     }

@@ -116,7 +116,8 @@ impl Search<'_> {
 
 /// Whether the loop has no effect, no inner loop and one way out, and nothing outside needs what it computes.
 fn is_idle(graph: &Graph, shape: &Loop<'_>) -> bool {
-    let is_plain = shape.is_innermost() && shape.control().all(|node| !graph.op(node).is_effect());
+    let does_nothing = |node: NodeId| !graph.op(node).is_effect() && graph.faulting_loads(node).next().is_none();
+    let is_plain = shape.is_innermost() && shape.control().all(does_nothing);
     is_plain && shape.ways_out().count() == 1 && keeps_values_to_itself(graph, shape)
 }
 

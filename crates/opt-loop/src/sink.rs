@@ -62,7 +62,7 @@ pub fn sink_stores(graph: &mut Graph, symbols: &Symbols, report: &mut Report) {
 fn sinking(graph: &Graph, aliases: &Aliases<'_>, shape: &Loop<'_>, store: NodeId) -> Option<Sinking> {
     let mut place = graph.as_store(store)?.place;
     (place.base, place.index) = (graph.unrefined(place.base), place.index.map(|index| graph.unrefined(index)));
-    if !shape.always_runs(store) || place.parts().any(|part| shape.varies(graph, part)) {
+    if place.access.may_fault() || !shape.always_runs(store) || place.parts().any(|part| shape.varies(graph, part)) {
         return None;
     }
     let location = Location::of(graph, store)?;
@@ -70,7 +70,9 @@ fn sinking(graph: &Graph, aliases: &Aliases<'_>, shape: &Loop<'_>, store: NodeId
         |other: NodeId| aliases.may_read(graph, other, &location) || aliases.may_write(graph, other, &location);
     // Either may run out of memory or stack, and the trap would find the store not yet made.
     let may_fail = |other: NodeId| graph.op(other).is_call() || graph.as_allocation(other).is_some();
-    if shape.control().any(|other| other != store && touches(other) || may_fail(other)) {
+    let shows_at_fault =
+        |point: NodeId| graph.faulting_loads(point).any(|load| aliases.may_read(graph, load, &location));
+    if shape.control().any(|other| other != store && touches(other) || may_fail(other) || shows_at_fault(other)) {
         return None;
     }
 

@@ -50,7 +50,12 @@ impl Job {
     fn choose_heap(&self, module: &mut Module, seed: u64) {
         if self.stresses_heap || seed % 14 < 7 {
             let may_be_private = module.collection().is_none_or(|collection| !collection.is_shared());
-            module.set_collection(Collection::default().private(may_be_private && seed % 5 < 3).stressed(true));
+            let mut stressed = module.clone();
+            stressed.set_collection(Collection::default().private(may_be_private && seed % 5 < 3).stressed(true));
+            // A shared heap rules out some tail calls.
+            if shoal_ir_graph::verify(&stressed).is_ok() {
+                *module = stressed;
+            }
         }
     }
 

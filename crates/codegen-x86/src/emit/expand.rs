@@ -50,6 +50,9 @@ impl Emitter<'_> {
     pub(super) fn expand(&mut self, inst: &Detail, node: NodeId, places: &[Allocation]) {
         let (fields, count) = self.fields(inst, places);
         let fields = &fields[..count];
+        if inst.may_fault {
+            self.asm.fault_site(self.plan.graph().position(node));
+        }
         match inst.form {
             Form::Entry => {}
             Form::Commutative | Form::Add => self.three_address(inst, fields),
@@ -99,6 +102,12 @@ impl Emitter<'_> {
                     self.close_frame();
                 }
                 self.asm.op(inst.code, fields);
+            }
+            Form::WideTailCall { vectors, stack_bytes } => {
+                if let Some(vectors) = vectors {
+                    self.asm.set(RAX, vectors.into());
+                }
+                self.wide_tail_call(inst.code, fields, stack_bytes as i32);
             }
             Form::TrapIf(condition, cause) => self.defer(condition, node, Work::Trap(cause)),
             Form::Trap(cause) => self.trap(node, cause),

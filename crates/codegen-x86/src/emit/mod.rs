@@ -3,6 +3,7 @@
 mod expand;
 mod frame;
 mod switch;
+mod tail_call;
 
 use iced_x86::Code::*;
 use iced_x86::OpKind;

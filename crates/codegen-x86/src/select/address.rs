@@ -17,9 +17,11 @@ const MAX_OFFSET: i64 = 1 << 28;
 const MAX_SYMBOL_OFFSET: i64 = 1 << 20;
 
 impl Selector<'_> {
-    /// Asks for the address of a load or store.
+    /// Asks for the address of a load or store, which the next instruction on memory is to make.
     pub(super) fn address(&mut self, node: NodeId) -> Address<VReg> {
         let place = self.graph.as_place(node).expect("a load or store");
+        self.facts[node.index()].is_covered = true;
+        self.faulting_access = place.access.may_fault().then_some(node);
         self.address_from(place.access, place.base, place.index)
     }
 
@@ -159,11 +161,12 @@ impl Selector<'_> {
             _ => return false,
         };
         let is_old_value = |load: NodeId| self.can_fold(load, size) && graph.as_place(load) == Some(place);
-        let operand = match (is_old_value(left), op.is_commutative() && is_old_value(right)) {
-            (true, _) => right,
-            (_, true) => left,
+        let (old, operand) = match (is_old_value(left), op.is_commutative() && is_old_value(right)) {
+            (true, _) => (left, right),
+            (_, true) => (right, left),
             _ => return false,
         };
+        self.facts[old.index()].is_covered = true;
         if let Some(bits) = self.immediate(operand, size) {
             let (code, kind) = alu.with_immediate(size, bits);
             self.plain(code, &[Arg::Memory(address), Arg::Immediate(bits, kind)]);

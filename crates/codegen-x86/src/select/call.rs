@@ -1,11 +1,11 @@
 //! The calling convention: parameters, calls and returns.
 
 use iced_x86::Code;
-use regalloc2::{Operand, OperandKind};
+use regalloc2::{Operand, OperandKind, VReg};
 use shoal_codegen::code::{Libc, Referent};
 use shoal_codegen::machine::{Inst, Kind};
-use shoal_codegen::registers::class_of;
-use shoal_ir_graph::{Extension, FuncId, Linkage, NodeId, Op, Signature};
+use shoal_ir_graph::analysis::Schedule;
+use shoal_ir_graph::{BlockId, Extension, FuncId, Graph, Linkage, NodeId, Op, Signature};
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -35,10 +35,14 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn leave(&mut self, value: Option<NodeId>) {
-        let operand =
-            value.map(|value| fixed_use(self.value(value), x86::result_register(class_of(self.graph.ty(value)))));
-        self.pseudo(Form::Return, operand.as_slice());
+    pub(super) fn leave(&mut self, values: &[NodeId]) {
+        let types = self.symbols.function(self.id).signature().results();
+        let mut operands: SmallVec<[Operand; 2]> = SmallVec::new();
+        for (index, &value) in values.iter().enumerate() {
+            operands
+                .push(fixed_use(self.value(value), x86::result_register(Op::result(&types[..index]), types[index])));
+        }
+        self.pseudo(Form::Return, &operands);
     }
 
     pub(super) fn call(&mut self, id: FuncId) {
@@ -66,48 +70,84 @@ impl Selector<'_> {
     }
 
     fn call_to(&mut self, code: Code, callee: Arg, values: &[NodeId], variadic: bool, signature: Option<&Signature>) {
-        let mut arguments = Arguments::default();
-        let mut operands: SmallVec<[Operand; 8]> = SmallVec::new();
+        let graph = self.graph;
+        let needs = Arguments::of(values.iter().map(|&value| graph.ty(value)));
+        let (vectors, stack_bytes) = (variadic.then_some(needs.vectors), needs.stack_bytes);
+        let is_tail = graph.is_tail_call(self.node);
+        let own_params = self.symbols.function(self.id).signature().params();
+        if is_tail && stack_bytes <= Arguments::of(own_params.iter().copied()).stack_bytes {
+            // The parameters that were there have all been read, on entry.
+            let operands = self.pass(values, signature, Base::Incoming);
+            return self.push(Form::TailCall { vectors }, x86::jump_for(code), &[callee], &operands);
+        }
+        let mut operands = self.pass(values, signature, Base::Outgoing);
+        for result in graph.results(self.node).filter(|result| self.vregs[result.index()] != VReg::invalid()) {
+            operands
+                .push(fixed_def(self.vregs[result.index()], x86::result_register(graph.op(result), graph.ty(result))));
+        }
+        self.calls += 1;
+        self.out.outgoing_bytes = self.out.outgoing_bytes.max(stack_bytes);
+        let form = match is_tail {
+            true => Form::WideTailCall { vectors, stack_bytes },
+            false => Form::Call { vectors, has_stack_arguments: stack_bytes > 0 },
+        };
+        self.push(form, code, &[callee], &operands);
+    }
+
+    /// Stores the arguments that go on the stack in `area`, and returns the others.
+    fn pass(&mut self, values: &[NodeId], signature: Option<&Signature>, area: Base<VReg>) -> SmallVec<[Operand; 8]> {
+        let (mut arguments, mut operands) = (Arguments::default(), SmallVec::new());
         for (index, &value) in values.iter().enumerate() {
             let extension = signature.and_then(|signature| signature.extension(index));
             let extended = extension.map(|extension| self.extended(value, extension == Extension::Sign));
-            let outgoing = |offset: u32| Address::new(Base::Outgoing, offset as i32);
+            let stacked = |offset: u32| Address::new(area, offset as i32);
             match (arguments.place(self.graph.ty(value)), extended) {
                 (ArgumentPlace::Reg(reg), _) => {
                     operands.push(fixed_use(extended.unwrap_or_else(|| self.value(value)), reg))
                 }
-                (ArgumentPlace::Stack(offset), None) => self.store_to(outgoing(offset), value),
+                (ArgumentPlace::Stack(offset), None) => self.store_to(stacked(offset), value),
                 (ArgumentPlace::Stack(offset), Some(extended)) => {
-                    self.plain(Code::Mov_rm64_r64, &[Arg::Memory(outgoing(offset)), Arg::Use(extended, Size::Qword)]);
+                    self.plain(Code::Mov_rm64_r64, &[Arg::Memory(stacked(offset)), Arg::Use(extended, Size::Qword)]);
                 }
             }
         }
-        if let Some(result) = self.wanted_result() {
-            operands.push(fixed_def(result, x86::result_register(result.class())));
-        }
-        self.calls += 1;
-        self.out.outgoing_bytes = self.out.outgoing_bytes.max(arguments.stack_bytes);
-        let (vectors, has_stack_arguments) = (variadic.then_some(arguments.vectors), arguments.stack_bytes > 0);
-        self.push(Form::Call { vectors, has_stack_arguments }, code, &[callee], &operands);
+        operands
     }
 
-    /// Makes a jump of a call whose result is just returned. `last` is the place of a block's last instruction.
+    /// Makes a jump of a call whose results are just returned. `last` is the place of a block's last instruction.
     pub(super) fn join_call_and_return(&mut self, last: usize) {
         let &[Inst { kind: Kind::Return, .. }, mut call, ..] = &self.out.insts[last..] else { return };
         let detail = &mut self.instructions.details[call.detail as usize];
         let Form::Call { vectors, has_stack_arguments: false } = detail.form else { return };
-        let result = self.out.operands_of(last + 1).last().filter(|operand| operand.kind() == OperandKind::Def);
-        // The callee may be using one of our stack slots.
-        if self.out.local_bytes == 0
-            && !self.out.shows_its_frame
-            && result.map(|def| def.vreg()) == self.out.operands_of(last).first().map(|read| read.vreg())
-        {
-            call.operands.end -= u32::from(result.is_some());
-            (call.kind, detail.form) = (Kind::TailCall, Form::TailCall { vectors });
-            detail.code = if detail.code == Code::Call_rm64 { Code::Jmp_rm64 } else { Code::Jmp_rel32_64 };
+        let operands = self.out.operands_of(last + 1);
+        let results = &operands[operands.partition_point(|operand| operand.kind() == OperandKind::Use)..];
+        let is_result = |read: &Operand| {
+            results.iter().any(|def| (def.vreg(), def.constraint()) == (read.vreg(), read.constraint()))
+        };
+        if !self.out.shows_its_frame && self.out.operands_of(last).iter().all(is_result) {
+            call.operands.end -= results.len() as u32;
+            (call.kind, detail.form, detail.code) =
+                (Kind::TailCall, Form::TailCall { vectors }, x86::jump_for(detail.code));
             self.out.insts[last + 1] = call;
             self.out.insts.remove(last);
             self.calls -= 1;
         }
     }
+}
+
+/// For each block, whether the address of a stack slot may have been used by its end. Empty if there are no slots.
+pub(super) fn blocks_after_slots(graph: &Graph, schedule: &Schedule) -> Vec<bool> {
+    if graph.slots().is_empty() {
+        return Vec::new();
+    }
+    let slots = graph.nodes().filter(|&node| matches!(graph.op(node), Op::SlotAddr(_)));
+    let mut pending: Vec<BlockId> =
+        slots.flat_map(|slot| graph.users(slot)).filter_map(|user| schedule.block_of(user)).collect();
+    let mut is_after = vec![false; schedule.cfg().block_count()];
+    while let Some(block) = pending.pop() {
+        if !std::mem::replace(&mut is_after[block.index()], true) {
+            pending.extend(schedule.cfg().successors(block));
+        }
+    }
+    is_after
 }

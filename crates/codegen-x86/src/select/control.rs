@@ -14,9 +14,9 @@ impl Selector<'_> {
         let cfg = self.schedule.cfg();
         let merge = cfg.successors(block)[0];
         if let Role::Return(_) = self.task.flow.role(merge) {
-            let (exit, value) = self.task.returned_from(block);
+            let (exit, values) = self.task.returned_from(block);
             self.node = exit;
-            return self.leave(value);
+            return self.leave(&values);
         }
         self.out.blocks[index].arguments = self.pool_phis(merge, |selector, phi| {
             let value = selector.graph.phi_values(phi)[cfg.merge_index(block)];

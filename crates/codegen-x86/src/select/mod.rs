@@ -42,6 +42,8 @@ struct Selector<'a> {
     task: &'a Task<'a>,
     facts: Vec<Facts>,
     slot_offsets: Vec<i32>,
+    /// By block, if there are stack slots.
+    may_have_used_slots: Vec<bool>,
     kept_bases: Vec<(NodeId, NodeId)>,
     /// The register of each node that has been asked for.
     vregs: Vec<VReg>,
@@ -60,6 +62,8 @@ struct Selector<'a> {
     calls: u32,
     /// The condition and epoch of the last select or branch, and how many instructions there were after it.
     last_test: Option<(NodeId, u32, usize)>,
+    /// The access that may fault whose address has just been asked for.
+    faulting_access: Option<NodeId>,
     out: &'a mut Function,
     instructions: &'a mut Instructions,
 }
@@ -78,6 +82,7 @@ pub(crate) fn select(task: &Task<'_>, out: &mut Function, instructions: &mut Ins
         task,
         facts: widths::analyze(graph, schedule, flow, fast),
         slot_offsets: place_slots(graph, out)?,
+        may_have_used_slots: call::blocks_after_slots(graph, schedule),
         kept_bases: roots::kept_bases(symbols, graph, schedule),
         vregs: vec![VReg::invalid(); graph.id_bound()],
         params: Vec::new(),
@@ -88,6 +93,7 @@ pub(crate) fn select(task: &Task<'_>, out: &mut Function, instructions: &mut Ins
         calls: 0,
         fast,
         last_test: None,
+        faulting_access: None,
         out,
         instructions,
     };
@@ -140,7 +146,10 @@ impl Selector<'_> {
             for &node in schedule.nodes(block).iter().rev() {
                 let op = graph.op(node);
                 if !op.is_control() && self.vregs[node.index()] == VReg::invalid() {
-                    continue;
+                    if !op.may_fault() || self.facts[node.index()].is_covered {
+                        continue;
+                    }
+                    self.value(node);
                 }
                 self.node = node;
                 if let Some(select) = graph.as_select(node) {
@@ -148,11 +157,13 @@ impl Selector<'_> {
                 }
                 let first = self.out.insts.len();
                 match op {
-                    Op::Region | Op::Arm(_) | Op::Phi | Op::Result => continue,
+                    Op::Region | Op::Arm(_) | Op::Phi | Op::Result | Op::LaterResult { .. } | Op::TailReturn => {
+                        continue;
+                    }
                     Op::Start => self.entry(),
                     Op::Branch(_) => self.branch(block),
                     Op::Switch(table) => self.switch(table),
-                    Op::Return => self.leave(graph.returned(node)),
+                    Op::Return => self.leave(graph.operands(node)),
                     Op::Trap(cause) => self.trap(cause),
                     Op::Store(_) if let Some(store) = graph.as_store(node) => self.store(store),
                     Op::VolatileLoad(access, ty) => self.volatile_load(access, ty),
@@ -175,13 +186,14 @@ impl Selector<'_> {
                     Op::Refine(_) => return Err("it has an operation that a fixed graph may not have"),
                     _ => return UNKNOWN,
                 }
-                if op.is_call() {
+                if op.is_call() && !graph.is_tail_call(node) {
                     self.keep_bases();
                 }
                 self.out.insts[first..].reverse();
             }
         }
-        if !self.fast {
+        // The callee may be using one of our stack slots.
+        if !self.fast && self.may_have_used_slots.get(last.index()) != Some(&true) {
             self.join_call_and_return(start);
         }
         self.out.blocks[index].calls = std::mem::take(&mut self.calls) > 0;

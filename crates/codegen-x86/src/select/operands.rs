@@ -80,8 +80,9 @@ impl Selector<'_> {
         operands.extend_from_slice(implicit);
         let operands = Span::new(start, operands.len());
         let detail = self.instructions.details.len() as u32;
-        self.instructions.details.push(Detail { form, code, fields, address, immediate });
-        self.out.insts.push(Inst { kind: form.kind(), detail, operands, node: self.node });
+        let access = self.faulting_access.take_if(|_| fields.contains(&Field::Memory));
+        self.instructions.details.push(Detail { form, code, fields, address, immediate, may_fault: access.is_some() });
+        self.out.insts.push(Inst { kind: form.kind(), detail, operands, node: access.unwrap_or(self.node) });
     }
 
     /// Appends `result = left op right` for a commutative operation, in one of the two forms that take it.
@@ -177,7 +178,11 @@ impl Selector<'_> {
         matches!(self.graph.op(node), Op::Load(_))
             && self.facts[node.index()].epoch == self.facts[self.node.index()].epoch
             && self.graph.sole_user(node).is_some()
-            && self.size_of(node) >= size
+            && match self.graph.op(node).may_fault() {
+                // It must touch all its bytes, and may not pass a check.
+                true => self.size_of(node) == size && self.schedule.block_of(node) == self.schedule.block_of(self.node),
+                false => self.size_of(node) >= size,
+            }
     }
 
     /// Asks for `node` as an operand that may be in memory.

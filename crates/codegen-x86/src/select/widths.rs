@@ -22,10 +22,13 @@ pub(super) struct Facts {
     pub(super) bits: u8,
     /// Whether a user reads more than the low 32 bits.
     pub(super) is_wide: bool,
+    /// Whether another node's instruction does its work.
+    pub(super) is_covered: bool,
 }
 
 pub(super) fn analyze(graph: &Graph, schedule: &Schedule, flow: &Flow, fast: bool) -> Vec<Facts> {
-    let unknown = |index| Facts { holder: NodeId::new(index), epoch: 0, rank: 0, bits: 64, is_wide: fast };
+    let unknown =
+        |index| Facts { holder: NodeId::new(index), epoch: 0, rank: 0, bits: 64, is_wide: fast, is_covered: false };
     let mut facts: Vec<Facts> = (0..graph.id_bound()).map(unknown).collect();
     if !fast {
         find_wide(graph, schedule, &mut facts);

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)] // They run the code that they compile.
 
 mod allocation;
+mod calls;
 mod code;
 mod memory;
 mod objects;

@@ -250,3 +250,29 @@ fn emulated_an_executable_checks_its_processor() {
     assert!(String::from_utf8(old.stderr).unwrap().contains("needs x86-64-v2"));
     assert_eq!(built.shell("qemu-x86_64 -cpu Nehalem ./program").status.code(), Some(1));
 }
+
+#[test]
+fn an_executable_reports_an_access_that_faults_and_dies_of_any_other() {
+    let ir = r#"file 0 "guest"
+        export fn main(count: i32) -> i32 {
+            p = inttoptr 64
+            switch count, [1] reads, [2] writes, else crashes
+        reads:
+            x = load.i32 [p] faulting @3:4
+            y = iadd count, x @5:6
+            return y
+        writes:
+            store [p], count faulting @7:8
+            return 0
+        crashes:
+            store [p], count
+            return 0
+        }"#;
+    let executable = Executable::new(ir, &checked(), ObjectOptions::default().executable(true), "");
+    for (arguments, place) in [("", "guest:3:4"), ("write", "guest:7:8")] {
+        let (status, _, errors) = executable.run(arguments);
+        assert_eq!(status, Some(70));
+        assert!(errors.starts_with("error: out of bounds memory access") && errors.contains(place), "{errors}");
+    }
+    assert_eq!(executable.run("any other").0, None);
+}

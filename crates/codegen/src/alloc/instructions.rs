@@ -49,6 +49,7 @@ impl Scan<'_> {
         }
         match inst.kind {
             Kind::Call | Kind::TailCall => self.call(operands, first),
+            Kind::Return if operands.len() > 1 => self.call(operands, first),
             Kind::Entry => self.entry(operands, first),
             kind => {
                 if has_fixed {

@@ -3,6 +3,7 @@
 //! Jumps and padding are *gaps* in the encoded bytes, whose sizes are settled at the end.
 
 use gimli::write::CallFrameInstruction;
+use shoal_ir_graph::Position;
 
 use crate::code::{Code, Origin, Reference, Referent, TableEntry};
 
@@ -64,6 +65,7 @@ pub struct Buffer<J> {
     references: Vec<(Spot, i32, Referent)>,
     unwind: Vec<(Spot, CallFrameInstruction)>,
     origins: Vec<(Spot, Origin)>,
+    fault_sites: Vec<(Spot, Position)>,
     tables: Vec<u8>,
     /// Each with its start in `tables`.
     jump_tables: Vec<(u32, Vec<Label>)>,
@@ -85,6 +87,7 @@ impl<J: Jumps> Buffer<J> {
             references: Vec::new(),
             unwind: Vec::new(),
             origins: Vec::new(),
+            fault_sites: Vec::new(),
             tables: Vec::new(),
             jump_tables: Vec::new(),
         }
@@ -138,6 +141,11 @@ impl<J: Jumps> Buffer<J> {
     /// Tells the unwinder how the frame has changed.
     pub fn unwind(&mut self, rule: CallFrameInstruction) {
         self.unwind.push((self.here(), rule));
+    }
+
+    /// Notes that the next instruction may fault, for an access at this position.
+    pub fn fault_site(&mut self, position: Position) {
+        self.fault_sites.push((self.here(), position));
     }
 
     pub(super) fn origin(&mut self, origin: Origin) {
@@ -201,6 +209,7 @@ impl<J: Jumps> Buffer<J> {
             tables: self.tables,
             unwind: self.unwind.into_iter().map(|(spot, rule)| (offset(spot), rule)).collect(),
             origins: self.origins.into_iter().map(|(spot, origin)| (offset(spot), origin)).collect(),
+            fault_sites: self.fault_sites.into_iter().map(|(spot, position)| (offset(spot), position)).collect(),
         }
     }
 

@@ -13,7 +13,7 @@ use std::panic::RefUnwindSafe;
 use gimli::write::CommonInformationEntry;
 use object::Architecture;
 use object::elf::RelocationType;
-use shoal_ir_graph::{DataId, FuncId, Linkage, Symbol, Symbols};
+use shoal_ir_graph::{DataId, FuncId, Linkage, Symbol, Symbols, TrapCause};
 
 use crate::code::{Code, Referent, Routine, TrapKind};
 use crate::{CompiledFunction, Error};
@@ -92,6 +92,7 @@ impl<'a> Program<'a> {
                     let undefined = || Error::Undefined(symbols.function(id).name().to_owned());
                     let code = compiled[id.index()].take().ok_or_else(undefined)?;
                     pending.extend(code.references.iter().map(|reference| reference.target));
+                    traps.extend((!code.fault_sites.is_empty()).then_some(TrapKind::from(TrapCause::OutOfBounds)));
                     program.functions.push((id, code));
                 }
                 Referent::Data(id) if !std::mem::replace(&mut seen_data[id.index()], true) => {

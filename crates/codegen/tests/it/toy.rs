@@ -82,8 +82,8 @@ impl Selector<'_> {
         if !graph.op(cfg.tail(last)).ends_block() {
             let merge = cfg.successors(last)[0];
             if let Role::Return(_) = self.task.flow.role(merge) {
-                let (exit, value) = self.task.returned_from(last);
-                self.leave(exit, value.unwrap());
+                let (exit, values) = self.task.returned_from(last);
+                self.leave(exit, values[0]);
             } else {
                 let arguments = phis(merge).map(|phi| graph.inputs(phi)[1 + cfg.merge_index(last)]);
                 self.out.blocks[index].arguments = self.pool(arguments);

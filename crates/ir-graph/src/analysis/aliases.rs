@@ -164,7 +164,7 @@ impl<'a> Aliases<'a> {
         }
     }
 
-    /// Whether control node `effect`, or whatever runs after it leaves the function, may look at `location`.
+    /// Whether control node `effect`, or whatever runs after it leaves the function or faults, may look at `location`.
     pub fn may_read(&self, graph: &Graph, effect: NodeId, location: &Location) -> bool {
         let op = graph.op(effect);
         if !self.symbols.may_read(op, location.class) {

@@ -43,7 +43,7 @@ fn candidates(graph: &Graph, cfg: &Cfg, aliases: &Aliases<'_>) -> Vec<NodeId> {
     let mut spans = Vec::new();
     for block in cfg.blocks() {
         for &store in cfg.chain(block).iter().filter(|&&node| matches!(graph.op(node), Op::Store(_))) {
-            let Some(location) = Location::of(graph, store) else { continue };
+            let Some(location) = Location::of(graph, store).filter(|_| !graph.op(store).may_fault()) else { continue };
             let (base, start) = (location.base(), location.offset().offset());
             let mut family = MixedHasher::default();
             base.hash(&mut family);
@@ -147,8 +147,10 @@ impl Search<'_> {
             return Fate::Read;
         }
         match graph.op(control) {
-            Op::Return | Op::Trap(_) if self.frozen().may_alias(location.class()) => return Fate::Read,
-            Op::Return | Op::Trap(_) => return Fate::Dropped,
+            Op::Return | Op::TailReturn | Op::Trap(_) if self.frozen().may_alias(location.class()) => {
+                return Fate::Read;
+            }
+            Op::Return | Op::TailReturn | Op::Trap(_) => return Fate::Dropped,
             Op::Store(access) if address == Address::Current && access.class().may_alias(location.class()) => {
                 let overlap = Location::of(graph, control).map(|other| self.aliases.overlap(graph, &other, location));
                 if let Some(Overlap::Contains(_)) = overlap {
@@ -165,7 +167,12 @@ impl Search<'_> {
         for edge in graph.uses(control) {
             let Some(left) = budget.checked_sub(1) else { return Fate::Read };
             *budget = left;
-            if graph.role(edge) == Role::State && self.may_see(edge.user, location, address) {
+            let is_read = match graph.role(edge) {
+                Role::State => self.may_see(edge.user, location, address),
+                Role::Guard => self.aliases.may_read(graph, edge.user, location),
+                _ => false,
+            };
+            if is_read {
                 return Fate::Read;
             }
         }

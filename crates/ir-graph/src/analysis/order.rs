@@ -23,7 +23,12 @@ pub fn inputs_first(graph: &Graph, cfg: &Cfg) -> Vec<NodeId> {
     for block in cfg.blocks() {
         walk.emit(cfg.head(block));
         phis[block.index()].iter().for_each(|&phi| walk.emit(phi));
-        cfg.chain(block)[1..].iter().for_each(|&control| walk.visit(control));
+        for &control in cfg.chain(block) {
+            walk.visit(control);
+            found.extend(graph.faulting_loads(control));
+            found.sort_unstable();
+            found.drain(..).for_each(|load| walk.visit(load));
+        }
         if let [next] = cfg.successors(block) {
             phis[next.index()].iter().for_each(|&phi| walk.visit(graph.phi_values(phi)[cfg.merge_index(block)]));
         }

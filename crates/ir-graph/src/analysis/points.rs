@@ -59,7 +59,7 @@ impl Points {
             op if op.is_guarded() && graph.stage() == Stage::Fixed => graph.block_head(node).unwrap_or(Graph::START),
             op if op.is_guarded() => return None,
             Op::Phi => graph.region_of(node),
-            Op::Result => graph.effect_of(node),
+            op if op.is_result() => graph.effect_of(node),
             _ => node,
         };
         Some(if self.cfg.contains(control) { control } else { Graph::START })

@@ -157,22 +157,6 @@ impl Builder<'_> {
         }
     }
 
-    /// Ends the current block by returning.
-    #[track_caller]
-    pub fn ret(&mut self, value: Option<Value>) {
-        let wanted = self.declaration().and_then(|function| function.signature().result());
-        let value = self.resolve_all(value.as_slice()).pop();
-        let given = value.map(|value| self.graph.ty(value));
-        if given != wanted {
-            let [wanted, given] = [wanted, given].map(|ty| ty.map_or("nothing", Type::name));
-            self.fail(format!("the function returns {wanted}, but `ret` is given {given}"));
-        }
-        if let Some(from) = self.leave() {
-            let inputs: SmallVec<[NodeId; 2]> = [from.control].into_iter().chain(value).collect();
-            self.control(Op::Return, &inputs);
-        }
-    }
-
     /// Ends the current block with a run-time error.
     #[track_caller]
     pub fn trap(&mut self, cause: TrapCause) {
@@ -222,7 +206,7 @@ impl Builder<'_> {
     }
 
     /// Ends the current block, and gives its last point if it is reachable.
-    fn leave(&mut self) -> Option<Point> {
+    pub(super) fn leave(&mut self) -> Option<Point> {
         self.ssa.freeze();
         let from = self.is_reachable().then_some(self.here);
         self.here = Point { control: self.nowhere, memory: Graph::START, bindings: Bindings::ENTRY };

@@ -1,9 +1,9 @@
-//! Memory accesses, allocation and calls.
+//! Memory accesses and allocation.
 
 use smallvec::SmallVec;
 
 use super::{Builder, Value};
-use crate::{Access, AliasClass, FuncId, Graph, Layout, NodeId, Op, Signature, Type};
+use crate::{Access, AliasClass, Graph, Layout, NodeId, Op, Type};
 
 /// Where a load or store finds its bytes, and what the front end promises about them.
 #[derive(Clone, Copy, Debug)]
@@ -48,9 +48,14 @@ impl Address {
     pub fn volatile(self) -> Self {
         Self { volatile: true, ..self }
     }
+
+    /// Says that the bytes may lie in a guard page: see [`Access::faulting`]. This overrides [`Self::always_valid`].
+    pub fn faulting(self) -> Self {
+        Self { access: self.access.faulting(true), ..self }
+    }
 }
 
-type Inputs = SmallVec<[NodeId; 8]>;
+pub(super) type Inputs = SmallVec<[NodeId; 8]>;
 
 impl Builder<'_> {
     /// Reads a value of type `ty`.
@@ -64,7 +69,8 @@ impl Builder<'_> {
             self.here.memory = self.effect(Op::VolatileLoad(address.access, ty), &inputs);
             return self.result(self.here.memory, ty);
         }
-        let guard = if address.always_valid { Graph::ANYWHERE } else { self.here.control };
+        let guard =
+            if address.always_valid && !address.access.may_fault() { Graph::ANYWHERE } else { self.here.control };
         let state = if address.immutable { Graph::ANYWHERE } else { self.here.memory };
         let inputs = self.with_address(&[guard, state], address);
         Value(self.share(Op::Load(address.access), ty, &inputs), self.owner)
@@ -128,63 +134,6 @@ impl Builder<'_> {
         self.result(allocation, Type::Ptr)
     }
 
-    /// Calls a function of the module, giving its result if it has one.
-    #[track_caller]
-    pub fn call(&mut self, callee: FuncId, arguments: &[Value]) -> Option<Value> {
-        if callee.index() >= self.symbols().functions().len() {
-            return Some(self.poison("the callee is not of this module".into()));
-        }
-        let arguments = &self.resolve_all(arguments);
-        let function = self.symbols().function(callee);
-        let result = function.signature().result();
-        if let Some(mismatch) = self.mismatch(function.signature(), arguments) {
-            self.fail(format!("`{}` {mismatch}", function.name()));
-        }
-        self.emit_call(Op::Call(callee), &[], arguments, result)
-    }
-
-    /// Calls the function at an address, giving its result if it has one.
-    #[track_caller]
-    pub fn call_indirect(&mut self, callee: Value, signature: &Signature, arguments: &[Value]) -> Option<Value> {
-        let arguments = &self.resolve_all(arguments);
-        if let Some(mismatch) = self.mismatch(signature, arguments) {
-            self.fail(format!("the callee {mismatch}"));
-        }
-        let callee = self.typed(callee, Type::Ptr, "the callee");
-        // The call keeps no signature, so its arguments are extended here.
-        let mut arguments = arguments.clone();
-        for (index, argument) in arguments.iter_mut().enumerate() {
-            if let Some(extension) = signature.extension(index) {
-                *argument = self.convert(extension.op(), Type::I32, Value(*argument, self.owner)).0;
-            }
-        }
-        self.emit_call(
-            Op::CallIndirect { variadic: signature.is_variadic() },
-            &[callee],
-            &arguments,
-            signature.result(),
-        )
-    }
-
-    fn mismatch(&self, signature: &Signature, arguments: &[NodeId]) -> Option<String> {
-        let params = signature.params();
-        if arguments.len() < params.len() || arguments.len() > params.len() && !signature.is_variadic() {
-            return Some(format!("takes {} arguments, but is given {}", params.len(), arguments.len()));
-        }
-        let types = params.iter().zip(arguments.iter().map(|&argument| self.graph.ty(argument)));
-        let (index, (wanted, given)) = types.enumerate().find(|(_, (wanted, given))| *wanted != given)?;
-        Some(format!("takes {wanted} as argument {index}, but is given {given}"))
-    }
-
-    #[track_caller]
-    fn emit_call(&mut self, op: Op, callee: &[NodeId], arguments: &[NodeId], result: Option<Type>) -> Option<Value> {
-        let mut inputs = Inputs::from_slice(&[self.here.control]);
-        inputs.extend_from_slice(callee);
-        inputs.extend_from_slice(arguments);
-        self.here.memory = self.effect(op, &inputs);
-        result.map(|ty| self.result(self.here.memory, ty))
-    }
-
     #[track_caller]
     fn with_address(&mut self, first: &[NodeId], address: Address) -> Inputs {
         let mut inputs = Inputs::from_slice(first);
@@ -199,7 +148,7 @@ impl Builder<'_> {
     }
 
     #[track_caller]
-    fn effect(&mut self, op: Op, inputs: &[NodeId]) -> NodeId {
+    pub(super) fn effect(&mut self, op: Op, inputs: &[NodeId]) -> NodeId {
         let effect = self.add(op, Type::Control, inputs);
         if self.is_reachable() {
             self.here.control = effect;
@@ -208,7 +157,7 @@ impl Builder<'_> {
     }
 
     #[track_caller]
-    fn result(&mut self, effect: NodeId, ty: Type) -> Value {
+    pub(super) fn result(&mut self, effect: NodeId, ty: Type) -> Value {
         Value(self.add(Op::Result, ty, &[effect]), self.owner)
     }
 }

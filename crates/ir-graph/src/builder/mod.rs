@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod blocks;
+mod calls;
 mod effects;
 mod error;
 mod handles;

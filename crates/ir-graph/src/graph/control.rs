@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Graph, NodeId, Op, Stage, TrapCause, Use};
+use crate::{Graph, NodeId, Op, Role, Stage, TrapCause, Use};
 
 impl Graph {
     /// The edge by which control leaves `node`, which must not end a block. Takes O(uses of `node`).
@@ -20,15 +20,17 @@ impl Graph {
         self.users(region).filter(|&user| matches!(self.op(user), Op::Phi))
     }
 
-    /// The value of a call or allocation, if it is used.
-    pub fn result(&self, effect: NodeId) -> Option<NodeId> {
-        self.users(effect).find(|&user| matches!(self.op(user), Op::Result))
+    /// The loads that may fault just after control node `point`. Whatever drops or skips the point must keep them.
+    #[inline]
+    pub fn faulting_loads(&self, point: NodeId) -> impl Iterator<Item = NodeId> + '_ {
+        let edges = self.uses(point).take_while(|_| self.has_faulting_loads);
+        edges.filter(|&edge| self.op(edge.user).may_fault() && self.role(edge) == Role::Guard).map(|edge| edge.user)
     }
 
     /// The cause, if `arm` does nothing but trap. Takes O(uses of `arm`).
     pub fn arm_trap(&self, arm: NodeId) -> Option<TrapCause> {
         match self.op(self.next_control(arm)?.user) {
-            Op::Trap(cause) => Some(cause),
+            Op::Trap(cause) if self.faulting_loads(arm).next().is_none() => Some(cause),
             _ => None,
         }
     }
@@ -59,9 +61,9 @@ impl Graph {
         self.set_op(arm, Op::Region);
     }
 
-    /// Takes an effect whose result is unused out of the control chain. What hung on it hangs on its predecessor.
+    /// Takes an effect whose results are unused out of the control chain. What hung on it hangs on its predecessor.
     pub fn bypass(&mut self, effect: NodeId) {
-        if let Some(result) = self.result(effect) {
+        for result in self.results(effect).collect::<SmallVec<[NodeId; 2]>>() {
             self.remove(result);
         }
         self.replace(effect, self.control(effect));

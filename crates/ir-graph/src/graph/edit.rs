@@ -31,6 +31,7 @@ impl Graph {
         let (first_edge, edge_count) = (self.defs.len() as u32, inputs.len() as u32);
         let user = NodeId(self.nodes.alloc(Node { op, ty, room: 0, first_edge, edge_count, first_use: NO_EDGE }));
         self.positions.push(position);
+        self.has_faulting_loads |= op.may_fault();
         for &def in inputs {
             self.defs.push(def);
             self.links.push(Link { user, previous: NO_EDGE, next: NO_EDGE });
@@ -46,6 +47,7 @@ impl Graph {
             self.cfg.take();
         }
         self.nodes[node.0].op = op;
+        self.has_faulting_loads |= op.may_fault();
         self.revision += 1;
     }
 

@@ -1,6 +1,7 @@
 //! One function's graph: nodes, and the links between them.
 
 mod audit;
+mod calls;
 mod control;
 mod edit;
 mod fragment;
@@ -38,6 +39,8 @@ pub struct Graph {
     tables: Tables,
     removed: usize,
     revision: u64,
+    /// Whether it has ever had a load that may fault, which spares other graphs the search for them.
+    has_faulting_loads: bool,
     /// Dropped by any edit to the control flow. Most passes leave that alone, and nearly all need this.
     cfg: OnceLock<Cfg>,
     stage: Stage,
@@ -56,6 +59,7 @@ pub enum Stage {
     /// Every node but the leaves has a place in a block. No other node may be added.
     Scheduled,
     /// Scheduled, with no refinement left and every guard and state [`Op::Anywhere`]: the places alone give the order.
+    /// Only a load that may fault keeps its guard.
     Fixed,
 }
 
@@ -116,6 +120,7 @@ impl Graph {
             tables: Tables::default(),
             removed: 0,
             revision: 0,
+            has_faulting_loads: false,
             cfg: OnceLock::new(),
             stage: Stage::Floating,
             order: Vec::new(),

@@ -19,6 +19,9 @@ impl Graph {
         }
 
         let mut pending = reached;
+        let faulting: Vec<NodeId> = pending.iter().flat_map(|&point| self.faulting_loads(point)).collect();
+        faulting.iter().for_each(|&load| live[load] = true);
+        pending.extend(faulting);
         while let Some(node) = pending.pop() {
             for &input in self.inputs(node) {
                 if !std::mem::replace(&mut live[input], true) {
@@ -114,6 +117,7 @@ impl Graph {
             dense.set_schedule(self.placed().map(|node| renamed[node]).collect());
         }
         (dense.stage, dense.revision) = (self.stage, self.revision);
+        dense.has_faulting_loads = self.has_faulting_loads;
         dense.tables = std::mem::take(&mut self.tables);
         *self = dense;
     }

@@ -6,6 +6,7 @@ mod collection;
 mod data;
 mod effects;
 mod heap;
+mod signature;
 
 pub use bins::Bins;
 pub use c_library::{C_LIBRARY_PREFIX, external_name};
@@ -13,10 +14,11 @@ pub use collection::{Collection, Intrinsic};
 pub use data::Data;
 pub use effects::{Classes, Effects, TrapReads};
 pub use heap::Heap;
+pub use signature::{Extension, Signature};
 
 use std::collections::BTreeMap;
 
-use crate::{AliasClass, DataId, FileId, FuncId, Graph, Op, Position, TrapCause, Type, UnaryOp};
+use crate::{AliasClass, DataId, FileId, FuncId, Graph, Op, Position, TrapCause};
 
 /// A unit of compilation: what is declared, and a graph for each function that is defined.
 ///
@@ -68,81 +70,6 @@ pub enum Symbol {
     Function(FuncId),
     /// A data object.
     Data(DataId),
-}
-
-/// What a function takes and gives, under the platform's C convention.
-///
-/// Only the low bits of a narrow integer are meaningful. C and Rust expect `char`, `short` and `bool` arguments extended
-/// to 32 bits: say how with [`Signature::extended`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Signature {
-    params: Vec<Type>,
-    result: Option<Type>,
-    variadic: bool,
-    /// By parameter, up to the last that has one.
-    extensions: Vec<Option<Extension>>,
-}
-
-/// How a caller fills the upper bits of an `i8` or `i16` argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Extension {
-    /// With its sign.
-    Sign,
-    /// With zeros.
-    Zero,
-}
-
-impl Extension {
-    /// The operation that does it.
-    pub fn op(self) -> UnaryOp {
-        if self == Extension::Sign { UnaryOp::Sext } else { UnaryOp::Zext }
-    }
-}
-
-impl Signature {
-    /// A signature with exactly these parameters.
-    pub fn new(params: impl Into<Vec<Type>>, result: Option<Type>) -> Self {
-        Self { params: params.into(), result, variadic: false, extensions: Vec::new() }
-    }
-
-    /// The same signature, taking any further arguments. Only imports may have one.
-    pub fn variadic(self) -> Self {
-        Self { variadic: true, ..self }
-    }
-
-    /// The same signature, whose callers extend the `i8` or `i16` parameter with this index.
-    pub fn extended(mut self, index: usize, extension: Extension) -> Self {
-        self.extensions.resize(self.extensions.len().max(index + 1), None);
-        self.extensions[index] = Some(extension);
-        self
-    }
-
-    /// How callers extend the parameter with this index, if they do.
-    #[inline]
-    pub fn extension(&self, index: usize) -> Option<Extension> {
-        self.extensions.get(index).copied().flatten()
-    }
-
-    /// Whether only narrow integers have extensions.
-    pub(crate) fn extends_only_narrow(&self) -> bool {
-        let is_narrow = |index: usize| matches!(self.params.get(index), Some(Type::I8 | Type::I16));
-        (0..self.extensions.len()).all(|index| self.extensions[index].is_none() || is_narrow(index))
-    }
-
-    /// The fixed parameters.
-    pub fn params(&self) -> &[Type] {
-        &self.params
-    }
-
-    /// The result, if there is one.
-    pub fn result(&self) -> Option<Type> {
-        self.result
-    }
-
-    /// Whether further arguments may follow the parameters.
-    pub fn is_variadic(&self) -> bool {
-        self.variadic
-    }
 }
 
 impl Function {
@@ -246,7 +173,7 @@ impl Symbols {
         }
     }
 
-    /// Whether a control node with this operation may observe memory of `class`.
+    /// Whether a control node with this operation, or the fault of an access, may observe memory of `class`.
     pub fn may_read(&self, op: Op, class: AliasClass) -> bool {
         match op {
             Op::Call(callee) => {
@@ -254,7 +181,8 @@ impl Symbols {
                 effects.reads().may_alias(class) || !effects.always_returns() && self.trap_may_read(class)
             }
             Op::Trap(_) => self.trap_may_read(class),
-            Op::CallIndirect { .. } | Op::Return => true,
+            Op::CallIndirect { .. } | Op::Return | Op::TailReturn => true,
+            _ if op.may_fault() => self.trap_may_read(class),
             _ => op.touched_class().is_some_and(|touched| touched.may_alias(class)),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::{AliasClass, BinaryOp, Cond, DivideOp, FloatCond, Op, Type, UnaryOp};
+use crate::{AliasClass, BinaryOp, Cond, DivideOp, FloatCond, Graph, NodeId, Op, Stage, Type, UnaryOp};
 
 impl Op {
     /// The operation's name, as the text form spells it.
@@ -14,6 +14,7 @@ impl Op {
             Op::Switch(_) => "switch",
             Op::Arm(_) => "arm",
             Op::Return => "return",
+            Op::TailReturn => "tail_return",
             Op::Trap(_) => "trap",
             Op::Store(_) => "store",
             Op::Copy(_) => "copy",
@@ -22,7 +23,7 @@ impl Op {
             Op::Call(_) => "call",
             Op::CallIndirect { .. } => "call_indirect",
             Op::Phi => "phi",
-            Op::Result => "result",
+            Op::Result | Op::LaterResult { .. } => "result",
             Op::Anywhere => "anywhere",
             Op::Param(_) => "param",
             Op::Const(_) => "const",
@@ -52,6 +53,14 @@ pub(super) fn plain_op(name: &str) -> Option<Op> {
         .chain(DivideOp::ALL.iter().map(|&op| Op::Divide(op)))
         .chain([Op::Select])
         .find(|op| op.name() == name)
+}
+
+/// The words for the guard and state that `op` has, each with what it is unless written, just after control node `here`.
+pub(super) fn anchors(op: Op, stage: Stage, here: NodeId) -> impl Iterator<Item = (&'static str, NodeId)> {
+    let state = if stage == Stage::Fixed { Graph::ANYWHERE } else { here };
+    let guard = if op.may_fault() { here } else { state };
+    let count = usize::from(op.is_guarded()) + usize::from(matches!(op, Op::Load(_)));
+    [("guard", guard), ("state", state)].into_iter().take(count)
 }
 
 pub(super) fn value_type(name: &str) -> Option<Type> {

@@ -27,7 +27,7 @@ pub(super) fn check(graph: &Graph) -> Result<(), Fault> {
 
 fn check_successors(graph: &Graph, node: NodeId, successors: &mut [NodeId]) -> Result<(), Fault> {
     let arm_count = match graph.op(node) {
-        Op::Return | Op::Trap(_) => 0,
+        Op::Return | Op::TailReturn | Op::Trap(_) => 0,
         Op::Branch(_) => 2,
         Op::Switch(table) => {
             let (table, ty) = (graph.switch_table(table), graph.ty(graph.tested(node)));

@@ -52,9 +52,10 @@ fn function_fault(module: &Module, id: FuncId) -> Option<&'static str> {
         Linkage::Export if !has_body => "an export needs a body",
         Linkage::Local | Linkage::Export if signature.is_variadic() => "only an import may be variadic",
         _ if !signature.extends_only_narrow() => "only an i8 or i16 parameter can be extended",
-        _ if signature.params().contains(&Type::Control) || signature.result() == Some(Type::Control) => {
+        _ if signature.params().contains(&Type::Control) || signature.results().contains(&Type::Control) => {
             "a signature holds only value types"
         }
+        _ if signature.results().len() > Signature::MAX_RESULTS => "a function has at most 8 results",
         _ if is_hook && *signature != Signature::default() => "the trap hook must take and give nothing",
         _ if is_hook && !exists(module, Symbol::Function(id)) => "the trap hook has no body",
         _ => return None,
@@ -86,9 +87,30 @@ fn exists(module: &Module, symbol: Symbol) -> bool {
     }
 }
 
-pub(super) fn check_references(module: &Module, graph: &Graph) -> Result<(), Fault> {
+/// Whether a collector will stand between the module and each call that may leave it, as it does for a shared heap.
+pub(super) fn guards_calls_out(module: &Module) -> bool {
+    let Some(collection) = module.collection() else { return false };
+    let is_public = |id: FuncId| module.function(id).linkage() == Linkage::Export || module.trap_hook() == Some(id);
+    let in_data = module.all_data().flat_map(|(_, data)| data.addresses());
+    let in_code = module.graphs().flat_map(|(_, graph)| graph.nodes().map(|node| graph.op(node)));
+    let mut addressed = in_data
+        .filter_map(|&(_, symbol)| if let Symbol::Function(id) = symbol { Some(id) } else { None })
+        .chain(in_code.filter_map(|op| if let Op::FuncAddr(id) = op { Some(id) } else { None }));
+    collection.is_shared() || addressed.any(is_public)
+}
+
+pub(super) fn check_references(module: &Module, graph: &Graph, is_guarded: impl Fn() -> bool) -> Result<(), Fault> {
     for node in graph.nodes() {
         let callee = match graph.op(node) {
+            Op::TailReturn => {
+                let is_own = matches!(graph.op(graph.control(node)), Op::Call(id) if module.graph(id).is_some());
+                require!(
+                    is_own || !is_guarded(),
+                    node,
+                    "with a shared heap, a tail call must name a function of the module"
+                );
+                continue;
+            }
             Op::Call(callee) => callee,
             Op::FuncAddr(callee) if graph.is_used(node) => callee,
             _ => continue,

@@ -39,7 +39,7 @@ fn earliest_points(graph: &Graph, cfg: &Cfg, order: &[NodeId]) -> Result<NodeMap
     for &node in order {
         points[node] = match graph.op(node) {
             Op::Phi => Some(graph.region_of(node)),
-            Op::Result => Some(graph.effect_of(node)),
+            op if op.is_result() => Some(graph.effect_of(node)),
             op if op.is_control() => Some(node),
             op => op.is_leaf().then_some(Graph::START),
         };
@@ -62,7 +62,9 @@ fn earliest_points(graph: &Graph, cfg: &Cfg, order: &[NodeId]) -> Result<NodeMap
 
 /// Looks for a store to the very address of `load`, which runs after `point`, on the way back to its state.
 pub(super) fn check_load(graph: &Graph, cfg: &Cfg, load: NodeId, point: NodeId) -> Result<(), Fault> {
-    let Some(Load { state, place, .. }) = graph.as_load(load) else { return Ok(()) };
+    let Some(Load { guard, state, place }) = graph.as_load(load) else { return Ok(()) };
+    let is_in_turn = !place.access.may_fault() || point == guard;
+    require!(is_in_turn, load, "a load that may fault must run just after its guard");
     if state == Graph::ANYWHERE {
         return Ok(());
     }

@@ -6,6 +6,7 @@ mod dominance;
 mod nodes;
 mod places;
 
+use std::cell::LazyCell;
 use std::fmt;
 use std::panic::Location;
 
@@ -24,10 +25,12 @@ use crate::{FuncId, Graph, Module, NodeId, Stage, Symbol, Symbols};
 /// # Every graph
 /// - **Links.** A node's uses are exactly the edges that read it, and nothing reads a removed node.
 /// - **Types.** Each node has the inputs and the type that its [`Op`](crate::Op) documents. Calls, parameters and
-///   returns agree with their signatures. A call or allocation has at most one result.
+///   returns agree with their signatures. An effect has each of its results at most once.
 /// - **Control.** Every control node is reachable. One that ends no block has exactly one successor. A branch or switch
 ///   has each of its arms once. A phi has a value for each predecessor of its region.
-/// - **Guards.** A guard or state is a control node that ends no block, or `Anywhere`.
+/// - **Guards.** A guard or state is a control node that ends no block, or `Anywhere`. A load that may fault has
+///   a guard, at which all its inputs are defined.
+/// - **Tail calls.** The callee gives what the caller does. With a shared heap, it is a function of the module, by name.
 /// - **Cycles.** Every cycle of values passes through a phi.
 /// - **Dominance.** There is a point at which all of a node's inputs, guard and state included, are defined, and it
 ///   dominates each use. A phi uses its values at the ends of the predecessors.
@@ -40,12 +43,17 @@ use crate::{FuncId, Graph, Module, NodeId, Stage, Symbol, Symbols};
 /// - **Scheduled.** Every node but the leaves has one place. A block lists its head, its phis, and then its control
 ///   chain in order, with each result directly after its effect and nothing after the node that ends it. A node comes
 ///   after its inputs.
-/// - **Fixed.** Also, no refinement is left, and every guard and state is `Anywhere`.
+/// - **Fixed.** Also, no refinement is left, and every guard and state is `Anywhere`, but the guard of a load that may
+///   fault.
 pub fn verify(module: &Module) -> Result<(), VerifyError> {
     declarations::check(module)?;
     for (func, graph) in module.graphs() {
         verify_graph(module, func, graph)?;
-        declarations::check_references(module, graph).map_err(|fault| fault.within(module, func, graph))?;
+    }
+    let is_guarded = LazyCell::new(|| declarations::guards_calls_out(module));
+    for (func, graph) in module.graphs() {
+        declarations::check_references(module, graph, || *is_guarded)
+            .map_err(|fault| fault.within(module, func, graph))?;
     }
     Ok(())
 }

@@ -40,8 +40,9 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
     };
     require!(inputs.len() >= anchor_count, node, "`{name}` lacks a control input, so nothing reaches it");
     let (anchors, values) = inputs.split_at(anchor_count);
-    for &anchor in anchors {
+    for (index, &anchor) in anchors.iter().enumerate() {
         let found = graph.op(anchor);
+        let is_point = found.is_control() && !found.ends_block();
         let (fits, wanted) = match op {
             Op::Arm(_) => (matches!(found, Op::Branch(_) | Op::Switch(_)), "a branch or switch"),
             Op::Phi => (found == Op::Region, "a merge"),
@@ -49,9 +50,11 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
                 found.is_call() || matches!(found, Op::Alloc(_) | Op::VolatileLoad(..)),
                 "a call or allocation, or a volatile load",
             ),
+            Op::LaterResult { .. } | Op::TailReturn => (found.is_call(), "a call"),
+            Op::Load(access) if access.may_fault() && index == 0 => (is_point, "a block's head or an effect"),
             _ if op.is_guarded() && found == Op::Anywhere => continue,
             _ if op.is_guarded() && graph.stage() == Stage::Fixed => (false, "nothing, once reads are fixed"),
-            _ => (found.is_control() && !found.ends_block(), "a block's head or an effect"),
+            _ => (is_point, "a block's head or an effect"),
         };
         require!(fits, node, "`{name}` hangs on `{}`, but must hang on {wanted}", found.name());
     }
@@ -70,15 +73,19 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
         (Op::Branch(_), [condition]) => condition.is_int(),
         (Op::Switch(_), [key]) => key.is_int(),
         (Op::Return, _) => {
-            let wanted = signature.result();
+            let wanted = signature.results();
             require!(
-                types[..] == *wanted.as_slice(),
+                types[..] == *wanted,
                 node,
                 "the function returns {}, not {}",
-                list(wanted.as_slice()),
-                list(&types)
+                Type::list(wanted),
+                Type::list(&types)
             );
             true
+        }
+        (Op::TailReturn, []) => return check_tail_call(symbols, signature, graph, node),
+        (Op::VolatileStore(access) | Op::VolatileLoad(access, _), _) if access.may_fault() => {
+            return Err(Fault { node, message: "a volatile access cannot be one that may fault".to_owned() });
         }
         (Op::VolatileLoad(_, Type::Control), _) => false,
         (Op::Store(access) | Op::VolatileStore(access), [_, address @ ..])
@@ -95,7 +102,7 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
             let callee = symbols.function(callee);
             let params = callee.signature().params();
             let fits = if callee.signature().is_variadic() { types.starts_with(params) } else { types[..] == *params };
-            require!(fits, node, "`{}` takes {}, not {}", callee.name(), list(params), list(&types));
+            require!(fits, node, "`{}` takes {}, not {}", callee.name(), Type::list(params), Type::list(&types));
             true
         }
         (Op::CallIndirect { .. }, [Type::Ptr, ..]) => true,
@@ -104,21 +111,7 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
             require!(types.len() == wanted, node, "the phi has {} values for {wanted} predecessors", types.len());
             types.iter().all(|&value| value == ty)
         }
-        (Op::Result, []) => {
-            require!(
-                graph.result(graph.effect_of(node)) == Some(node),
-                node,
-                "its call or allocation has another result"
-            );
-            let given = match graph.op(graph.effect_of(node)) {
-                Op::Call(callee) => symbols.function(callee).signature().result(),
-                Op::Alloc(_) => Some(Type::Ptr),
-                Op::VolatileLoad(_, read) => Some(read),
-                _ => Some(ty),
-            };
-            require!(given == Some(ty), node, "the result is {}, not {ty}", list(given.as_slice()));
-            true
-        }
+        (Op::Result | Op::LaterResult { .. }, []) => return check_result(symbols, graph, node),
         // An unused one may be left from before the signature changed.
         (Op::Param(index), []) => signature.params().get(index as usize) == Some(&ty) || !graph.is_used(node),
         (Op::Const(bits), []) => ty.wrap(bits) == bits,
@@ -141,8 +134,41 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
         }
         _ => false,
     };
-    require!(fits || ty != Type::Control, node, "`{name}` cannot take {}", list(&types));
-    require!(fits, node, "`{name}` cannot take {} and give {ty}", list(&types));
+    require!(fits || ty != Type::Control, node, "`{name}` cannot take {}", Type::list(&types));
+    require!(fits, node, "`{name}` cannot take {} and give {ty}", Type::list(&types));
+    Ok(())
+}
+
+fn check_result(symbols: &Symbols, graph: &Graph, node: NodeId) -> Result<(), Fault> {
+    let effect = graph.effect_of(node);
+    let is_alone = graph.results(effect).filter(|&other| graph.op(other) == graph.op(node)).count() == 1;
+    require!(is_alone, node, "its call or allocation has another result");
+    let given: &[Type] = match graph.op(effect) {
+        Op::Call(callee) => symbols.function(callee).signature().results(),
+        Op::Alloc(_) => &[Type::Ptr],
+        Op::VolatileLoad(_, read) => &[read],
+        _ => &graph.implied_results(effect),
+    };
+    require!(given.len() <= Signature::MAX_RESULTS, node, "a call has at most {} results", Signature::MAX_RESULTS);
+    let taken = || Type::list(&graph.implied_results(effect));
+    require!(graph.results_fit(effect, given), node, "the result is {}, not {}", Type::list(given), taken());
+    Ok(())
+}
+
+fn check_tail_call(symbols: &Symbols, signature: &Signature, graph: &Graph, exit: NodeId) -> Result<(), Fault> {
+    let call = graph.control(exit);
+    require!(graph.is_tail_call(call), exit, "nothing may come between a tail call and its return");
+    let Op::Call(id) = graph.op(call) else { return Ok(()) };
+    let (name, given) = (symbols.function(id).name(), symbols.function(id).signature().results());
+    let wanted = signature.results();
+    require!(
+        given == wanted,
+        exit,
+        "the function returns {}, but `{name}` returns {}",
+        Type::list(wanted),
+        Type::list(given)
+    );
+    require!(symbols.as_intrinsic(id).is_none(), exit, "`{name}` is no real function, so it takes no tail call");
     Ok(())
 }
 
@@ -151,18 +177,10 @@ fn check_address(node: NodeId, access: Access, address: &[Type]) -> Result<(), F
         [Type::Ptr] => &[1],
         [Type::Ptr, Type::I64] => &[1, 2, 4, 8],
         _ => {
-            let message = format!("an address is a ptr and perhaps an i64 index, not {}", list(address));
+            let message = format!("an address is a ptr and perhaps an i64 index, not {}", Type::list(address));
             return Err(Fault { node, message });
         }
     };
     require!(scales.contains(&access.scale()), node, "the scale must be 1, 2, 4 or 8, and 1 without an index");
     Ok(())
-}
-
-fn list(types: &[Type]) -> String {
-    match types {
-        [] => "nothing".to_owned(),
-        [only] => only.to_string(),
-        _ => format!("({})", types.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ")),
-    }
 }

@@ -54,7 +54,10 @@ fn read_places(graph: &Graph, cfg: &Cfg) -> Result<Places, Fault> {
                     graph.region_of(node) == head && (previous == head || graph.op(previous) == Op::Phi),
                     "a phi must come first in the block of its region",
                 ),
-                Op::Result => (graph.effect_of(node) == previous, "a result must directly follow its effect"),
+                _ if op.is_result() => (
+                    graph.effect_of(node) == control && (previous == control || graph.op(previous).is_result()),
+                    "a result must directly follow its effect",
+                ),
                 _ => {
                     (!op.is_control() || graph.control(node) == control, "control nodes must be placed in their order")
                 }

@@ -88,7 +88,7 @@ fn plan(graph: &Graph, flow: &Flow, mut member: Member) -> Option<Plan> {
 
 /// Whether some path from `home` returns, or comes round again, without passing `target`.
 fn can_avoid(graph: &Graph, cfg: &Cfg, home: BlockId, target: BlockId) -> bool {
-    let ends = |&block: &BlockId| block == home || graph.op(cfg.tail(block)) == Op::Return;
+    let ends = |&block: &BlockId| block == home || graph.op(cfg.tail(block)).is_return();
     reachable(cfg, home, target).is_none_or(|blocks| blocks.iter().any(ends))
 }
 

@@ -39,7 +39,7 @@ impl Needs {
             op if op.is_control() => node,
             op if op.is_leaf() || self.budget == 0 || is_given(node) => return,
             Op::Phi => graph.region_of(node),
-            Op::Result => graph.effect_of(node),
+            op if op.is_result() => graph.effect_of(node),
             _ => {
                 self.budget -= 1;
                 return graph.inputs(node).iter().for_each(|&input| self.add(graph, cfg, input, is_given));

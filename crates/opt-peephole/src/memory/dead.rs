@@ -37,7 +37,8 @@ impl Memory<'_> {
         // Backwards, so that an effect sees what the later ones left.
         for effect in effects.into_iter().rev() {
             let op = graph.op(effect);
-            let is_unused = || graph.result(effect).is_none_or(|result| !graph.is_used(result));
+            let is_unused =
+                || !graph.is_tail_call(effect) && graph.results(effect).all(|result| !graph.is_used(result));
             if op.is_effect() && self.symbols.may_remove(op) && is_unused() {
                 remove(graph, effect, "nothing uses its result");
             }

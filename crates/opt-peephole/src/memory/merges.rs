@@ -70,7 +70,10 @@ impl Memory<'_> {
         let is_at_home = |point: NodeId| home.is_none_or(|home| loops.contains(home, self.cfg.block_of(point)));
         let may_reload = |region: NodeId, end: NodeId| {
             let inputs = load.place.parts().chain([load.guard]);
-            !is_moving && !is_at_home(end) && available::are_above(graph, self.cfg, inputs, region)
+            !is_moving
+                && !load.place.access.may_fault()
+                && !is_at_home(end)
+                && available::are_above(graph, self.cfg, inputs, region)
         };
 
         let mut plan = Plan { regions: vec![(merge, *location)], sources: Vec::new() };

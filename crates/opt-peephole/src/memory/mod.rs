@@ -57,7 +57,8 @@ impl<'a> Memory<'a> {
         }
         // This lets a load of a global or a local leave a loop, whatever tests come before it. An address stays:
         // those tests may be what makes it safe to load from.
-        if location.ty() != Type::Ptr && self.is_always_mapped(cx.graph, &location) {
+        let may_float = location.ty() != Type::Ptr && !cx.graph.op(load).may_fault();
+        if may_float && self.is_always_mapped(cx.graph, &location) {
             cx.graph.set_guard(load, Graph::ANYWHERE);
         }
         let state = cx.graph.state(load);

@@ -68,11 +68,11 @@ impl Boundary<'_> {
             Op::Call(callee) if !is_foreign(module, callee) => {}
             op @ (Op::Call(_) | Op::CallIndirect { .. }) => {
                 let params: Vec<Type> = graph.operands(node).iter().map(|&operand| graph.ty(operand)).collect();
-                let result = match op {
-                    Op::Call(callee) => module.function(callee).signature().result(),
-                    _ => graph.result(node).map(|result| graph.ty(result)),
+                let results = match op {
+                    Op::Call(callee) => module.function(callee).signature().results().to_vec(),
+                    _ => graph.implied_results(node),
                 };
-                graph.set_op(node, self.call_of(module, Helper::CallOut(op, Signature::new(params, result))));
+                graph.set_op(node, self.call_of(module, Helper::CallOut(op, Signature::with_results(params, results))));
             }
             Op::Store(_) | Op::VolatileStore(_) => {
                 let (value, base) = (graph.operands(node)[0], graph.operands(node)[1]);
@@ -161,11 +161,11 @@ fn call_out(c: Code<'_>, survey: &Survey, op: Op, signature: &Signature) {
     let operands = parameters(c, signature);
     let call = || {
         c.build(|b| match op {
-            Op::Call(callee) => b.call(callee, &operands),
+            Op::Call(callee) => b.call_many(callee, &operands),
             _ => {
-                let fixed = Signature::new(&signature.params()[1..], signature.result());
+                let fixed = Signature::with_results(&signature.params()[1..], signature.results());
                 let signature = if op == (Op::CallIndirect { variadic: true }) { fixed.variadic() } else { fixed };
-                b.call_indirect(operands[0], &signature, &operands[1..])
+                b.call_indirect_many(operands[0], &signature, &operands[1..])
             }
         })
     };
@@ -174,17 +174,17 @@ fn call_out(c: Code<'_>, survey: &Survey, op: Op, signature: &Signature) {
         let (callee, [first, last]) = (c.param(0), [first, last].map(|id| c.word(|b| b.function_address(id))));
         c.when(!(callee - first).is_above(last - first), || {
             visit.set(visit::CALLEE, callee);
-            let result = call();
-            c.build(|b| b.ret(result));
+            let results = call();
+            c.build(|b| b.ret_many(&results));
         });
     }
     operands.iter().for_each(|&operand| pin_if_address(c, operand));
     visits::ensure_room_to_lock(c);
     visit.set(visit::TOP, c.stack_top());
     visits::park(c, visit);
-    let result = call();
+    let results = call();
     visits::resume(c, visit);
-    c.build(|b| b.ret(result));
+    c.build(|b| b.ret_many(&results));
 }
 
 /// The new code of `entry`: a visit around the call of its body.
@@ -199,14 +199,14 @@ fn enter(c: Code<'_>, entry: FuncId, body: FuncId) {
         visits::set_base(visit, if hook == Some(entry) { c.int(0) } else { base });
         visit
     };
-    let result = c.build(|b| b.call(body, &arguments));
+    let results = c.build(|b| b.call_many(body, &arguments));
     if c.collection().is_shared() {
         c.when(visit, || {
-            result.inspect(|&result| pin_if_address(c, result));
+            results.iter().for_each(|&result| pin_if_address(c, result));
             visits::end(c, visit);
         });
     }
-    c.build(|b| b.ret(result));
+    c.build(|b| b.ret_many(&results));
 }
 
 /// Gives the module a trap hook that runs its own, and then ends the visit, which would hold up all collections.

@@ -40,6 +40,13 @@ impl Libc {
     }
 }
 
+impl Routine {
+    /// Scratch bytes may lie in the frame that a tail call gives up.
+    fn takes_tail_calls(&self) -> bool {
+        !self.params.contains(&Sort::Scratch)
+    }
+}
+
 impl Body<'_> {
     pub(super) fn call(&mut self) {
         if !self.callees.is_empty() {
@@ -49,21 +56,55 @@ impl Body<'_> {
     }
 
     pub(super) fn call_and_keep(&mut self, callee: &Routine) {
+        let arguments = self.shallow_arguments(callee);
+        let results = match self.perhaps_indirect(callee) {
+            Some((target, signature)) => self.b.call_indirect_many(target, &signature, &arguments),
+            None => self.b.call_many(callee.id, &arguments),
+        };
+        self.keep_all(callee, &results);
+    }
+
+    /// Perhaps leaves through a tail call, if there is a function that can take one.
+    pub(super) fn tail_call(&mut self) {
+        let Routine { result, extras, .. } = self.routine;
+        let fits = |other: &&Routine| (&other.result, &other.extras) == (result, extras) && other.takes_tail_calls();
+        let callees: Vec<Routine> = self.callees.iter().filter(fits).cloned().collect();
+        if callees.is_empty() {
+            return;
+        }
+        let (callee, test) = (self.choices.pick_recent(&callees), self.comparison(0));
+        self.b.begin_if(test);
+        self.scoped(|body| {
+            let arguments = body.shallow_arguments(&callee);
+            match body.perhaps_indirect(&callee) {
+                Some((target, signature)) => body.b.tail_call_indirect(target, &signature, &arguments),
+                None => body.b.tail_call(callee.id, &arguments),
+            }
+        });
+        self.b.end_if();
+    }
+
+    fn shallow_arguments(&mut self, callee: &Routine) -> Vec<Value> {
         let depth = if self.choices.chance(50) { self.number(Type::I64, 0) } else { self.constant(Type::I64) };
         let depth = self.with(BinaryOp::And, depth, 3);
-        let arguments = self.arguments(callee, depth);
-        let twins = self.callees.iter().filter(|other| other.params == callee.params && other.result == callee.result);
-        let result = if self.choices.chance(20) {
-            let other = self.choices.pick(&twins.map(|twin| twin.id).collect::<Vec<_>>());
-            let (test, [first, second]) =
-                (self.comparison(0), [callee.id, other].map(|id| self.b.function_address(id)));
-            let (target, signature) =
-                (self.b.select(test, first, second), self.b.module().function(other).signature().clone());
-            self.b.call_indirect(target, &signature, &arguments)
-        } else {
-            self.b.call(callee.id, &arguments)
-        };
-        self.keep(callee.result, result);
+        self.arguments(callee, depth)
+    }
+
+    /// Now and then, the address of `callee` or of a function like it.
+    fn perhaps_indirect(&mut self, callee: &Routine) -> Option<(Value, Signature)> {
+        if !self.choices.chance(20) {
+            return None;
+        }
+        let is_twin =
+            |it: &&Routine| (&it.params, it.result, &it.extras) == (&callee.params, callee.result, &callee.extras);
+        let other = self.choices.pick(&self.callees.iter().filter(is_twin).map(|twin| twin.id).collect::<Vec<_>>());
+        let (test, [first, second]) = (self.comparison(0), [callee.id, other].map(|id| self.b.function_address(id)));
+        Some((self.b.select(test, first, second), self.b.symbols().function(other).signature().clone()))
+    }
+
+    fn keep_all(&mut self, callee: &Routine, results: &[Value]) {
+        let sorts = std::iter::once(callee.result).chain(callee.extras.iter().map(|&ty| Sort::Number(ty)));
+        sorts.zip(results).for_each(|(sort, &result)| self.keep(sort, Some(result)));
     }
 
     fn keep(&mut self, sort: Sort, result: Option<Value>) {
@@ -87,10 +128,13 @@ impl Body<'_> {
         self.scoped(|body| {
             let less = body.with(BinaryOp::Sub, depth, 1);
             let arguments = body.arguments(routine, less);
-            let result = body.b.call(routine.id, &arguments);
-            match (body.choices.pick(&[0, 1, 2, 2]), routine.result, result) {
-                (1, ..) => body.b.ret(result),
-                (2, Sort::Number(ty), Some(result)) => {
+            if routine.takes_tail_calls() && body.choices.chance(15) {
+                return body.b.tail_call(routine.id, &arguments);
+            }
+            let results = body.b.call_many(routine.id, &arguments);
+            match (body.choices.pick(&[0, 1, 2, 2]), routine.result, results[0]) {
+                (1, ..) => body.b.ret_many(&results),
+                (2, Sort::Number(ty), result) => {
                     let (any, other) = (body.operator(ty), body.number(ty, 1));
                     let op = if ty.is_int() {
                         body.choices.pick(&[BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul, any])
@@ -99,9 +143,9 @@ impl Body<'_> {
                     };
                     let (left, right) = if body.choices.chance(50) { (other, result) } else { (result, other) };
                     let combined = body.b.binary(op, left, right);
-                    body.b.ret(Some(combined));
+                    body.ret(combined);
                 }
-                _ => body.keep(routine.result, result),
+                _ => body.keep_all(routine, &results),
             }
         });
         self.b.end_if();

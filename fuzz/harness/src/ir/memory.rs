@@ -1,8 +1,8 @@
 //! Objects, arrays, raw bytes, and the global memory that is observed.
 
 use shoal_ir_graph::{
-    Address, AliasClass, BinaryOp, BuildError, Builder, Cond, Data, DataId, DivideOp, Linkage, Module, Signature,
-    TrapCause, TrapReads, Type, UnaryOp, Value,
+    Address, AliasClass, BinaryOp, BuildError, Builder, Cond, Data, DataId, DivideOp, FileId, Linkage, Module,
+    Position, Signature, TrapCause, TrapReads, Type, UnaryOp, Value,
 };
 
 use super::calls::Libc;
@@ -287,8 +287,12 @@ impl Body<'_> {
     }
 
     /// Plain accesses of the same bytes must see through a volatile one, and stay on their side of it.
-    fn perhaps_volatile(&mut self, address: Address) -> Address {
-        if self.choices.chance(4) { address.volatile() } else { address }
+    fn perhaps_special(&mut self, address: Address) -> Address {
+        match self.choices.chance(4) {
+            true => address.volatile(),
+            false if self.choices.chance(self.style.faulting) => address.faulting(),
+            false => address,
+        }
     }
 
     pub(super) fn load(&mut self, wanted: Type, depth: usize) -> Value {
@@ -298,7 +302,7 @@ impl Body<'_> {
         } else {
             self.place(wanted, depth)
         };
-        let address = self.perhaps_volatile(address);
+        let address = self.perhaps_special(address);
         let value = self.b.load(ty, address);
         self.resize(value, wanted)
     }
@@ -312,11 +316,31 @@ impl Body<'_> {
             let op = self.operator(ty);
             value = self.b.binary(op, old, value);
         }
-        let address = self.perhaps_volatile(address);
+        let address = self.perhaps_special(address);
         self.b.store(address, value);
         if self.choices.chance(25) {
             // The load must stay above the store, though it is used later.
             self.declare(Sort::Number(ty), old);
+        }
+    }
+
+    /// Loads or stores through an address that may be null, and so fault.
+    pub(super) fn wild_access(&mut self) {
+        let (scratch, null) = (self.address(Sort::Scratch, 0), self.b.zero(Type::Ptr));
+        let (any, mask) = (self.number(Type::I64, 0), if self.choices.chance(self.style.risk) { 1 } else { 0x3ff });
+        let is_valid = self.with(BinaryOp::Sub, any, 77);
+        let is_valid = self.with(BinaryOp::And, is_valid, mask);
+        let base = self.b.select(is_valid, scratch, null);
+        let (ty, address) = self.raw(base, SCRATCH);
+        let value = self.choices.chance(40).then(|| self.number(ty, 1));
+        // Loads with no effect between them may fault in any order, so all have one position.
+        self.b.set_position(Position::new(FileId::new(0), 1, 99));
+        let loaded = match value {
+            Some(value) => return self.b.store(address.faulting(), value),
+            None => self.b.load(ty, address.faulting()),
+        };
+        if self.choices.chance(70) {
+            self.declare(Sort::Number(ty), loaded);
         }
     }
 

@@ -47,6 +47,8 @@ struct Routine {
     id: FuncId,
     params: Vec<Sort>,
     result: Sort,
+    /// Its results after the first.
+    extras: Vec<Type>,
 }
 
 /// A generated module.
@@ -80,8 +82,10 @@ pub(crate) fn generate(choices: &mut Choices) -> Result<Generated, BuildError> {
             let linkage = if choices.chance(10) { Linkage::Export } else { Linkage::Local };
             (format!("f{}", routines.len()), linkage, params, result)
         };
-        let signature = Signature::new(params.iter().map(|sort| sort.ty()).collect::<Vec<_>>(), Some(result.ty()));
-        let routine = Routine { id: module.declare(name, signature, linkage), params, result };
+        let extras = if is_entry || is_tiny { Vec::new() } else { style.extras(choices, routines.last()) };
+        let types: Vec<Type> = params.iter().map(|sort| sort.ty()).collect();
+        let signature = Signature::with_results(types, [&[result.ty()], &extras[..]].concat());
+        let routine = Routine { id: module.declare(name, signature, linkage), params, result, extras };
         let body = Body {
             b: Builder::new(&mut module, routine.id),
             choices,
@@ -114,6 +118,8 @@ struct Style {
     sorts: Vec<Sort>,
     /// The chance in a hundred that an index or a divisor is left free to trap.
     risk: usize,
+    /// The chance in a hundred that an access is said to be one that may fault.
+    faulting: usize,
     /// What each kind of statement's weight is multiplied by.
     emphasis: [usize; control::STATEMENT_KINDS],
 }
@@ -128,7 +134,16 @@ impl Style {
             sorts.extend(std::iter::repeat_n(sort, choices.pick(&[0, 1, 1, 3])));
         }
         let risk = choices.pick(&[0, 0, 3, 10, 25]);
-        Self { numbers, sorts, risk, emphasis: std::array::from_fn(|_| choices.pick(&[1, 0, 1, 4])) }
+        let faulting = choices.pick(&[0, 0, 0, 30, 100]);
+        Self { numbers, sorts, risk, faulting, emphasis: std::array::from_fn(|_| choices.pick(&[1, 0, 1, 4])) }
+    }
+
+    /// Often those of the function before, so that one can end in a call of the other.
+    fn extras(&self, choices: &mut Choices, previous: Option<&Routine>) -> Vec<Type> {
+        match previous.filter(|_| choices.chance(60)) {
+            Some(previous) => previous.extras.clone(),
+            None => (0..choices.pick(&[0, 0, 0, 0, 1, 1, 2, 7])).map(|_| choices.pick(&self.numbers)).collect(),
+        }
     }
 
     fn signature(&self, choices: &mut Choices, previous: Option<&Routine>) -> (Vec<Sort>, Sort) {
@@ -198,6 +213,9 @@ impl Body<'_> {
         if is_entry {
             self.callees.iter().for_each(|callee| self.call_and_keep(callee));
         }
+        if !is_entry && self.choices.chance(25) {
+            self.tail_call();
+        }
         self.finish();
         self.b.finish()
     }
@@ -215,12 +233,19 @@ impl Body<'_> {
                 }
             }
             if self.routine.result == Sort::Number(Type::I64) {
-                return self.b.ret(Some(hash));
+                return self.ret(hash);
             }
             self.globals.log(&mut self.b, hash);
         }
         let result = self.value(self.routine.result, 2);
-        self.b.ret(Some(result));
+        self.ret(result);
+    }
+
+    /// Returns `first`, and any further results.
+    fn ret(&mut self, first: Value) {
+        let extras = self.routine.extras.iter().map(|&ty| self.number(ty, 1));
+        let values: Vec<Value> = std::iter::once(first).chain(extras).collect();
+        self.b.ret_many(&values);
     }
 
     fn next_line(&mut self) {

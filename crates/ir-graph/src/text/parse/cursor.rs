@@ -77,6 +77,16 @@ impl<'a> Cursor<'a> {
         Some(word)
     }
 
+    /// Takes `a =` or `a, b =` and so on, if that comes next.
+    pub(super) fn assigned_names(&mut self) -> Vec<&'a str> {
+        let (mut ahead, mut names) = (*self, Vec::new());
+        names.extend(std::iter::from_fn(|| ahead.word_before(",")));
+        let Some(last) = ahead.word_before("=") else { return Vec::new() };
+        *self = ahead;
+        names.push(last);
+        names
+    }
+
     /// Takes a number of any kind, if one comes next.
     pub(super) fn literal(&mut self) -> Option<&'a str> {
         let sign = usize::from(self.sees("-"));

@@ -5,7 +5,7 @@ use super::cursor::{self, Cursor};
 use super::{Fault, Parsed};
 use crate::text::spelling;
 use crate::{
-    Access, AliasClass, BinaryOp, Graph, Hint, Layout, NodeId, Op, Slot, Stage, SwitchTable, Symbol, TrapCause, Type,
+    Access, AliasClass, BinaryOp, Graph, Hint, Layout, NodeId, Op, Slot, SwitchTable, Symbol, TrapCause, Type,
 };
 
 /// An input, or a number whose type its neighbours decide.
@@ -17,35 +17,43 @@ enum Operand<'a> {
 
 /// The start of an instruction: `name = opcode.suffix`.
 #[derive(Clone, Copy)]
-struct Start<'a> {
+pub(super) struct Start<'a> {
     name: Option<&'a str>,
-    opcode: &'a str,
+    pub(super) opcode: &'a str,
     suffix: Option<Type>,
 }
 
 impl<'a> Start<'a> {
-    fn fault(self, message: &str) -> Fault<'a> {
+    pub(super) fn fault(self, message: &str) -> Fault<'a> {
         Fault::new(self.opcode, format!("`{}` {message}", self.opcode))
     }
 
-    fn required_type(self) -> Parsed<'a, Type> {
+    pub(super) fn required_type(self) -> Parsed<'a, Type> {
         self.suffix.ok_or_else(|| self.fault(&format!("needs its type here, as in `{}.i64`", self.opcode)))
     }
 }
 
 impl<'a> Body<'a, '_> {
     pub(super) fn instruction(&mut self, line: &mut Cursor<'a>) -> Parsed<'a, ()> {
-        let name = line.word_before("=");
+        let names = line.assigned_names();
         let word = line.word("an instruction or a label")?;
-        let (opcode, suffix) = word.split_once('.').map_or((word, None), |(opcode, suffix)| (opcode, Some(suffix)));
-        let suffix =
-            suffix.map(|ty| spelling::value_type(ty).ok_or_else(|| Fault::new(ty, format!("`{ty}` is no type"))));
-        let start = Start { name, opcode, suffix: suffix.transpose()? };
+        let mut parts = word.split('.');
+        let opcode = parts.next().unwrap_or(word);
+        let suffixes =
+            parts.map(|ty| spelling::value_type(ty).ok_or_else(|| Fault::new(ty, format!("`{ty}` is no type"))));
+        let suffixes = suffixes.collect::<Parsed<'a, Vec<Type>>>()?;
+        let (name, suffix) = (names.first().copied(), suffixes.first().copied());
+        let start = Start { name, opcode, suffix };
         let here = self.here.ok_or_else(|| start.fault("comes after the end of its block; is a label missing?"))?;
+        if matches!(opcode, "call" | "call_indirect" | "tail_call" | "tail_call_indirect") {
+            return self.call(start, &names, &suffixes, here, line);
+        } else if names.len() > 1 || suffixes.len() > 1 {
+            return Err(start.fault("cannot give several values"));
+        }
 
         let value = match opcode {
             "jump" | "branch" | "switch" | "return" | "trap" => self.exit(opcode, here, line).map(|()| None)?,
-            "store" | "store_volatile" | "load_volatile" | "copy" | "fill" | "alloc" | "call" | "call_indirect" => {
+            "store" | "store_volatile" | "load_volatile" | "copy" | "fill" | "alloc" => {
                 self.effect(start, here, line)?
             }
             _ => Some(self.value(start, here, line)?),
@@ -58,7 +66,7 @@ impl<'a> Body<'a, '_> {
         match (name, value) {
             (Some(name), Some(value)) => self.define(name, value),
             (None, Some(_)) => Err(start.fault(&format!("gives a value, which needs a name: `x = {word} ...`"))),
-            (None, None) if start.suffix.is_none() || matches!(opcode, "call_indirect" | "load_volatile") => Ok(()),
+            (None, None) if start.suffix.is_none() || opcode == "load_volatile" => Ok(()),
             _ => Err(start.fault("gives no value here")),
         }
     }
@@ -94,8 +102,11 @@ impl<'a> Body<'a, '_> {
                 Op::Switch(self.graph.add_switch_table(SwitchTable::new(cases, targets.len() as u32)))
             }
             "return" => {
-                if !line.at_end() && !line.sees("@") {
-                    inputs.push(self.input(line, self.scope.module.function(self.source.func).signature().result())?);
+                let mut types = self.scope.module.function(self.source.func).signature().results().iter().copied();
+                let mut has_more = !line.at_end() && !line.sees("@");
+                while has_more {
+                    inputs.push(self.input(line, types.next())?);
+                    has_more = line.eat(",");
                 }
                 Op::Return
             }
@@ -123,12 +134,12 @@ impl<'a> Body<'a, '_> {
                 let (offset, scale) = self.address(line, &mut inputs)?;
                 line.expect(",")?;
                 inputs.insert(1, self.input(line, None)?);
-                let access = Access::new(class(line)?).at(offset).scaled(scale);
+                let access = access(line, offset, scale)?;
                 (if start.opcode == "store" { Op::Store(access) } else { Op::VolatileStore(access) }, None)
             }
             "load_volatile" => {
                 let (ty, (offset, scale)) = (start.required_type()?, self.address(line, &mut inputs)?);
-                (Op::VolatileLoad(Access::new(class(line)?).at(offset).scaled(scale), ty), Some(ty))
+                (Op::VolatileLoad(access(line, offset, scale)?, ty), Some(ty))
             }
             "copy" | "fill" => {
                 let is_copy = start.opcode == "copy";
@@ -139,7 +150,7 @@ impl<'a> Body<'a, '_> {
                 }
                 (if is_copy { Op::Copy(class(line)?) } else { Op::Fill(class(line)?) }, None)
             }
-            "alloc" => {
+            _ => {
                 let mut layout = Layout::object(line.integer("a size")?);
                 if line.eat("+") {
                     inputs.push(self.input(line, None)?);
@@ -148,25 +159,19 @@ impl<'a> Body<'a, '_> {
                 }
                 (Op::Alloc(layout.plain(line.eat("plain"))), Some(Type::Ptr))
             }
-            "call" => {
-                let callee = self.scope.function(line)?;
-                let signature = self.scope.module.function(callee).signature();
-                inputs.extend(self.arguments(line, signature.params())?);
-                (Op::Call(callee), signature.result())
-            }
-            _ => {
-                inputs.push(self.input(line, Some(Type::Ptr))?);
-                inputs.extend(self.arguments(line, &[])?);
-                let result = start.name.map(|_| start.required_type()).transpose()?;
-                (Op::CallIndirect { variadic: line.eat("variadic") }, result)
-            }
         };
-        let node = self.add(op, Type::Control, &inputs);
+        let node = self.link(op, &inputs, line)?;
+        Ok(start.name.and(result).map(|ty| self.add(Op::Result, ty, &[Input::Node(node)])))
+    }
+
+    /// Adds an effect to the block, under the name that may follow.
+    pub(super) fn link(&mut self, op: Op, inputs: &[Input<'a>], line: &mut Cursor<'a>) -> Parsed<'a, NodeId> {
+        let node = self.add(op, Type::Control, inputs);
         self.here = Some(node);
         if line.eat("as") {
             self.define(line.word("a name")?, node)?;
         }
-        Ok(start.name.and(result).map(|ty| self.add(Op::Result, ty, &[Input::Node(node)])))
+        Ok(node)
     }
 
     fn value(&mut self, start: Start<'a>, here: NodeId, line: &mut Cursor<'a>) -> Parsed<'a, NodeId> {
@@ -185,7 +190,7 @@ impl<'a> Body<'a, '_> {
             }
             "load" => {
                 let (offset, scale) = self.address(line, &mut inputs)?;
-                (Op::Load(Access::new(class(line)?).at(offset).scaled(scale)), start.required_type()?)
+                (Op::Load(access(line, offset, scale)?), start.required_type()?)
             }
             "refine" => {
                 let operand = self.operand(line)?;
@@ -199,9 +204,7 @@ impl<'a> Body<'a, '_> {
             }
         };
 
-        let assumed = if self.source.stage == Stage::Fixed { Graph::ANYWHERE } else { here };
-        let anchor_count = usize::from(op.is_guarded()) + usize::from(matches!(op, Op::Load(_)));
-        for (index, word) in ["guard", "state"].into_iter().enumerate().take(anchor_count) {
+        for (index, (word, assumed)) in spelling::anchors(op, self.source.stage, here).enumerate() {
             let anchor = match line.eat(word) {
                 true if line.eat("anywhere") => Input::Node(Graph::ANYWHERE),
                 true => Input::Name(line.word("a label, an effect's name or `anywhere`")?),
@@ -283,12 +286,6 @@ impl<'a> Body<'a, '_> {
         Ok((offset.try_into().map_err(|_| Fault::new(at, "an offset must fit in an i32"))?, scale))
     }
 
-    fn arguments(&mut self, line: &mut Cursor<'a>, params: &[Type]) -> Parsed<'a, Vec<Input<'a>>> {
-        let mut params = params.iter().copied();
-        line.expect("(")?;
-        line.list(")", |line| self.input(line, params.next()))
-    }
-
     fn operand(&mut self, line: &mut Cursor<'a>) -> Parsed<'a, Operand<'a>> {
         let leaf = if let Some(literal) = line.literal() {
             return Ok(Operand::Literal(literal));
@@ -307,7 +304,7 @@ impl<'a> Body<'a, '_> {
         Ok(Operand::Input(Input::Node(leaf)))
     }
 
-    fn input(&mut self, line: &mut Cursor<'a>, context: Option<Type>) -> Parsed<'a, Input<'a>> {
+    pub(super) fn input(&mut self, line: &mut Cursor<'a>, context: Option<Type>) -> Parsed<'a, Input<'a>> {
         let operand = self.operand(line)?;
         self.settle(operand, context)
     }
@@ -341,6 +338,11 @@ impl<'a> Body<'a, '_> {
             _ => start.fault("needs its type here"),
         })
     }
+}
+
+/// Reads what may follow the address of a load or store.
+fn access<'a>(line: &mut Cursor<'a>, offset: i32, scale: u8) -> Parsed<'a, Access> {
+    Ok(Access::new(class(line)?).at(offset).scaled(scale).faulting(line.eat("faulting")))
 }
 
 fn class<'a>(line: &mut Cursor<'a>) -> Parsed<'a, AliasClass> {

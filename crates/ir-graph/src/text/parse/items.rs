@@ -198,7 +198,12 @@ impl<'a> Scope<'a> {
             }
             Ok(())
         })?;
-        let signature = Signature::new(types, line.eat("->").then(|| line.ty()).transpose()?);
+        let results = match line.eat("->") {
+            true if line.eat("(") => line.list(")", Cursor::ty)?,
+            true => vec![line.ty()?],
+            false => Vec::new(),
+        };
+        let signature = Signature::with_results(types, results);
         let signature =
             extensions.into_iter().fold(signature, |signature, (index, how)| signature.extended(index, how));
         let func = self.module.declare(name, if is_variadic { signature.variadic() } else { signature }, linkage);

@@ -1,6 +1,7 @@
 //! Text to modules. The format has one item or instruction a line, so nothing here recurses.
 
 mod blocks;
+mod calls;
 mod cursor;
 mod instructions;
 mod items;

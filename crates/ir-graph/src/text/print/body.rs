@@ -115,10 +115,8 @@ impl Body<'_> {
     /// The guard and state of `node`, where they are not what the parser would assume just after control node `here`.
     fn anchors(&self, node: NodeId, here: NodeId) -> impl Iterator<Item = (&'static str, NodeId)> {
         let op = self.graph.op(node);
-        let count = usize::from(op.is_guarded()) + usize::from(matches!(op, Op::Load(_)));
-        let assumed = if self.graph.stage() == Stage::Fixed { Graph::ANYWHERE } else { here };
-        let anchors = ["guard", "state"].into_iter().zip(self.graph.inputs(node)[..count].iter().copied());
-        anchors.filter(move |&(_, anchor)| anchor != assumed)
+        let anchors = spelling::anchors(op, self.graph.stage(), here).zip(self.graph.inputs(node).iter().copied());
+        anchors.filter(|&((_, assumed), anchor)| anchor != assumed).map(|((word, _), anchor)| (word, anchor))
     }
 
     fn block(&self, block: BlockId, lines: &mut Vec<Line>) {
@@ -126,13 +124,19 @@ impl Body<'_> {
         let mut here = cfg.head(block);
         for &node in self.schedule.nodes(block) {
             let op = graph.op(node);
-            let result =
-                op.is_effect().then(|| graph.result(node).filter(|&result| self.names[result].is_some())).flatten();
-            let mut text = match (op, result) {
-                (Op::Result, _) => continue,
+            let results = if op.is_effect() { self.named_results(node) } else { Vec::new() };
+            let mut text = match op {
+                _ if op.is_result() || op == Op::TailReturn => continue,
                 _ if op.begins_block() => format!("{}:", self.cite(node)),
-                (_, None) if op.is_control() => format!("    {}", self.instruction(node, block, None)),
-                _ => format!("    {} = {}", self.cite(result.unwrap_or(node)), self.instruction(node, block, result)),
+                _ if !op.is_control() => format!("    {} = {}", self.cite(node), self.instruction(node, block)),
+                _ if op.is_call() && graph.is_tail_call(node) => {
+                    format!("    tail_{}", self.instruction(node, block))
+                }
+                _ if results.is_empty() => format!("    {}", self.instruction(node, block)),
+                _ => {
+                    let names = join(results.iter().map(|result| result.map_or("_", |it| self.cite(it)).to_owned()));
+                    format!("    {names} = {}", self.instruction(node, block))
+                }
             };
             for (word, anchor) in self.anchors(node, here) {
                 text += &format!(" {word} {}", self.cite(anchor));
@@ -147,14 +151,25 @@ impl Body<'_> {
                 Some(file) => text += &format!(" @{file}:{}:{}", position.line(), position.column()),
                 None => {}
             }
-            lines.push(Line { text, node: Some(node), result });
+            lines.push(Line { text, node: Some(node), result: results.into_iter().flatten().next() });
         }
         if !graph.op(cfg.tail(block)).ends_block() {
             lines.push(Line { text: format!("    jump {}", self.target(block, 0)), node: None, result: None });
         }
     }
 
-    fn instruction(&self, node: NodeId, block: BlockId, result: Option<NodeId>) -> String {
+    /// The results of `effect` by index, up to the last that has a name.
+    fn named_results(&self, effect: NodeId) -> Vec<Option<NodeId>> {
+        let mut results = Vec::new();
+        for result in self.graph.results(effect).filter(|&result| self.names[result].is_some()) {
+            let (index, _) = self.graph.op(result).result_place().unwrap_or_default();
+            results.resize(results.len().max(index + 1), None);
+            results[index] = Some(result);
+        }
+        results
+    }
+
+    fn instruction(&self, node: NodeId, block: BlockId) -> String {
         let graph = self.graph;
         let (op, ty, values) = (graph.op(node), graph.ty(node), graph.operands(node));
         let name = op.name();
@@ -174,13 +189,13 @@ impl Body<'_> {
                 format!("{name} {}, {}else {}", alone(first()), arms.collect::<String>(), self.target(block, 0))
             }
             Op::Return if values.is_empty() => name.to_owned(),
-            Op::Return => format!("{name} {}", self.typed(first())),
+            Op::Return => format!("{name} {}", join(values.iter().map(|&value| self.typed(value)))),
             Op::Trap(cause) if let Some(code) = graph.trap_code(node) => format!("{name} {} {code}", cause.name()),
             Op::Trap(cause) => format!("{name} {}", cause.name()),
             Op::Store(access) | Op::VolatileStore(access) => {
-                format!("{name} {}, {}{}", self.address(access, &values[1..]), alone(first()), class(access.class()))
+                format!("{name} {}, {}{}", self.address(access, &values[1..]), alone(first()), promises(access))
             }
-            Op::Load(access) => format!("{name}.{ty} {}{}", self.address(access, values), class(access.class())),
+            Op::Load(access) => format!("{name}.{ty} {}{}", self.address(access, values), promises(access)),
             Op::VolatileLoad(access, ty) => {
                 format!("{name}.{ty} {}{}", self.address(access, values), class(access.class()))
             }
@@ -199,7 +214,8 @@ impl Body<'_> {
                 format!("{name} {}({})", self.printer.label(Symbol::Function(callee)), join(arguments))
             }
             Op::CallIndirect { variadic } => {
-                let suffix = result.map_or(String::new(), |result| format!(".{}", graph.ty(result)));
+                let types = graph.types_around(self.named_results(node).into_iter().flatten());
+                let suffix: String = types.iter().map(|ty| format!(".{ty}")).collect();
                 let arguments = join(graph.arguments(node).iter().map(|&value| alone(value)));
                 format!(
                     "{name}{suffix} {}({arguments}){}",
@@ -268,6 +284,10 @@ impl Body<'_> {
         }
         text + "]"
     }
+}
+
+fn promises(access: Access) -> String {
+    class(access.class()) + if access.may_fault() { " faulting" } else { "" }
 }
 
 fn class(class: AliasClass) -> String {

@@ -4,7 +4,7 @@ mod body;
 
 use super::{Names, VERSION, spelling};
 use crate::hash::{HashMap, HashSet};
-use crate::{Classes, DataId, Effects, FuncId, Graph, Linkage, Module, NodeId, Symbol, Symbols, TrapReads};
+use crate::{Classes, DataId, Effects, FuncId, Graph, Linkage, Module, NodeId, Symbol, Symbols, TrapReads, Type};
 
 /// The text of `module`, which must pass [`crate::verify()`].
 ///
@@ -142,7 +142,10 @@ impl<'a> Printer<'a> {
             param.extend(function.signature().extension(index).map(|extension| format!(" {}", extension.op().name())));
         }
         params.extend(function.signature().is_variadic().then(|| "...".to_owned()));
-        let result = function.signature().result().map_or(String::new(), |ty| format!(" -> {ty}"));
+        let result = match function.signature().results() {
+            [] => String::new(),
+            results => format!(" -> {}", Type::list(results)),
+        };
         let (name, params, effects) =
             (self.label(Symbol::Function(id)), params.join(", "), effects(function.effects()));
         format!("{}fn {name}({params}){result}{effects}", linkage_prefix(linkage))
