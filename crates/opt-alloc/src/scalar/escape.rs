@@ -148,9 +148,9 @@ impl Uses {
     }
 }
 
-/// The field of its base that a load or store touches, unless that depends on an index.
+/// The field of its base that a load or store touches, unless that depends on an index, or it may fault.
 fn constant_field(graph: &Graph, node: NodeId) -> Option<Field> {
-    let Place { index, access, ty, .. } = graph.as_place(node)?;
+    let Place { index, access, ty, .. } = graph.as_place(node).filter(|place| !place.access.may_fault())?;
     let element = index.map_or(Some(0), |index| graph.as_const(index))?;
     Some((element.wrapping_mul(access.scale().into()).wrapping_add(access.offset().into()), ty))
 }

@@ -39,7 +39,7 @@ pub(super) fn loads_through_phis(graph: &mut Graph, flow: &Flow, webs: &[Web]) -
 /// Whether `node` is a load that is safe at `region`, and would read the same there.
 fn reads_at_merge(graph: &Graph, flow: &Flow, node: NodeId, region: NodeId) -> bool {
     let Some(load) = graph.as_load(node) else { return false };
-    if load.place.index.is_some() || ![Graph::ANYWHERE, region].contains(&load.guard) {
+    if load.place.index.is_some() || load.place.access.may_fault() || ![Graph::ANYWHERE, region].contains(&load.guard) {
         return false;
     }
     let is_newer =
