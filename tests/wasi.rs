@@ -385,8 +385,9 @@ fn every_pointer_is_tested_before_anything_happens() {
     let (mut g, sandbox) = start();
     let (fd, [file, four], [new, _]) = (g.open("file", 0, READ | WRITE).unwrap(), g.put("file"), g.put("anew"));
     let (vector, name) = (g.vectors(&[[file, four]]), g.link.as_os_str().len() as i64 + 8);
-    // Each call, with the index of each pointer and the bytes behind it.
-    let cases: [(&str, &[i64], &[(usize, i64)]); 27] = [
+    /// The index of each pointer among the arguments, and the bytes behind it.
+    type Pointers<'a> = &'a [(usize, i64)];
+    let cases: [(&str, &[i64], Pointers<'_>); 27] = [
         ("args_get", &[0, 0], &[(0, 8), (1, 8)]),
         ("args_sizes_get", &[0, 0], &[(0, 4), (1, 4)]),
         ("environ_get", &[0, 0], &[(0, 8), (1, 6)]),
