@@ -172,6 +172,11 @@ fn hint(cx: &mut dyn Context, cost: Cost, node: NodeId) -> bool {
             let extended = graph.as_unary(node, UnaryOp::Zext);
             graph.as_const(node).is_some() || extended.is_some_and(|word| graph.ty(word) == Type::I32)
         }
+        Cost::IsQuiet => matches!(
+            graph.op(node),
+            Op::Binary(BinaryOp::FAdd | BinaryOp::FSub | BinaryOp::FMul | BinaryOp::FDiv)
+                | Op::Unary(UnaryOp::Sqrt | UnaryOp::FloatConvert | UnaryOp::SignedToFloat | UnaryOp::UnsignedToFloat)
+        ),
         Cost::HasOpposite => {
             is_test(graph, node) && !matches!(graph.op(node), Op::FloatCompare(FloatCond::Lt | FloatCond::Le))
         }

@@ -134,6 +134,7 @@ pub enum Cost {
     IsTest,
     IsWord,
     HasOpposite,
+    IsQuiet,
 }
 
 /// Where rules learn about nodes, and add them.

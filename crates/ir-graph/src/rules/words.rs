@@ -87,6 +87,8 @@ words! { Head, cost:
     is_word = Cost::IsWord,
     /// Whether its opposite is one comparison. That of an ordering of floats is not, because of NaN.
     has_opposite = Cost::HasOpposite,
+    /// Whether it is the result of float arithmetic, and so no signalling NaN. Proofs take all NaNs for one.
+    is_quiet = Cost::IsQuiet,
 }
 
 const fn operation(which: Op) -> Head {
