@@ -21,7 +21,9 @@ pub fn loop_tail_calls(module: &mut Module, report: &mut Report) {
         }
         let signature = symbols.function(func).signature();
         // Steps gathered on the way down would have to follow every other way out, and nothing may follow a tail call.
-        let is_plain = signature.results().len() <= 1 && returns(graph).all(|exit| graph.op(exit) == Op::Return);
+        let is_plain = !symbols.keeps_frames()
+            && signature.results().len() <= 1
+            && returns(graph).all(|exit| graph.op(exit) == Op::Return);
         if is_plain {
             split_returns(graph);
         }

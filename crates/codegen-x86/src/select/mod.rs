@@ -193,7 +193,7 @@ impl Selector<'_> {
             }
         }
         // The callee may be using one of our stack slots.
-        if !self.fast && self.may_have_used_slots.get(last.index()) != Some(&true) {
+        if !self.fast && !self.symbols.keeps_frames() && self.may_have_used_slots.get(last.index()) != Some(&true) {
             self.join_call_and_return(start);
         }
         self.out.blocks[index].calls = std::mem::take(&mut self.calls) > 0;

@@ -247,6 +247,11 @@ impl<'m> Builder<'m> {
         self.here.control != self.nowhere
     }
 
+    /// How many nodes the function has so far, for a front end that limits its size.
+    pub fn node_count(&self) -> usize {
+        self.graph.node_count()
+    }
+
     /// The type of `value`.
     #[track_caller]
     #[inline]

@@ -38,6 +38,7 @@ pub struct Symbols {
     trap_hook: Option<FuncId>,
     own_traps: BTreeMap<u32, String>,
     trap_reads: TrapReads,
+    keeps_frames: bool,
     collection: Option<Collection>,
 }
 
@@ -141,6 +142,11 @@ impl Symbols {
     /// What memory may be looked at after a trap.
     pub fn trap_reads(&self) -> TrapReads {
         self.trap_reads
+    }
+
+    /// Whether only a tail call may give up its caller's frame, so that recursion without end overflows the stack.
+    pub fn keeps_frames(&self) -> bool {
+        self.keeps_frames
     }
 
     fn trap_may_read(&self, class: AliasClass) -> bool {
@@ -268,6 +274,11 @@ impl Module {
     /// Sets [`Symbols::trap_hook`].
     pub fn set_trap_hook(&mut self, hook: FuncId) {
         self.symbols.trap_hook = Some(hook);
+    }
+
+    /// Sets [`Symbols::keeps_frames`].
+    pub fn set_keeps_frames(&mut self, keeps_frames: bool) {
+        self.symbols.keeps_frames = keeps_frames;
     }
 
     /// Sets [`Symbols::trap_reads`].

@@ -130,6 +130,10 @@ impl<'a> Scope<'a> {
             self.module.set_trap_reads(reads);
             return Ok(());
         }
+        if line.eat("keeps_frames") {
+            self.module.set_keeps_frames(true);
+            return Ok(());
+        }
         if line.eat("own_trap") {
             let (at, code) = (line.peek(), line.integer("a code")?);
             if self.module.own_trap(code).is_some() {

@@ -105,6 +105,7 @@ impl<'a> Printer<'a> {
             TrapReads::Hook => head.push("trap_reads hook\n".to_owned()),
             TrapReads::All => head.push("trap_reads all\n".to_owned()),
         }
+        head.extend(self.symbols.keeps_frames().then(|| "keeps_frames\n".to_owned()));
         if let Some(collection) = self.symbols.collection() {
             let private = if collection.is_shared() { "" } else { " private" };
             head.push(format!("heap collected{private}{}\n", if collection.is_stressed() { " stressed" } else { "" }));
