@@ -17,6 +17,7 @@ fn allowed(folder: &str) -> Option<&'static [&'static str]> {
         "lower" => &["source", "sema", "ir-graph"],
         "heptagon" => &["source", "ir-graph", "dataflow-minimize"],
         "wasi" => &["ir-graph", "runtime"],
+        "wasm" => &["ir-graph", "jit"],
         "jit" => &["ir-graph", "codegen"],
         "codegen-x86" => &["ir-graph", "codegen", "jit"],
         // Passes, `codegen`, `runtime`, the interpreter and the explorer know the graph, and nothing of each other.

@@ -47,6 +47,8 @@ pub use pass::{Level, Pass, PassContext};
 pub use pipeline::Pipeline;
 pub use shoal_codegen_x86 as codegen;
 pub use shoal_ir_graph as ir;
+#[cfg(feature = "wasm")]
+pub use shoal_wasm as wasm;
 pub use statistics::PassStatistics;
 
 /// Verifies and optimizes `module`, and gives an ELF object file that defines its exports.
@@ -65,6 +67,20 @@ pub fn jit(mut module: ir::Module, host: &[(&str, *const ())]) -> Result<codegen
     let program = Compiler::default().compile(&mut module)?;
     // SAFETY: no library is named, so no initializer runs.
     Ok(unsafe { program.load(&options) }?)
+}
+
+#[cfg(all(feature = "wasm", target_arch = "x86_64", target_os = "linux"))]
+impl wasm::Backend for Compiler<'_> {
+    #[allow(unsafe_code)]
+    fn load(
+        &mut self,
+        module: &mut ir::Module,
+        options: &codegen::LoadOptions,
+    ) -> Result<codegen::Loaded, Box<dyn std::error::Error>> {
+        let program = self.compile(module)?;
+        // SAFETY: a store names no library, so no initializer runs.
+        Ok(unsafe { program.load(options) }?)
+    }
 }
 
 /// The manual's Rust examples.

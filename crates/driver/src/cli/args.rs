@@ -76,6 +76,9 @@ Examples:
     /// Write one HTML page that shows the program after each pass
     #[command(after_help = "Example:\n  shoal explore sort.smp -o sort.html")]
     Explore(Explore),
+    /// Run scripts of WebAssembly's specification, and count the directives that pass
+    #[command(after_help = "Example:\n  shoal wast -O0 testsuite/*.wast")]
+    Wast(Wast),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(shoal completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -90,6 +93,7 @@ impl Command {
             | Command::Check(Check { options, .. })
             | Command::Opt(Opt { options, .. })
             | Command::Minimize(Minimize { options, .. })
+            | Command::Wast(Wast { options, .. })
             | Command::Explore(Explore { options, .. }) => options.message_format,
             _ => Format::Human,
         }
@@ -202,6 +206,15 @@ pub(crate) struct Explore {
     /// Show only this function; may be repeated
     #[arg(long = "function", value_name = "NAME")]
     pub(crate) functions: Vec<String>,
+    #[command(flatten)]
+    pub(crate) options: Options,
+}
+
+#[derive(Args)]
+pub(crate) struct Wast {
+    /// The scripts
+    #[arg(value_name = "FILE", required = true, value_hint = ValueHint::FilePath)]
+    pub(crate) files: Vec<PathBuf>,
     #[command(flatten)]
     pub(crate) options: Options,
 }

@@ -19,6 +19,7 @@ mod run;
 mod session;
 mod signals;
 mod trace;
+mod wast;
 
 use std::process::ExitCode;
 
@@ -41,6 +42,7 @@ fn dispatch(command: Command) -> Outcome<ExitCode> {
     match command {
         Command::Run { print, perf_map, program } => return run::run(&program, Kind::Native { perf_map }, print),
         Command::Eval { fuel, program } => return run::run(&program, Kind::Interpreted { fuel }, true),
+        Command::Wast(args) => return wast::wast(&args),
         Command::Build(args) => build::build(&args)?,
         Command::Check(args) => check::check(&args)?,
         Command::Opt(args) => rewrite::opt(&args)?,
