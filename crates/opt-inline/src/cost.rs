@@ -37,6 +37,7 @@ pub(crate) struct Callee {
 /// How often a call runs, as far as its caller shows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Heat {
+    Cold,
     Plain,
     InRecursion,
     InLoop,
@@ -79,6 +80,7 @@ impl Callee {
         let arguments = caller.arguments(call);
         let fresh = self.returns_fresh_object || arguments.iter().any(|&argument| is_fresh_object(caller, argument));
         let for_heat = match heat {
+            Heat::Cold => return self.is_tiny(),
             Heat::Plain => 0,
             Heat::InRecursion => IN_RECURSION,
             Heat::InLoop => IN_LOOP,

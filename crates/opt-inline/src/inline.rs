@@ -1,11 +1,13 @@
 //! Choosing the calls to inline.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use shoal_ir_graph::{FuncId, Graph, Module, NodeId, Op, Report, Symbols};
 
 use crate::call_graph::CallGraph;
+use crate::cold::cold_calls;
 use crate::cost::{self, Callee, Heat};
 use crate::splice::splice;
 use crate::{direct, floating};
@@ -19,8 +21,8 @@ const MERGED_NODES: usize = 2000;
 
 /// Inlines small functions, callees before their callers.
 ///
-/// A larger callee qualifies in a loop, with constant arguments, or if it takes or returns a fresh object. A caller that
-/// is itself small enough to be inlined is first given to `clean_up`; all others are left for a later pass to simplify.
+/// A larger callee qualifies in a loop, with constant arguments, or if it takes or returns a fresh object. On a cold path
+/// only one that is no larger than its call does. A caller that is itself small enough to be inlined is first given to `clean_up`; all others are left for a later pass to simplify.
 pub fn inline(module: &mut Module, report: &mut Report, mut clean_up: impl FnMut(&mut Graph, &Symbols, &mut Report)) {
     if module.has_collector() {
         return;
@@ -67,12 +69,20 @@ impl Inliner {
             with_callee.filter(|(call, callee)| callee.is_worth_inlining(graph, *call, Heat::InLoop))
         };
         let sites = || candidates().map(|(call, _)| call);
-        if candidates().all(|(_, callee)| callee.is_tiny()) || !cost::may_loop(graph) {
+        if candidates().all(|(_, callee)| callee.is_tiny()) {
             return sites().map(|call| (call, heat)).collect();
         }
-        let mut ranked: Vec<(NodeId, u32)> = sites().zip(cost::loop_depths(graph, sites())).collect();
+        let (cold, mut ranked): (_, Vec<(NodeId, u32)>) = match cost::may_loop(graph) {
+            true => (cold_calls(graph), sites().zip(cost::loop_depths(graph, sites())).collect()),
+            false => (cold_calls(graph), sites().map(|call| (call, 0)).collect()),
+        };
         ranked.sort_by_key(|&(_, depth)| Reverse(depth));
-        ranked.into_iter().map(|(call, depth)| (call, if depth > 0 { Heat::InLoop } else { heat })).collect()
+        let heat_of = |call: NodeId, depth: u32| match depth {
+            _ if cold.binary_search(&call).is_ok() => Heat::Cold,
+            0 => heat,
+            _ => Heat::InLoop,
+        };
+        ranked.into_iter().map(|(call, depth)| (call, heat_of(call, depth))).collect()
     }
 
     /// Returns how many calls were inlined.
@@ -101,10 +111,12 @@ impl Inliner {
             }
             (room, self.budget, count) = (room - growth, self.budget - growth, count + 1);
             report.remark_inlined(graph, call, || format!("inlined `{}`", module.function(func).name()));
-            for copied in splice(graph, call, body, module.function(func).signature()) {
+            let copies = splice(graph, call, body, module.function(func).signature());
+            let cold = LazyCell::new(|| cold_calls(body));
+            for (original, copied) in body.nodes().filter(|&node| body.op(node).is_call()).zip(copies) {
                 let call = direct::make_direct(graph, module, caller, copied).unwrap_or(copied);
                 if call != copied || heat == Heat::InLoop {
-                    sites.push_back((call, heat));
+                    sites.push_back((call, if cold.contains(&original) { Heat::Cold } else { heat }));
                 }
             }
         }
@@ -112,7 +124,8 @@ impl Inliner {
     }
 }
 
-/// Moves each function that is called from just one place to that place, while the caller stays of moderate size.
+/// Moves each function that is called from just one place to that place, unless that is cold, while the caller stays
+/// of moderate size.
 ///
 /// It works from the callers down, so that no body is copied twice, however long a chain of such functions is.
 /// Functions that nothing leads to are dropped first.
@@ -121,9 +134,10 @@ pub fn inline_sole_callees(module: &mut Module, report: &mut Report) {
         return;
     }
     let calls = CallGraph::new(module);
-    let is_sole = |func| calls.knows_callers(func) && calls.times_called(func) == 1;
     // A dead function may call a sole callee too, and must not be left to refer to one without a body.
     calls.drop_dead(module);
+    let sole = sole_callees(module, &calls);
+    let is_sole = |func: FuncId| sole[func.index()];
     let mut inlined = 0;
     for func in calls.bottom_up().into_iter().rev().flatten() {
         let mut pending: VecDeque<NodeId> =
@@ -150,4 +164,21 @@ pub fn inline_sole_callees(module: &mut Module, report: &mut Report) {
         module.define(func, graph);
     }
     report.count("calls inlined", inlined);
+}
+
+/// For each function, whether it has just one call, and that is not cold.
+fn sole_callees(module: &Module, calls: &CallGraph) -> Vec<bool> {
+    let mut sole: Vec<bool> =
+        module.functions().map(|(func, _)| calls.knows_callers(func) && calls.times_called(func) == 1).collect();
+    for (func, graph) in module.graphs() {
+        let is_candidate = |&(_, callee): &(NodeId, FuncId)| sole[callee.index()] && module.graph(callee).is_some();
+        if graph.node_count() <= MERGED_NODES && calls.calls(func).iter().any(is_candidate) {
+            for call in cold_calls(graph) {
+                if let Op::Call(callee) = graph.op(call) {
+                    sole[callee.index()] = false;
+                }
+            }
+        }
+    }
+    sole
 }

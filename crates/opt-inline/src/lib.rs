@@ -1,8 +1,9 @@
 //! Optimizations across calls. Each is a pass over a module whose graphs float; other graphs are left as they are.
 //!
-//! In the order that suits them: [`recognize_libm`], [`propagate_arguments`], [`make_calls_direct`],
-//! [`loop_tail_calls`], [`inline`], [`inline_sole_callees`], [`unroll_recursion`], [`drop_dead_functions`] and
-//! [`summarize_effects`]. Simplifying the graphs shows more constants and callees, so most are worth a second run.
+//! In the order that suits them: [`recognize_libm`], [`mark_cold_paths`], [`propagate_arguments`], [`specialize`],
+//! [`make_calls_direct`], [`loop_tail_calls`], [`inline`], [`inline_sole_callees`], [`unroll_recursion`],
+//! [`drop_dead_functions`] and [`summarize_effects`].
+//! Simplifying the graphs shows more constants and callees, so most are worth a second run.
 //!
 //! ```
 //! use shoal_ir_graph::{Report, text};
@@ -35,22 +36,26 @@
 
 mod arguments;
 mod call_graph;
+mod cold;
 mod cost;
 mod direct;
 mod effects;
 mod inline;
 mod libm;
 mod recursion;
+mod specialize;
 mod splice;
 mod tail_calls;
 
 pub use arguments::propagate_arguments;
 pub use call_graph::drop_dead_functions;
+pub use cold::mark_cold_paths;
 pub use direct::make_calls_direct;
 pub use effects::summarize_effects;
 pub use inline::{inline, inline_sole_callees};
 pub use libm::recognize_libm;
 pub use recursion::unroll_recursion;
+pub use specialize::specialize;
 pub use tail_calls::loop_tail_calls;
 
 use shoal_ir_graph::{FuncId, Graph, Module, NodeId, Op, Stage};
