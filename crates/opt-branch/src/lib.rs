@@ -2,10 +2,10 @@
 //!
 //! - [`thread_jumps`] sends each path into a merge straight to the arm that it will take.
 //! - [`form_switches`] turns chains of equality tests into switches, and two tests of a range into one.
-//! - [`form_selects`] turns a branch around a little arithmetic into selects.
+//! - [`form_selects`] turns a branch around a little arithmetic, or between two like arms, into selects.
 //!
 //! # Invariants
-//! - Nothing that hangs on an arm is ever run outside it.
+//! - No load, store or check that hangs on an arm is ever made on a path that did not make it.
 //! - Nothing here knows a source language. Of the processor, [`form_selects_for`] knows what its target says.
 //!
 //! # Cost
@@ -36,6 +36,7 @@
 mod select;
 mod switch;
 mod thread;
+mod zip;
 
 pub use select::{form_selects, form_selects_for};
 pub use switch::form_switches;

@@ -3,6 +3,7 @@
 use shoal_ir_graph::{Emit, Feature, Graph, Hint, NodeId, Op, Report, Target, Work};
 
 use crate::empty_arm;
+use crate::zip::zip_arms;
 
 /// The most that the selects and both sides' arithmetic may cost, in simple operations.
 const BUDGET: u32 = 8;
@@ -15,16 +16,23 @@ pub fn form_selects(graph: &mut Graph, report: &mut Report) {
 }
 
 /// Turns each branch that only picks between cheap values into selects, where `target` has those, and removes one that
-/// picks nothing. Reports `branches made selects`.
+/// picks nothing. Arms that make like checks, loads and stores become one path, on selected operands. Reports
+/// `branches made selects` and `arms zipped`.
 pub fn form_selects_for(graph: &mut Graph, target: &Target, report: &mut Report) {
     let mut pending: Vec<NodeId> = graph.nodes().filter(|&node| matches!(graph.op(node), Op::Branch(_))).collect();
-    let mut converted = 0;
+    let (mut converted, mut zipped) = (0, 0);
     while let Some(branch) = pending.pop() {
         if let Some(control) = convert(graph, target, branch, report) {
             converted += 1;
             // The branch around this one may now be a diamond too.
             pending.extend(matches!(graph.op(control), Op::Arm(_)).then(|| graph.test_of(control)));
+        } else if zip_arms(graph, target, branch, report).is_some() {
+            zipped += 1;
         }
+    }
+    if zipped > 0 {
+        report.count("arms zipped", zipped);
+        graph.sweep();
     }
     report.count("branches made selects", converted);
 }
@@ -42,11 +50,7 @@ fn convert(graph: &mut Graph, target: &Target, branch: NodeId, report: &mut Repo
     for phi in graph.phis(region) {
         let [a, b] = sides(graph, phi);
         if a != b {
-            let feature = if graph.ty(phi).is_float() { Feature::FloatSelect } else { Feature::IntegerSelect };
-            budget = budget.checked_sub(target.time(Work::Simple)).filter(|_| target.has(feature))?;
-            for side in [a, b] {
-                budget = budget.checked_sub(SIDE_BUDGET - spend(graph, target, side, SIDE_BUDGET)?)?;
-            }
+            budget = budget.checked_sub(price_of_select(graph, target, [a, b])?)?;
             choices.push(phi);
         }
     }
@@ -71,10 +75,17 @@ fn convert(graph: &mut Graph, target: &Target, branch: NodeId, report: &mut Repo
     Some(control)
 }
 
+/// What a select between `sides` costs, with the parts of them that nothing else needs, unless it is out of the question.
+pub(crate) fn price_of_select(graph: &Graph, target: &Target, sides: [NodeId; 2]) -> Option<u32> {
+    let feature = if graph.ty(sides[0]).is_float() { Feature::FloatSelect } else { Feature::IntegerSelect };
+    let own = target.has(feature).then(|| target.time(Work::Simple))?;
+    sides.into_iter().try_fold(own, |price, side| Some(price + SIDE_BUDGET - spend(graph, target, side, SIDE_BUDGET)?))
+}
+
 /// What is left of `budget` after computing the part of `value` that nothing else needs. Each level costs, so this
 /// recurses no deeper than the budget.
 fn spend(graph: &Graph, target: &Target, value: NodeId, budget: u32) -> Option<u32> {
-    if !graph.op(value).may_reorder() || graph.sole_user(value).is_none() {
+    if !graph.op(value).may_reorder() || graph.op(value).may_fault() || graph.sole_user(value).is_none() {
         return Some(budget);
     }
     let left = budget.checked_sub(target.time(Work::of(graph, value)).max(1))?;

@@ -2,13 +2,15 @@
 
 use shoal_ir_graph::analysis::{Cfg, Schedule};
 use shoal_ir_graph::hash::{HashMap, HashSet};
-use shoal_ir_graph::{BlockId, Comparison, Cond, Fragment, Graph, NodeId, Op, Report, UnaryOp, stamp};
+use shoal_ir_graph::{BlockId, Fragment, Graph, NodeId, Op, Report, stamp};
 
 /// Each round sees through one more level of nested merges.
 const MAX_ROUNDS: usize = 3;
 /// The most nodes that a threaded block may have.
 const MAX_SIZE: usize = 16;
 const MAX_PREDECESSORS: usize = 16;
+/// The most operations that may lie between a phi and the branch on it, as when a tag is taken off.
+const MAX_STEPS: usize = 4;
 
 /// Copies a test of a phi into each path to the phi's merge, if that decides it on some. Reports `jumps threaded`.
 pub fn thread_jumps(graph: &mut Graph, report: &mut Report) {
@@ -51,49 +53,46 @@ fn thread_round(graph: &mut Graph, branches: &[NodeId], report: &mut Report) -> 
     !enclosed.is_empty()
 }
 
-/// A branch, directly after a region, that compares one of the region's phis with a constant.
+/// A branch, directly after a region, whose condition follows from one of the region's phis and constants.
 struct Test {
     branch: NodeId,
     region: NodeId,
-    cond: Cond,
-    operands: [NodeId; 2],
+    phi: NodeId,
+    /// The operations from the phi to the condition.
+    steps: Vec<NodeId>,
 }
 
 impl Test {
     /// The test that `branch` makes, if some predecessor simplifies it.
     fn of(graph: &Graph, branch: NodeId) -> Option<Self> {
         let (Op::Branch(_), &[region, condition]) = (graph.op(branch), graph.inputs(branch)) else { return None };
-        let Comparison { cond, left: a, right: b, .. } = graph.as_comparison(condition)?;
-        let fits = [(a, b), (b, a)]
-            .iter()
-            .any(|&(phi, other)| graph.is_phi_of(phi, region) && graph.as_const(other).is_some());
-        let (test, count) = (Self { branch, region, cond, operands: [a, b] }, graph.inputs(region).len());
-        (fits && count <= MAX_PREDECESSORS && (0..count).any(|index| test.simplifies(graph, index))).then_some(test)
-    }
-
-    fn operands_from(&self, graph: &Graph, predecessor: usize) -> [NodeId; 2] {
-        self.operands
-            .map(|operand| if graph.op(operand) == Op::Phi { graph.phi_values(operand)[predecessor] } else { operand })
+        let count = Some(graph.inputs(region).len()).filter(|_| graph.op(region) == Op::Region)?;
+        let sources =
+            || std::iter::successors(Some(condition), |&value| graph.sole_variable(value)).take(MAX_STEPS + 1);
+        let phi = sources().find(|&value| graph.is_phi_of(value, region))?;
+        let mut steps: Vec<NodeId> = sources().take_while(|&value| value != phi).collect();
+        steps.reverse();
+        let test = Self { branch, region, phi, steps };
+        (count <= MAX_PREDECESSORS && (0..count).any(|index| test.simplifies(graph, index))).then_some(test)
     }
 
     fn outcome(&self, graph: &Graph, predecessor: usize) -> Option<bool> {
-        let [a, b] = self.operands_from(graph, predecessor).map(|operand| stamp::evaluate(graph, operand));
-        stamp::decide(self.cond, a, b)
+        let (mut known, mut bounds) = (self.phi, stamp::evaluate(graph, graph.phi_values(self.phi)[predecessor]));
+        for &step in &self.steps {
+            (known, bounds) = (step, stamp::evaluate_with(graph, step, |value| (value == known).then_some(bounds)));
+        }
+        bounds.truth()
     }
 
     /// Whether a copy of the test for this predecessor is decided, or is just an earlier comparison.
     fn simplifies(&self, graph: &Graph, predecessor: usize) -> bool {
-        let is_flag = |operand: NodeId| {
-            let bit = graph.as_unary(operand, UnaryOp::Zext).unwrap_or(operand);
-            matches!(graph.op(bit), Op::Compare(_) | Op::FloatCompare(_))
-        };
-        self.outcome(graph, predecessor).is_some() || self.operands_from(graph, predecessor).into_iter().any(is_flag)
+        graph.as_choice(graph.phi_values(self.phi)[predecessor]).is_some() || self.outcome(graph, predecessor).is_some()
     }
 
     fn split(&self, graph: &mut Graph, fragment: &Fragment) {
         for index in (0..graph.inputs(self.region).len()).rev() {
             // A copy that tests a phi of its own may be threaded in the next round.
-            let is_nested = self.operands_from(graph, index).iter().any(|&operand| graph.op(operand) == Op::Phi);
+            let is_nested = graph.op(graph.phi_values(self.phi)[index]) == Op::Phi;
             if !is_nested && !self.simplifies(graph, index) {
                 continue;
             }

@@ -30,7 +30,7 @@ struct Plan {
 
 impl Memory<'_> {
     /// A phi for the value that `load` reads after `merge`, if on every way there the value is at hand.
-    /// Only the way into a loop may need a load of its own.
+    /// Only the way into a loop, or one that goes against a hint, may need a load of its own.
     pub(super) fn merge_values(
         &mut self,
         cx: &mut Rewriter<'_>,
@@ -70,10 +70,9 @@ impl Memory<'_> {
         let is_at_home = |point: NodeId| home.is_none_or(|home| loops.contains(home, self.cfg.block_of(point)));
         let may_reload = |region: NodeId, end: NodeId| {
             let inputs = load.place.parts().chain([load.guard]);
-            !is_moving
-                && !load.place.access.may_fault()
-                && !is_at_home(end)
-                && available::are_above(graph, self.cfg, inputs, region)
+            let is_seldom = !is_at_home(end) || self.is_against_hint(graph, end);
+            let may_move = !is_moving && !load.place.access.may_fault();
+            may_move && is_seldom && available::are_above(graph, self.cfg, inputs, region)
         };
 
         let mut plan = Plan { regions: vec![(merge, *location)], sources: Vec::new() };
@@ -107,6 +106,12 @@ impl Memory<'_> {
             done += 1;
         }
         Some(plan)
+    }
+
+    /// Whether `point` lies in the very arm that a branch's hint is against, as the call that enlarges an array does.
+    fn is_against_hint(&self, graph: &Graph, point: NodeId) -> bool {
+        let block = self.cfg.block_of(point);
+        matches!(*self.cfg.predecessors(block), [test] if self.cfg.is_unlikely(graph, test, block))
     }
 
     /// A load or phi that is available at `point`, with what `write` left in `location`.

@@ -1,6 +1,6 @@
 //! What analyses decide of comparisons and differences, and the tests of branches.
 
-use shoal_ir_graph::rules::Context;
+use shoal_ir_graph::rules::{Context, opposite};
 use shoal_ir_graph::{Cond, Emit, Hint, NodeId, Op, Type, UnaryOp, fold, stamp};
 
 use crate::rewriter::Rewriter;
@@ -17,6 +17,21 @@ pub(super) fn decide(cx: &mut Rewriter<'_>, node: NodeId, cond: Cond) -> Option<
         return None;
     };
     Some(cx.constant(Type::I8, outcome.into()))
+}
+
+/// A test of a value that only encodes another test, as `zext(a < b) << 1 | 1` does, is that test or its opposite.
+pub(super) fn decode(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
+    // The opposite of an ordering of floats is itself such a test.
+    let encoded = cx.graph.sole_variable(node).filter(|&value| !cx.is_short_sighted && !is_test(cx, value))?;
+    let (choice, graph) = (cx.graph.as_choice(encoded)?, &*cx.graph);
+    let given = |bits| {
+        fold::node(graph, graph.op(node), Type::I8, graph.inputs(node), |side| graph.as_const(side).or(Some(bits)))
+    };
+    Some(match (given(choice.on_true)?, given(choice.on_false)?) {
+        (1, 0) => choice.test,
+        (0, 1) => opposite(cx, choice.test),
+        (always, _) => cx.constant(Type::I8, always),
+    })
 }
 
 /// The difference of two sums whose terms cancel.

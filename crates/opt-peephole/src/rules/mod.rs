@@ -30,7 +30,9 @@ pub(crate) fn simplify(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
     let table = |cx: &mut Rewriter<'_>| from_table(cx, Phase::Main, node);
     match op {
         Op::Binary(BinaryOp::Sub) => named!(cx, "cancel_terms", compare::cancel_terms(cx, node)).or_else(|| table(cx)),
-        Op::Compare(cond) => named!(cx, "decide_comparison", compare::decide(cx, node, cond)).or_else(|| table(cx)),
+        Op::Compare(cond) => named!(cx, "decide_comparison", compare::decide(cx, node, cond))
+            .or_else(|| table(cx))
+            .or_else(|| named!(cx, "test_encoded_test", compare::decode(cx, node))),
         Op::Divide(op) => table(cx).or_else(|| named!(cx, "unguard_division", division::unguard(cx, node, op))),
         Op::Binary(_) | Op::Unary(_) | Op::FloatCompare(_) | Op::Select => table(cx),
         Op::Phi => named!(cx, "phi_of_one_value", choice::phi(cx, node))
