@@ -1,8 +1,10 @@
 //! Copying the trips of a loop.
 
-use shoal_ir_graph::analysis::{Counted, Loop, Nest, Schedule};
-use shoal_ir_graph::hash::HashMap;
-use shoal_ir_graph::{Emit, Fragment, Graph, Hint, NodeId, Op, Report};
+use std::cell::LazyCell;
+
+use shoal_ir_graph::analysis::{Counted, Counter, Frequencies, Loop, Nest, Schedule};
+use shoal_ir_graph::hash::{HashMap, HashSet};
+use shoal_ir_graph::{BinaryOp, BlockId, Emit, Fragment, Graph, Hint, NodeId, Op, Report, Type};
 
 /// A loop that is ready to be copied.
 pub(crate) struct Body {
@@ -21,6 +23,8 @@ pub(crate) struct Edge {
 
 /// The most nodes that a loop may have to be copied at all.
 pub(crate) const MAX_SIZE: usize = 240;
+/// The most blocks that a nest may have.
+const MAX_BLOCKS: usize = 2 * MAX_SIZE;
 
 /// Copying even one loop costs a schedule and a clean-up of the whole function, so past this many nodes none is.
 const MAX_FUNCTION_SIZE: usize = 50_000;
@@ -29,7 +33,7 @@ const MAX_FUNCTION_SIZE: usize = 50_000;
 const LEAST_GROWTH: usize = 4_000;
 const MOST_GROWTH: usize = 20_000;
 
-/// A loop whose test passes just this often, or less, is a candidate for being unrolled whole.
+/// A loop whose test passes just this often, or less, is unrolled whole or left alone.
 pub(crate) const UNROLLED_TRIPS: u64 = 8;
 /// A loop that cannot run more often than this, and may well run less, does not repay a copy.
 pub(crate) const FEW_TRIPS: u64 = 32;
@@ -40,10 +44,19 @@ pub(crate) fn repays_a_copy(graph: &Graph, counted: &Counted) -> bool {
         .map_or_else(|| counted.likely_passes(graph) > FEW_TRIPS, |passes| passes > UNROLLED_TRIPS)
 }
 
-/// Has `apply` make the `copies` of each innermost loop that there is a `plan` for, as far as the budget goes.
+/// Which loops a pass may copy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Innermost,
+    /// Also those around them. Of two that have plans, the inner one is taken.
+    Nests,
+}
+
+/// Has `apply` make the `copies` of each loop that there is a `plan` for and is not cold, as far as the budget goes.
 pub(crate) fn copy_loops<Plan>(
     graph: &mut Graph,
     report: &mut Report,
+    reach: Reach,
     plan: impl Fn(&Graph, &Loop<'_>) -> Option<Plan>,
     copies: impl Fn(&Plan) -> usize,
     mut apply: impl FnMut(&mut Graph, &mut Report, &Body, Plan),
@@ -51,22 +64,21 @@ pub(crate) fn copy_loops<Plan>(
     if graph.node_count() > MAX_FUNCTION_SIZE {
         return report.count("functions too large to copy loops in", 1);
     }
-    let Some(nest) = Nest::of(graph) else { return };
-    let is_small = |shape: &Loop<'_>| shape.control().nth(MAX_SIZE).is_none();
-    let mut chosen: Vec<(Loop<'_>, Option<Plan>)> =
-        nest.innermost().filter(is_small).filter_map(|shape| Some((shape, Some(plan(graph, &shape)?)))).collect();
+    let Some(nest) = Nest::of(graph).filter(|nest| !nest.cfg().loops().is_irreducible()) else { return };
+    let mut chosen = choose(graph, &nest, reach, &plan);
     if chosen.is_empty() {
         return;
     }
     let schedule = Schedule::of(graph);
-    let bodies: Vec<Body> = chosen.iter().map(|(shape, _)| Body::enclose(graph, &schedule, shape)).collect();
+    let bodies: Vec<Body> =
+        chosen.iter().map(|(shape, blocks, _)| Body::enclose(graph, &schedule, shape, blocks)).collect();
     // Enclosing a loop renames the values that leave it, and the other loops' plans may name those.
     if chosen.len() > 1 {
-        chosen.iter_mut().for_each(|(shape, old)| *old = plan(graph, shape));
+        chosen.iter_mut().for_each(|(shape, _, old)| *old = plan(graph, shape));
     }
 
     let mut budget = graph.node_count().clamp(LEAST_GROWTH, MOST_GROWTH);
-    for (body, plan) in bodies.iter().zip(chosen).filter_map(|(body, (_, plan))| Some((body, plan?))) {
+    for (body, plan) in bodies.iter().zip(chosen).filter_map(|(body, (.., plan))| Some((body, plan?))) {
         match budget.checked_sub(body.fragment.size() * copies(&plan)) {
             Some(left) => {
                 budget = left;
@@ -78,11 +90,59 @@ pub(crate) fn copy_loops<Plan>(
     graph.sweep();
 }
 
+/// Loops that do not hold each other, in order, with their blocks and plans.
+fn choose<'a, Plan>(
+    graph: &Graph,
+    nest: &'a Nest,
+    reach: Reach,
+    plan: impl Fn(&Graph, &Loop<'_>) -> Option<Plan>,
+) -> Vec<(Loop<'a>, Vec<BlockId>, Option<Plan>)> {
+    let frequencies = LazyCell::new(|| Frequencies::new(graph, nest.cfg()));
+    let (mut chosen, mut headers) = (Vec::new(), HashSet::default());
+    let is_small = |shape: &Loop<'_>| shape.control().nth(MAX_SIZE).is_none();
+    for shape in nest.all().filter(|shape| reach == Reach::Nests || shape.is_innermost()).filter(is_small) {
+        if let Some(plan) = plan(graph, &shape)
+            && let Some(blocks) = all_blocks(&shape, MAX_BLOCKS)
+            && !blocks.iter().any(|block| headers.contains(block))
+            && !frequencies.is_cold(blocks[0])
+        {
+            headers.insert(blocks[0]);
+            chosen.push((shape, blocks, Some(plan)));
+        }
+    }
+    chosen.reverse();
+    chosen
+}
+
+/// The blocks of the loop and of those inside it, in order, unless there are more than `limit`.
+fn all_blocks(shape: &Loop<'_>, limit: usize) -> Option<Vec<BlockId>> {
+    let (cfg, mut blocks, mut searched) = (shape.nest().cfg(), shape.blocks().to_vec(), 0);
+    while let Some(&block) = blocks.get(searched).filter(|_| !shape.is_innermost() && blocks.len() <= limit) {
+        let inner_headers =
+            cfg.successors(block).iter().filter(|&&next| next > block && shape.contains(cfg.head(next)));
+        for &next in inner_headers {
+            if cfg.loops().headed_by(next).is_some() {
+                blocks.extend(shape.nest().headed_by(next)?.blocks());
+            }
+        }
+        searched += 1;
+    }
+    blocks.sort_unstable();
+    (blocks.len() <= limit).then_some(blocks)
+}
+
+/// The control nodes of the loop and of those inside it, in order, unless there are more than `limit`.
+pub(crate) fn all_control(shape: &Loop<'_>, limit: usize) -> Option<Vec<NodeId>> {
+    let chains = all_blocks(shape, limit)?.into_iter().flat_map(|block| shape.nest().cfg().chain(block));
+    Some(chains.copied().take(limit + 1).collect::<Vec<NodeId>>()).filter(|control| control.len() <= limit)
+}
+
 /// The floating nodes that each trip computes, or `None` if the loop has more than `limit` nodes.
 pub(crate) fn values(graph: &Graph, shape: &Loop<'_>, limit: usize) -> Option<Vec<NodeId>> {
-    let mut pending: Vec<NodeId> = shape.control().collect();
-    let room = limit.checked_sub(pending.len())?;
-    pending.extend(shape.control().filter(|&node| graph.op(node) == Op::Region).flat_map(|region| graph.phis(region)));
+    let control = all_control(shape, limit)?;
+    let regions = control.iter().filter(|&&node| graph.op(node) == Op::Region);
+    let mut pending: Vec<NodeId> =
+        control.iter().copied().chain(regions.flat_map(|&region| graph.phis(region))).collect();
     let mut values = Vec::new();
     while let Some(node) = pending.pop() {
         for &operand in graph.operands(node) {
@@ -91,17 +151,34 @@ pub(crate) fn values(graph: &Graph, shape: &Loop<'_>, limit: usize) -> Option<Ve
                 pending.push(operand);
             }
         }
-        if values.len() > room {
+        if control.len() + values.len() > limit {
             return None;
         }
     }
     Some(values)
 }
 
+/// Where the counter that `counted` tests starts, and its limit, if it tests no more than a counter.
+pub(crate) fn ends(graph: &Graph, shape: &Loop<'_>, counted: &Counted) -> Option<[NodeId; 2]> {
+    let (phi, _) = counted.value.as_counter(graph)?;
+    Some([graph.phi_values(phi)[shape.entry()], counted.limit])
+}
+
+/// What `counter` is after an `i64` number of trips.
+pub(crate) fn advanced(emit: &mut impl Emit, counter: &Counter, trips: NodeId) -> NodeId {
+    let (add, ty) = match emit.graph().ty(counter.start) {
+        Type::Ptr => (BinaryOp::PtrAdd, Type::I64),
+        ty => (BinaryOp::Add, ty),
+    };
+    let (trips, step) = (emit.truncate(ty, trips), counter.step.emit(emit, ty));
+    let distance = emit.binary(BinaryOp::Mul, trips, step);
+    emit.binary(add, counter.start, distance)
+}
+
 impl Body {
     /// Node ids, and the blocks of an earlier analysis, stay true.
-    fn enclose(graph: &mut Graph, schedule: &Schedule, shape: &Loop<'_>) -> Self {
-        let (fragment, header) = (Fragment::enclose(graph, schedule, shape.blocks()), shape.header());
+    fn enclose(graph: &mut Graph, schedule: &Schedule, shape: &Loop<'_>, blocks: &[BlockId]) -> Self {
+        let (fragment, header) = (Fragment::enclose(graph, schedule, blocks), shape.header());
         let phis = graph.phis(header).filter(|&phi| schedule.block_of(phi).is_some()).collect();
         Self { fragment, header, phis, entry: shape.entry() }
     }
@@ -117,7 +194,12 @@ impl Body {
 
     /// Tests `conditions` before the loop. Gives the way on if all hold, and the ways on if one does not.
     pub(crate) fn enter_if(&self, graph: &mut Graph, conditions: &[NodeId]) -> (Edge, Vec<Edge>) {
-        let (mut entry, mut refused) = (self.entry(graph), Vec::new());
+        self.pass_tests(graph, self.entry(graph), conditions)
+    }
+
+    /// As [`Self::enter_if`], after `entry`.
+    pub(crate) fn pass_tests(&self, graph: &mut Graph, mut entry: Edge, conditions: &[NodeId]) -> (Edge, Vec<Edge>) {
+        let mut refused = Vec::new();
         for &condition in conditions {
             if graph.as_const(condition).is_none_or(|bits| bits == 0) {
                 let [holds, fails] = graph.at(self.header).branch(Hint::Likely, entry.control, condition);
@@ -140,15 +222,33 @@ impl Body {
         edge.values[self.phis.iter().take_while(|&&own| own != phi).count()]
     }
 
-    /// Adds one trip after `from`, without the tests of the arms `taken`, and gives the way to the next.
-    pub(crate) fn iterate(&self, graph: &mut Graph, from: &Edge, taken: &[NodeId]) -> Edge {
+    /// Changes [`Self::value`], unless the loop has no need of the phi.
+    pub(crate) fn set_value(&self, edge: &mut Edge, phi: NodeId, value: NodeId) {
+        if let Some(index) = self.phis.iter().position(|&own| own == phi) {
+            edge.values[index] = value;
+        }
+    }
+
+    /// Makes the first `count` trips before the loop.
+    pub(crate) fn peel(&self, graph: &mut Graph, count: usize) {
+        let edge = (0..count).fold(self.entry(graph), |edge, _| self.copy_trip(graph, &edge, &[]).0);
+        self.set_entries(graph, &[edge]);
+    }
+
+    /// Adds one trip after `from`, without the tests of the arms `taken`. Gives the way to the next, and each node's copy.
+    pub(crate) fn copy_trip(
+        &self,
+        graph: &mut Graph,
+        from: &Edge,
+        taken: &[NodeId],
+    ) -> (Edge, HashMap<NodeId, NodeId>) {
         let mut names: HashMap<NodeId, NodeId> = self.phis.iter().copied().zip(from.values.iter().copied()).collect();
         names.insert(self.header, from.control);
         self.fragment.copy(graph, &mut names, taken);
         let latches = (0..graph.inputs(self.header).len()).filter(|&index| index != self.entry);
         let name = |node: NodeId| names.get(&node).copied().unwrap_or(node);
         let edges: Vec<Edge> = latches.map(|index| self.edge(graph, index, name)).collect();
-        self.merge(graph, &edges)
+        (self.merge(graph, &edges), names)
     }
 
     /// A region with phis where `edges` meet. More can join it through [`Self::join`].

@@ -1,8 +1,11 @@
 //! Optimizations of loops, mostly innermost ones, on a floating graph.
 //!
+//! - [`count_bits`] replaces a loop that counts the bits of a word by that count.
 //! - [`replace_exit_values`] computes what counters are after their loop, and deletes loops that did nothing else.
+//! - [`flatten_loops`] writes out all trips of a small loop, or nest, of a constant count.
 //! - [`peel_loops`] runs the first trip apart, so that invariant checks and the loads they guard leave the loop.
-//! - [`hoist_checks`] tests the ranges of a counted loop once, before a copy without checks.
+//! - [`hoist_checks`] tests the ranges of a loop or a nest once, before a copy without checks.
+//! - [`fill_and_copy`] makes one operation of a long loop that fills or copies an array.
 //! - [`sink_stores`] makes a store to one place once, as the loop is left.
 //! - [`unroll_loops`] makes the trips of a small counted loop several at a time.
 //! - [`rotate_entry_loop`] lets a tail recursion reach its base case before it sets anything up.
@@ -17,7 +20,7 @@
 //! - Nothing here knows a source language. Of the processor, [`reduce_loops_for`] knows what its target says.
 //!
 //! # Cost
-//! Near-linear. Only loops of bounded size are copied, in functions of up to 50,000 nodes. A pass may copy as many
+//! Near-linear. Only loops of bounded size that are not cold are copied, in functions of up to 50,000 nodes. A pass may copy as many
 //! nodes as the function has, but at least 4,000 and at most 20,000.
 //!
 //! ```
@@ -54,8 +57,11 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod bits;
 mod body;
+mod bulk;
 mod exit_values;
+mod flatten;
 mod peel;
 mod reassociate;
 mod reduce;
@@ -66,7 +72,10 @@ mod version;
 
 use shoal_ir_graph::{Graph, Report};
 
+pub use bits::count_bits;
+pub use bulk::fill_and_copy;
 pub use exit_values::replace_exit_values;
+pub use flatten::flatten_loops;
 pub use peel::peel_loops;
 pub use reduce::{reduce_loops, reduce_loops_for};
 pub use rotate::rotate_entry_loop;

@@ -5,10 +5,8 @@ use std::cell::LazyCell;
 use shoal_ir_graph::analysis::{Aliases, Exit, Location, Loop, Overlap};
 use shoal_ir_graph::{Graph, NodeId, Report, Role, Symbols};
 
-use crate::body::{FEW_TRIPS, MAX_SIZE, UNROLLED_TRIPS, copy_loops, values};
-
-/// The most nodes that a loop may have in all its trips, to be unrolled whole.
-const MAX_UNROLLED_SIZE: usize = 160;
+use crate::body::{FEW_TRIPS, MAX_SIZE, Reach, copy_loops, values};
+use crate::flatten::trips_to_flatten;
 
 /// Peels the first trip of each loop in which a check holds something invariant, or which reads the element that it
 /// last wrote, and all trips of a very short loop. What the first trip checks, loads and stores, later passes need not
@@ -17,11 +15,11 @@ pub fn peel_loops(graph: &mut Graph, report: &mut Report) {
     copy_loops(
         graph,
         report,
+        Reach::Innermost,
         trips_to_peel,
         |&count| count,
         |graph, report, body, count| {
-            let edge = (0..count).fold(body.entry(graph), |edge, _| body.iterate(graph, &edge, &[]));
-            body.set_entries(graph, &[edge]);
+            body.peel(graph, count);
             report.count("loops peeled", 1);
             report.remark(graph, body.header(), || format!("{count} of the loop's iterations now come before it"));
         },
@@ -30,14 +28,8 @@ pub fn peel_loops(graph: &mut Graph, report: &mut Report) {
 
 fn trips_to_peel(graph: &Graph, shape: &Loop<'_>) -> Option<usize> {
     let counted = shape.counted(graph);
-    if let Some(counted) = &counted {
-        if let Some(passes @ ..=UNROLLED_TRIPS) = counted.constant_passes(graph) {
-            // One more, in which the test fails, leaves the loop itself unreachable.
-            return values(graph, shape, MAX_UNROLLED_SIZE / passes.max(1) as usize).map(|_| passes as usize + 1);
-        }
-        if counted.likely_passes(graph) <= FEW_TRIPS {
-            return None;
-        }
+    if let Some(counted) = counted.as_ref().filter(|counted| counted.likely_passes(graph) <= FEW_TRIPS) {
+        return trips_to_flatten(graph, shape, counted);
     }
     let known_values = LazyCell::new(|| values(graph, shape, MAX_SIZE));
     let every_trip = || shape.control().filter(|&control| shape.always_runs(control));

@@ -8,7 +8,7 @@
 use shoal_ir_graph::analysis::{Counted, Loop, Progression};
 use shoal_ir_graph::{BinaryOp, Cond, Emit, Graph, Hint, NodeId, Op, Report, Type, UnaryOp};
 
-use crate::body::{Body, Edge, copy_loops, repays_a_copy, values};
+use crate::body::{Body, Edge, Reach, copy_loops, repays_a_copy, values};
 
 /// The most operations that an unrolled loop may have, and the most copies of its body.
 const UNROLLED_SIZE: usize = 32;
@@ -28,6 +28,7 @@ pub fn unroll_loops(graph: &mut Graph, report: &mut Report) {
     copy_loops(
         graph,
         report,
+        Reach::Innermost,
         plan,
         |plan| plan.copies,
         |graph, report, body, plan| {
@@ -74,7 +75,7 @@ fn add_unrolled_loop(graph: &mut Graph, body: &Body, plan: &Plan) -> Option<()> 
 
     let mut edge = Edge { control: more, ..header.clone() };
     for _ in 0..plan.copies {
-        edge = body.iterate(graph, &edge, &[plan.counted.exit.stay]);
+        (edge, _) = body.copy_trip(graph, &edge, &[plan.counted.exit.stay]);
     }
     Body::join(graph, &header, &edge);
     to_original.push(Edge { control: done, ..header });
