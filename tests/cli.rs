@@ -93,6 +93,15 @@ fn remarks_list_the_checks_that_are_left() {
 }
 
 #[test]
+fn remarks_tell_a_hoisted_check_from_one_that_stays() {
+    let text = "val f = { int[] a, int[] b, int n ->\n  int sum = 0;\n  for (int i = 0; i < n; i++) {\n    int k = a[i];\n    sum += b[k];\n  }\n  return sum;\n};";
+    let remarks = Sandbox::with(&[("f.smp", text)]).run("shoal check --remarks f.smp").success();
+    let [first, second] = remarks.lines().collect::<Vec<_>>()[..] else { panic!("{remarks}") };
+    assert!(first.starts_with("f.smp:4:") && first.ends_with("hoisted out of the loop"), "{remarks}");
+    assert!(second.starts_with("f.smp:5:") && second.ends_with("stays"), "{remarks}");
+}
+
+#[test]
 fn an_output_never_replaces_an_input() {
     let sandbox = Sandbox::with(&[("a.smp", "return m.k;"), ("m.smp", "val k = 1;")]);
     std::os::unix::fs::symlink("a.smp", sandbox.path("link")).unwrap();
