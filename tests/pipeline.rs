@@ -26,9 +26,20 @@ const MODES: &str = "val total = { int[] a ->
     return sum;
 };";
 
+const IDIOMS: &str = "val visit = { int[] a, int n, {int -> int} f ->
+    if (n == 0) return 0;
+    return f(a[n - 1]) ^ visit(a, n - 1, f);
+};
+val bits = { int[] a -> visit(a, a#, sys.math.countOnes) + visit(a, a#, sys.math.leadingZeros); };
+val clear = { int[] a ->
+    if (a# == 0) sys.exit(1);
+    for (int i = 0; i < a#; i++) a[i] = 0;
+    return 0;
+};";
+
 /// The counters of `--stats`, summed over the runs of each pass.
 fn counters(program: &str) -> BTreeMap<(String, String), u64> {
-    let sandbox = Sandbox::with(&[("distance.ir", DISTANCE), ("modes.smp", MODES)]);
+    let sandbox = Sandbox::with(&[("distance.ir", DISTANCE), ("modes.smp", MODES), ("idioms.smp", IDIOMS)]);
     let file = program.rsplit('/').next().unwrap();
     if file != program {
         sandbox.write(file, std::fs::read(repository(program)).unwrap());
@@ -74,11 +85,18 @@ fn each_pass_fires_on_real_programs() {
 const AT_LEAST: &[(&str, &str, &str, u64)] = &[
     ("distance.ir", "libm", "calls made operations", 1),
     ("modes.smp", "constants", "constants found", 1),
+    ("idioms.smp", "specialize", "functions specialized", 2),
+    ("idioms.smp", "bit-counts", "loops made bit counts", 2),
+    ("idioms.smp", "cold-paths", "branches hinted", 1),
+    ("idioms.smp", "bulk", "loops made fills", 1),
+    ("benches/more/mergesort.smp", "selects", "arms zipped", 1),
+    ("benches/kernels/matmul.smp", "version", "tests hoisted from nests", 1),
+    ("benches/kernels/stackvm.smp", "gcm", "copies of shared values", 1),
     ("examples/nbody.smp", "dead-functions", "functions dropped", 1),
     ("examples/nbody.smp", "minimize", "merged phis", 1),
     ("examples/nbody.smp", "exit-values", "exit values", 1),
     ("benches/kernels/nbody.smp", "arguments", "constant parameters", 2),
-    ("benches/kernels/nbody.smp", "peel", "loops peeled", 1),
+    ("benches/kernels/nbody.smp", "flatten", "loops unrolled whole", 1),
     ("benches/kernels/raytracer.smp", "inline", "calls inlined", 28),
     ("benches/kernels/raytracer.smp", "peephole", "dead effects", 20),
     ("benches/kernels/raytracer.smp", "scalar-replace", "allocations sunk", 2),
@@ -124,15 +142,15 @@ fn a_clean_up_runs_only_on_what_was_changed() {
          }",
     )
     .unwrap();
-    let runs_after_peel = |pipeline: Pipeline| {
+    let runs_after_flatten = |pipeline: Pipeline| {
         let mut compiler = Compiler::new(pipeline);
         compiler.optimize(&mut module.clone()).unwrap();
-        let from_peel = compiler.statistics().iter().skip_while(|run| run.name != "peel");
-        from_peel.take(2).map(|run| (run.name, run.changed, run.report.counter("visits") > 0)).collect::<Vec<_>>()
+        let from_flatten = compiler.statistics().iter().skip_while(|run| run.name != "flatten");
+        from_flatten.take(2).map(|run| (run.name, run.changed, run.report.counter("visits") > 0)).collect::<Vec<_>>()
     };
-    assert_eq!(runs_after_peel(Pipeline::default()), [("peel", 1, false), ("peephole", 1, true)]);
+    assert_eq!(runs_after_flatten(Pipeline::default()), [("flatten", 1, false), ("peephole", 1, true)]);
 
-    let mut compiler = Compiler::new(Pipeline::default().skip("peel").unwrap());
+    let mut compiler = Compiler::new(Pipeline::default().skip("flatten").unwrap().skip("peel").unwrap());
     compiler.optimize(&mut module.clone()).unwrap();
     let peepholes = compiler.statistics().iter().filter(|run| run.name == "peephole");
     assert_eq!(peepholes.filter(|run| run.report.counter("visits") > 0).count(), 2);
@@ -145,5 +163,8 @@ fn a_skipped_pass_runs_nowhere() {
     let stats = sandbox
         .run("shoal build --stats --skip peephole --skip cond-elim --skip strength --emit obj k.smp -o k.o")
         .stderr;
-    assert!(stats.contains("loops peeled") && !stats.contains("visits") && !stats.contains("range checks"), "{stats}");
+    assert!(
+        stats.contains("loops unrolled whole") && !stats.contains("visits") && !stats.contains("range checks"),
+        "{stats}"
+    );
 }

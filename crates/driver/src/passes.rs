@@ -13,11 +13,12 @@ use crate::Level::{O0, O2};
 use crate::{Level, Pass};
 
 /// The passes that move code or constants from one function to another.
-const ACROSS_CALLS: &[&str] = &["arguments", "direct-calls", "inline", "inline-sole"];
+const ACROSS_CALLS: &[&str] = &["arguments", "specialize", "direct-calls", "inline", "inline-sole"];
 
 /// The pipeline, in order. No pass runs another: timing, dumping, skipping and verifying all go by these rows.
 pub(crate) fn table(level: Level) -> Vec<Pass> {
     let arguments = Pass::module("arguments", calls::propagate_arguments);
+    let specialize = Pass::module("specialize", calls::specialize).at(O2).after("arguments");
     let direct_calls = Pass::module("direct-calls", calls::make_calls_direct);
     let inline = Pass::module("inline", |module, report| calls::inline(module, report, |_, _, _| {})).at(O2);
     let inline_sole = Pass::module("inline-sole", calls::inline_sole_callees).at(O2).after("inline");
@@ -32,6 +33,7 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
     // Forwarding has removed the loads that would make an object seem to be needed.
     let scalar_replace = on_graph("scalar-replace", alloc::scalar_replace).after("peephole");
     let cond_elim = on_graph("cond-elim", conditions::eliminate_conditions).takes(Stage::Floating..=Stage::Fixed);
+    let flatten = on_graph("flatten", loops::flatten_loops).at(O2).after("cond-elim");
     let expand_alloc =
         Pass::module("expand-alloc", |module, report| alloc::expand_with_heap(module, shoal_runtime::add_heap, report));
     let schedule = Pass::function("gcm", move |graph, cx| match level {
@@ -40,7 +42,9 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
     });
     vec![
         Pass::module("libm", calls::recognize_libm),
+        Pass::module("cold-paths", calls::mark_cold_paths),
         arguments.clone(),
+        specialize.clone(),
         direct_calls.clone().after("arguments"),
         Pass::module("tail-calls", calls::loop_tail_calls).after("direct-calls"),
         inline.clone(),
@@ -56,6 +60,7 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
         scalar_replace.clone(),
         // Now more arguments are constants, more callees are known, and functions show their true sizes and effects.
         arguments,
+        specialize,
         direct_calls.clone(),
         inline.clone(),
         inline_sole.again_after(&["direct-calls"]),
@@ -68,17 +73,23 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
         scalar_replace.again_after(ACROSS_CALLS),
         // Twin counters become one, so that a test of either says something of both.
         on_graph("minimize", shoal_dataflow_minimize::minimize).after("peephole"),
+        on_graph("bit-counts", loops::count_bits).after("minimize"),
         on_graph("exit-values", loops::replace_exit_values).after("minimize"),
         cond_elim.clone().after("minimize"),
         peephole.clone(),
+        // Each round takes one level of a nest, and `peel` a third.
+        flatten.clone(),
+        peephole.again_after(&["flatten"]).at(O2),
+        flatten.again_after(&["flatten"]),
+        peephole.again_after(&["flatten"]).at(O2),
         // Only the checks that cannot be proved are worth a copy of their loop.
         on_graph("peel", loops::peel_loops).at(O2).after("cond-elim"),
         // The loop loses the checks, and then the loads, that its peeled trip has made.
         peephole.again_after(&["peel"]).at(O2),
-        cond_elim.again_after(&["peel"]).at(O2),
+        cond_elim.again_after(&["flatten", "peel"]).at(O2),
         peephole.again_after(&["cond-elim"]).at(O2),
         // A loop that was unrolled whole has constant indexes, into an array that may have held functions.
-        scalar_replace.again_after(&["peel"]).at(O2),
+        scalar_replace.again_after(&["flatten", "peel"]).at(O2),
         direct_calls.at(O2),
         inline.again_after(&["direct-calls"]),
         effects.again_after(&["direct-calls"]).at(O2),
@@ -88,9 +99,12 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
         Pass::function("sink-stores", |graph, cx| loops::sink_stores(graph, cx.symbols, cx.report))
             .at(O2)
             .after("version"),
+        on_graph("bulk", loops::fill_and_copy).at(O2).after("version"),
+        flatten.again_after(&["version", "bulk"]),
+        peephole.again_after(&["flatten"]).at(O2),
         on_graph("unroll", loops::unroll_loops).at(O2).after("version"),
         on_graph("rotate", loops::rotate_entry_loop).at(O2).after("version"),
-        peephole.again_after(&["version", "sink-stores", "unroll", "rotate"]).at(O2),
+        peephole.again_after(&["version", "sink-stores", "bulk", "unroll", "rotate"]).at(O2),
         // From here on the passes hide what the analyses above would need.
         on_graph("switches", branch::form_switches).after("cond-elim"),
         for_target("selects", branch::form_selects_for).after("switches"),

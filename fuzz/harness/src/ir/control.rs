@@ -55,6 +55,7 @@ impl<'a> Body<'a> {
             (5 * open, Self::flag),
             (10 * usize::from(self.loops.len() < 2), Self::checked_loop),
             (2 * open, Self::address_loop),
+            (12 * usize::from(self.loops.is_empty()), Self::whole_idiom),
             (7 * usize::from(self.loops.is_empty()), Self::overlapping_accesses),
         ];
         kinds.iter_mut().zip(self.style.emphasis).skip(1).for_each(|(kind, emphasis)| kind.0 *= emphasis);

@@ -7,6 +7,7 @@ use shoal_ir_graph::{
 
 use super::calls::Libc;
 use super::expression::bits_of;
+use super::idioms::Helpers;
 use super::overlaps::BUFFER_BYTES;
 use super::{Body, INTEGERS, Sort, mix};
 
@@ -57,6 +58,7 @@ pub(super) struct Globals {
     /// Where a trap reads only what its hook does: a word that the hook sets, as all else is then unspecified.
     has_trapped: Option<DataId>,
     pub(super) libc: Libc,
+    pub(super) helpers: Helpers,
 }
 
 impl Globals {
@@ -73,6 +75,7 @@ impl Globals {
             buffers: ["buffer", "other_buffer"].map(|name| module.add_data(Data::zeroed(name, BUFFER_BYTES.into()))),
             has_trapped: only_hook_reads.then(|| module.add_data(Data::zeroed("has_trapped", 8))),
             libc: Libc::new(module),
+            helpers: Helpers::new(module)?,
         };
         let digest = module.declare("digest", Signature::new([], Some(Type::I64)), Linkage::Export);
         if only_hook_reads {

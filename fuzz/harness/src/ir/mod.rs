@@ -7,6 +7,7 @@ mod calls;
 mod control;
 mod counted;
 mod expression;
+mod idioms;
 mod memory;
 mod overlaps;
 mod patterns;
