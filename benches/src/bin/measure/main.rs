@@ -1,8 +1,10 @@
-//! Measures the `shoal` that was built beside this program against gcc and clang. `cargo xtask bench` runs it.
+//! Measures the `shoal` that was built beside this program against its peers. `cargo xtask bench` runs it.
 //!
 //! Every figure is a ratio of two measurements from the same run, and every program's result is checked.
 
 mod cost;
+mod programs;
+mod wasm;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -24,11 +26,12 @@ fn main() -> Outcome {
     let (figure, only) = (std::env::args().nth(1).unwrap_or_default(), std::env::args().nth(2));
     match (figure.as_str(), only.as_deref()) {
         ("run", only) => bench.run(only.unwrap_or_default()),
+        ("wasm", only) => bench.wasm(only.unwrap_or_default()),
         ("compile", Some(part)) => bench.compile(part),
         ("compile", None) => {
             ["peers", "levels", "threads", "start", "scale"].into_iter().try_for_each(|part| bench.compile(part))
         }
-        _ => Err("usage: measure run [KERNEL] | measure compile [PART]".into()),
+        _ => Err("usage: measure run [KERNEL] | measure compile [PART] | measure wasm [PROGRAM]".into()),
     }
 }
 
@@ -50,8 +53,7 @@ impl Bench<'_> {
             let heads = ["shoal", PEERS[0], PEERS[1], "ratio", "bump", "memory"].map(|head| format!("{head:>9}"));
             println!("{:<14}{}", "CPU seconds", heads.concat());
             let ratios = set.iter().map(|kernel| self.race(kernel)).collect::<Outcome<Vec<[f64; 2]>>>()?;
-            let mean =
-                |column: usize| (ratios.iter().map(|row| row[column].ln()).sum::<f64>() / set.len() as f64).exp();
+            let mean = |column: usize| geometric_mean(ratios.iter().map(|row| row[column]));
             println!("{:<41}{:>9.2}{:>9.2}\n", "geometric mean", mean(0), mean(1));
         }
         Ok(())
@@ -200,6 +202,11 @@ impl Bench<'_> {
         cost::once(Command::new(compiler).args(C_FLAGS).arg(option).arg(source).args(["-lm", "-o"]).arg(&program))?;
         Ok(Command::new(program))
     }
+}
+
+fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = ratios.len() as f64;
+    (ratios.map(f64::ln).sum::<f64>() / count).exp()
 }
 
 fn require_result(name: &str, cost: &Cost, expected: &str) -> Outcome {
