@@ -17,3 +17,4 @@ mod simple_failures;
 mod simple_library;
 mod support;
 mod wasi;
+mod wasm_commands;

@@ -3,13 +3,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::{OsStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use shoal::{Level, Pipeline};
 
 use crate::messages::Format;
 
-/// An optimizing compiler for Simple (.smp), Heptagon (.ept) and its own IR (.ir)
+/// An optimizing compiler for Simple (.smp), Heptagon (.ept), WebAssembly (.wasm, .wat) and its own IR (.ir)
 #[derive(Parser)]
 #[command(
     name = "shoal",
@@ -22,6 +22,7 @@ Examples:
   shoal build --emit asm main.smp -o -      read the machine code
   shoal check --remarks main.smp            list the run-time checks that are left
   shoal run --node count nodes.ept < trace  step a Heptagon node
+  shoal run --dir . app.wasm notes.txt      run a WASI command that may use this folder
 
 Exit status: 1 for a refused program, 2 for bad usage, 70 for a run-time error, 101 for a bug in shoal."
 )]
@@ -37,7 +38,8 @@ pub(crate) enum Command {
 Examples:
   shoal run --print fib.smp 30
   shoal run -L lib -l z main.smp input.txt
-  shoal run --node count nodes.ept < trace")]
+  shoal run --node count nodes.ept < trace
+  shoal run --dir data --env LANG=C app.wasm data/input.txt")]
     Run {
         /// Print the result and exit with 0, instead of exiting with its low byte
         #[arg(long)]
@@ -116,6 +118,8 @@ pub(crate) struct Program {
     #[arg(value_name = "FILE", required = true, trailing_var_arg = true, value_hint = ValueHint::FilePath)]
     pub(crate) words: Vec<OsString>,
     #[command(flatten)]
+    pub(crate) grants: Grants,
+    #[command(flatten)]
     pub(crate) options: Options,
 }
 
@@ -139,7 +143,21 @@ pub(crate) struct Build {
     #[arg(long, value_name = "FILE")]
     pub(crate) depfile: Option<PathBuf>,
     #[command(flatten)]
+    pub(crate) grants: Grants,
+    #[command(flatten)]
     pub(crate) options: Options,
+}
+
+/// What a WebAssembly program may see of the host.
+#[derive(Args)]
+#[command(next_help_heading = "WebAssembly options")]
+pub(crate) struct Grants {
+    /// Let the guest use all beneath DIR, by that name
+    #[arg(long = "dir", value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub(crate) folders: Vec<PathBuf>,
+    /// Give the guest an environment variable; without a value, the host's
+    #[arg(long = "env", value_name = "NAME[=VALUE]", value_parser = variables())]
+    pub(crate) variables: Vec<OsString>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -263,6 +281,13 @@ fn levels() -> impl TypedValueParser<Value = Level> {
         "0" => Level::O0,
         "1" => Level::O1,
         _ => Level::O2,
+    })
+}
+
+fn variables() -> impl TypedValueParser<Value = OsString> {
+    OsStringValueParser::new().try_map(|word| match word.as_encoded_bytes() {
+        [] | [b'=', ..] => Err("a variable needs a name"),
+        _ => Ok(word),
     })
 }
 

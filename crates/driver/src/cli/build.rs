@@ -19,7 +19,8 @@ pub(crate) fn build(args: &Build) -> Outcome {
     }
     let mut session = Session::new(&args.options)?;
     // A header must fit the objects of every level.
-    let input = if args.emit == Emit::Header { session.check(&args.file)? } else { session.read(&args.file)? };
+    let mut input = if args.emit == Emit::Header { session.check(&args.file)? } else { session.read(&args.file)? };
+    input.grant(&args.grants)?;
     let bytes = match args.emit {
         Emit::Heptc => return heptc::build(session, &input, args),
         Emit::Header => input.c_header()?.into_bytes(),

@@ -154,7 +154,7 @@ pub(crate) fn arg(words: &[OsString]) -> i64 {
     words.get(1).and_then(|word| word.to_str()?.parse().ok()).unwrap_or(0)
 }
 
-fn c_main() -> Signature {
+pub(crate) fn c_main() -> Signature {
     Signature::new(C_PARAMS, Some(Type::I32))
 }
 

@@ -15,8 +15,8 @@ use crate::args::Explore;
 use crate::entry::{self, defined};
 use crate::failure::{Failure, Outcome};
 use crate::input::{Input, Program};
-use crate::output;
 use crate::session::Session;
+use crate::{output, wasm};
 
 /// What follows a Heptagon node's name in that of the function that holds its equations.
 const STEP: &str = ".step";
@@ -93,6 +93,7 @@ fn main_function(module: &Module, program: &Program) -> Option<FuncId> {
     match program {
         Program::Simple(_) => first_defined(&["script.main", "script"]),
         Program::Ir(..) => first_defined(&["script.main", "script", "main"]),
+        Program::Wasm(_) => first_defined(&["__main_argc_argv", "__original_main", "main.main", wasm::START]),
         Program::Heptagon(_) => {
             // A node calls only those before it.
             let last = module.graphs().map(|(id, _)| id).filter(|&id| is_step(module, id)).last();

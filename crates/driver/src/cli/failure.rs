@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use shoal_source::Style;
@@ -25,6 +26,10 @@ pub(crate) enum Failure {
 impl Failure {
     pub(crate) fn error(message: impl Display) -> Self {
         Failure::Error(message.to_string())
+    }
+
+    pub(crate) fn unreadable(path: &Path, error: std::io::Error) -> Self {
+        Failure::Error(format!("cannot read {}: {error}", path.display()))
     }
 
     pub(crate) fn report(self, format: Format) -> ExitCode {

@@ -7,9 +7,10 @@ use shoal::ir::{Graph, Module, Op, TrapReads};
 use shoal_lower::Entry;
 use shoal_source::{Diagnostic, FileId, Sources, Span};
 
-use crate::args::Options;
+use crate::args::{Grants, Options};
 use crate::failure::{Failure, Outcome};
 use crate::messages::Format;
+use crate::wasm::Guest;
 
 /// An accepted program.
 pub(crate) struct Input {
@@ -24,6 +25,7 @@ pub(crate) enum Program {
     Simple(Box<shoal_lower::Checked>),
     Heptagon(Box<shoal_heptagon::Program>),
     Ir(Module, Names),
+    Wasm(Box<Guest>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +33,7 @@ pub(crate) enum Language {
     Simple,
     Heptagon,
     Ir,
+    Wasm { is_text: bool },
 }
 
 impl Language {
@@ -38,6 +41,8 @@ impl Language {
     pub(crate) fn of(path: &Path) -> Self {
         match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("ept" | "epi" | "lus") => Self::Heptagon,
+            Some("wasm") => Self::Wasm { is_text: false },
+            Some("wat") => Self::Wasm { is_text: true },
             Some("ir") => Self::Ir,
             _ => Self::Simple,
         }
@@ -49,26 +54,28 @@ impl Input {
     pub(crate) fn read(path: &Path, options: &Options) -> Outcome<Self> {
         let (directories, format) = (&options.directories, options.message_format);
         let mut sources = Sources::new();
-        let root =
-            sources.load(path).map_err(|error| Failure::Error(format!("cannot read {}: {error}", path.display())))?;
-        let mut files = vec![root];
+        let mut load = || sources.load(path).map_err(|error| Failure::unreadable(path, error));
+        let mut files = vec![path.to_owned()];
         let program = match Language::of(path) {
-            Language::Ir => parse_ir(&sources, root, format)?,
+            // Its positions are offsets into the binary form, so it has no source to show.
+            Language::Wasm { is_text } => Program::Wasm(Box::new(Guest::read(path, is_text, options)?)),
+            Language::Ir => load().and_then(|root| parse_ir(&sources, root, format))?,
             Language::Heptagon => {
+                let root = load()?;
                 let checked = shoal_heptagon::check_with_modules(&mut sources, root, &options.includes);
                 let program = checked.map_err(|errors| refuse(format, &sources, errors.as_slice()))?;
-                files = program.files().collect();
+                files = paths(&sources, program.files());
                 Program::Heptagon(Box::new(program))
             }
             Language::Simple => {
+                let root = load()?;
                 let checked = shoal_lower::check(&mut sources, root, directories);
                 format.show(&sources, checked.diagnostics());
                 checked.program().ok_or(Failure::Refused)?;
-                files = checked.files().to_vec();
+                files = paths(&sources, checked.files().iter().copied());
                 Program::Simple(Box::new(checked))
             }
         };
-        let files = files.into_iter().map(|file| sources[file].path().to_owned()).collect();
         Ok(Self { files, sources, program, stresses_heap: options.stress_heap })
     }
 
@@ -76,7 +83,17 @@ impl Input {
         &self.files[0]
     }
 
-    /// Makes the module. Only Simple has a choice of entries.
+    /// Hands `--dir` and `--env` to the program.
+    pub(crate) fn grant(&mut self, grants: &Grants) -> Outcome {
+        match &mut self.program {
+            Program::Wasm(guest) => guest.grant(grants),
+            _ if grants.folders.is_empty() && grants.variables.is_empty() => {}
+            _ => return Err(Failure::Usage("--dir and --env are for .wasm and .wat files".to_owned())),
+        }
+        Ok(())
+    }
+
+    /// Makes the module. Only Simple and WebAssembly have a choice of entries.
     pub(crate) fn lower(&self, entry: Entry) -> Outcome<Module> {
         let mut module = self.lower_as_written(entry)?;
         // However the command line runs a program, a trap ends the process.
@@ -98,6 +115,7 @@ impl Input {
             }
             Program::Heptagon(program) => Ok(program.lower(&self.sources, &self.prefix())),
             Program::Ir(module, _) => Ok(module.clone()),
+            Program::Wasm(guest) => guest.lower(entry),
         }
     }
 
@@ -106,6 +124,9 @@ impl Input {
             Program::Simple(checked) => on_deep_stack(checked, shoal_lower::c_header),
             Program::Heptagon(program) => Ok(program.c_header(&self.prefix())),
             Program::Ir(..) => Err(Failure::Usage("a header is made from Simple or Heptagon, not from IR".to_owned())),
+            Program::Wasm(_) => {
+                Err(Failure::Usage("a header is made from Simple or Heptagon, not from WebAssembly".to_owned()))
+            }
         }
     }
 
@@ -118,6 +139,10 @@ impl Input {
     fn prefix(&self) -> String {
         self.path().file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
+}
+
+fn paths(sources: &Sources, files: impl Iterator<Item = FileId>) -> Vec<PathBuf> {
+    files.map(|file| sources[file].path().to_owned()).collect()
 }
 
 /// Walks a Simple program, if there is the memory for the stack that this takes.

@@ -19,6 +19,7 @@ mod run;
 mod session;
 mod signals;
 mod trace;
+mod wasm;
 mod wast;
 
 use std::process::ExitCode;

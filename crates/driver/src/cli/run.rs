@@ -18,12 +18,16 @@ pub(crate) fn run(program: &Program, kind: Kind, prints: bool) -> Outcome<ExitCo
     let mut session = Session::new(&program.options)?;
     let path = Path::new(&program.words[0]);
     // A waveform shows every automaton, so none may be merged away.
-    let input = if program.vcd.is_some() { session.check(path)? } else { session.read(path)? };
+    let mut input = if program.vcd.is_some() { session.check(path)? } else { session.read(path)? };
+    input.grant(&program.grants)?;
     match (&input.program, &program.node) {
         (input::Program::Heptagon(nodes), _) => {
             return trace::run(session, program, kind, nodes, &input).map(|()| ExitCode::SUCCESS);
         }
         (_, Some(_)) => return Err(Failure::Usage("--node is for Heptagon files, whose names end in .ept".to_owned())),
+        (input::Program::Wasm(_), None) if prints => {
+            return Err(Failure::Usage("`eval` and --print are not for WebAssembly; use plain `shoal run`".to_owned()));
+        }
         (_, None) => {}
     }
 
