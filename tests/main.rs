@@ -2,6 +2,7 @@
 
 mod cli;
 mod cli_failures;
+mod debugging;
 mod explore;
 mod filetests;
 mod heap;

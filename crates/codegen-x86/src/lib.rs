@@ -50,7 +50,7 @@ use shoal_ir_graph::{Feature, FuncId, Graph, Module, Report, Symbols, Target, Wo
 pub use program::Program;
 pub use shoal_codegen::{CompiledFunction, Error, Line, LineKind, ObjectOptions, Options};
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-pub use shoal_jit::{Jit, LoadOptions, Loaded, ProgramId, Trap, raise, raise_with};
+pub use shoal_jit::{Jit, LoadOptions, Loaded, ProgramId, Trap, raise, raise_with, take_backtrace};
 
 /// What the passes may know of x86-64-v2.
 pub fn target() -> Target {

@@ -70,7 +70,7 @@ fn name_of(symbols: &Symbols, reference: &Reference, instruction: &Instruction) 
             mnemonic if mnemonic.ends_with("ss") => format!("={:?}", f32::from_bits(bits as u32)),
             _ => format!("={bits:#x}"),
         },
-        Referent::Libc(_) | Referent::State | Referent::FaultSites => String::new(),
+        Referent::Libc(_) | Referent::State | Referent::Sites | Referent::Text => String::new(),
     };
     if offset == 0 { name } else { format!("{name}{offset:+}") }
 }

@@ -94,8 +94,8 @@ impl Form {
             | Form::FloatMoveIf(_)
             | Form::FloatExtreme { .. }
             | Form::Divide { .. }
-            | Form::Constant
-            | Form::TrapIf(..) => Kind::Plain,
+            | Form::Constant => Kind::Plain,
+            Form::TrapIf(..) => Kind::Check,
             Form::Commutative | Form::Add => Kind::Commutative,
             Form::Entry => Kind::Entry,
             Form::Call { .. } => Kind::Call,

@@ -11,7 +11,7 @@ use shoal_ir_graph::{FuncId, Symbols};
 
 use crate::assembler::{Assembler, Place};
 use crate::routines::{self, RETURN_ADDRESS};
-use crate::x86::{self, RDX, RSI, RSP};
+use crate::x86::{self, R8, RCX, RDX, RSP};
 
 /// x86-64 Linux. Every reference is four bytes of distance.
 #[derive(Debug)]
@@ -56,9 +56,10 @@ impl Platform for Linux {
 
     fn hosted_trap(&self, kind: TrapKind) -> Code {
         let mut asm = Assembler::small();
-        asm.set(RSI, kind.pack() as i64);
-        asm.op(Mov_r64_rm64, &[Place::qword(RDX), Place::Target(Referent::State, 0)]);
-        asm.op(Jmp_rm64, &[Place::at(RDX, 0)]);
+        asm.set(RDX, kind.pack() as i64);
+        asm.op(Mov_r64_rm64, &[Place::qword(RCX), Place::Target(Referent::State, 0)]);
+        asm.copy(R8, RSP);
+        asm.op(Jmp_rm64, &[Place::at(RCX, 0)]);
         asm.finish()
     }
 

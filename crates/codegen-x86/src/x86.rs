@@ -19,6 +19,8 @@ pub(crate) const R10: Reg = Reg::general(10);
 pub(crate) const R11: Reg = Reg::general(11);
 pub(crate) const R12: Reg = Reg::general(12);
 pub(crate) const R13: Reg = Reg::general(13);
+pub(crate) const R14: Reg = Reg::general(14);
+pub(crate) const R15: Reg = Reg::general(15);
 pub(crate) const XMM0: Reg = Reg::float(0);
 const SCRATCH: Reg = Reg::float(15);
 

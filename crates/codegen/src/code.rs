@@ -1,7 +1,9 @@
 //! The machine code of one function, as plain data.
 
+use std::ops::Range;
+
 use gimli::write::CallFrameInstruction;
-use shoal_ir_graph::{DataId, FileId, FuncId, Linkage, NodeId, Position, Symbols, TrapCause, external_name};
+use shoal_ir_graph::{DataId, FuncId, Linkage, Locals, NodeId, Position, Symbols, TrapCause, external_name};
 
 /// A function's machine code, ready to be linked.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,7 +37,31 @@ pub struct Code {
     pub(crate) unwind: Vec<(u32, CallFrameInstruction)>,
     /// Where the instructions from each offset on came from.
     pub(crate) origins: Vec<(u32, Origin)>,
-    pub(crate) fault_sites: Vec<(u32, Position)>,
+    pub(crate) sites: Vec<Site>,
+    pub(crate) position: Position,
+    /// The bytes that its caller's call has pushed.
+    pub(crate) entry_depth: u32,
+    pub(crate) described: Option<Box<Described>>,
+}
+
+/// A return address in the code: that of a call or a trap, or one byte into an access that may fault, where a signal
+/// handler makes it seem that a trap was called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// Where it is in the code.
+    pub offset: u32,
+    /// Where the call, the trap or the access came from.
+    pub position: Position,
+    /// Whether it is an access.
+    pub may_fault: bool,
+}
+
+/// The variables that a function shows to debuggers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Described {
+    pub(crate) locals: Locals,
+    /// The offset of each stack slot that is used, from the caller's stack pointer.
+    pub(crate) slots: Vec<Option<i32>>,
 }
 
 impl Code {
@@ -54,9 +80,49 @@ impl Code {
         &self.unwind
     }
 
-    /// The offset of each instruction that may fault, in order, with the position of its access.
-    pub fn fault_sites(&self) -> &[(u32, Position)] {
-        &self.fault_sites
+    /// The position of the function itself.
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    /// Its sites in order, each with the distance from the stack pointer there up to that of the caller.
+    pub fn sites(&self) -> impl Iterator<Item = (Site, u32)> {
+        let (mut changes, mut depth) = (self.depths().peekable(), self.entry_depth);
+        self.sites.iter().map(move |&site| {
+            while let Some((_, changed)) = changes.next_if(|&(offset, _)| offset < site.offset) {
+                depth = changed;
+            }
+            (site, depth)
+        })
+    }
+
+    /// That distance while the frame is open.
+    pub(crate) fn depth(&self) -> u32 {
+        self.depths().fold(self.entry_depth, |deepest, (_, depth)| deepest.max(depth))
+    }
+
+    fn depths(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.unwind.iter().filter_map(|(offset, rule)| match *rule {
+            CallFrameInstruction::CfaOffset(depth) | CallFrameInstruction::Cfa(_, depth) => {
+                Some((*offset, depth as u32))
+            }
+            _ => None,
+        })
+    }
+
+    /// The code in stretches, each with the position that debuggers and profilers are to give it. There are none
+    /// without [`Options::positions`](crate::Options::positions).
+    pub fn stretches(&self) -> impl Iterator<Item = (Range<u32>, Position)> {
+        // What a pass has added without a position belongs to the code before it, unless the function is all glue.
+        let has_place =
+            |position: Position| position.is_known() || position.inlined().is_some() || !self.position.is_known();
+        let mut starts =
+            self.origins.iter().filter(move |(_, origin)| origin.is_step && has_place(origin.position)).peekable();
+        let stretches = std::iter::from_fn(move || {
+            let &(start, origin) = starts.next()?;
+            Some((start..starts.peek().map_or(self.bytes.len() as u32, |next| next.0), origin.position))
+        });
+        stretches.filter(|(range, _)| !range.is_empty())
     }
 
     /// The entries of each jump table in turn.
@@ -91,6 +157,8 @@ pub struct TableEntry {
 pub(crate) struct Origin {
     pub(crate) node: NodeId,
     pub(crate) position: Position,
+    /// Whether a debugger is to take the position for that of a step of the program.
+    pub(crate) is_step: bool,
 }
 
 /// What code can refer to. For an import, that is the word which holds its address.
@@ -112,9 +180,10 @@ pub enum Referent {
     Libc(Libc),
     /// A word, at first zero, for the routines' own use.
     State,
-    /// The [fault sites](Code::fault_sites) of all the code. Each is four bytes of distance back from the
-    /// [`Routine::Fault`], then a position as [`pack`] gives it. A distance of zero ends them.
-    FaultSites,
+    /// The table of [sites](crate::link::sites).
+    Sites,
+    /// The start of all the code.
+    Text,
 }
 
 impl Referent {
@@ -137,34 +206,47 @@ pub struct TrapKind {
     pub cause: TrapCause,
     /// Its code, if the cause is the front end's own.
     pub code: Option<u32>,
+    /// Whether it comes with the numbers that its cause has words for.
+    pub has_details: bool,
 }
 
 impl TrapKind {
-    /// The same in one word: the code, above the index of the cause.
+    /// The same in one word: the code, above a bit for the details, above the index of the cause.
     pub fn pack(self) -> u64 {
-        u64::from(self.code.unwrap_or(0)) << 32 | self.cause as u64
+        u64::from(self.code.unwrap_or(0)) << 32 | u64::from(self.has_details) << 8 | self.cause as u64
     }
 
     /// The opposite of [`Self::pack`].
     pub fn unpack(packed: u64) -> Self {
-        let cause = TrapCause::ALL[packed as u32 as usize];
-        Self { cause, code: (cause == TrapCause::Own).then_some((packed >> 32) as u32) }
+        let cause = TrapCause::ALL[usize::from(packed as u8)];
+        Self {
+            cause,
+            code: (cause == TrapCause::Own).then_some((packed >> 32) as u32),
+            has_details: packed >> 8 & 1 != 0,
+        }
+    }
+
+    /// The words that come before each of its details.
+    pub fn detail_words(self) -> &'static [&'static str] {
+        if self.has_details { self.cause.detail_words() } else { &[] }
     }
 }
 
 impl From<TrapCause> for TrapKind {
     fn from(cause: TrapCause) -> Self {
-        Self { cause, code: None }
+        Self { cause, code: None, has_details: false }
     }
 }
 
 /// The run-time support that linking adds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Routine {
-    /// Takes a position, as [`pack`] gives it, and does not return. The stack may have any alignment.
+    /// Is called from a [`Site`], with the trap's details, and does not return. The stack may have any alignment.
     Trap(TrapKind),
     /// Prints a trap and ends the process.
     Report,
+    /// Searches the table of sites.
+    FindRow,
     /// An executable's start.
     Main,
     /// An executable's handler of memory faults.
@@ -182,6 +264,7 @@ impl Routine {
             Routine::Trap(TrapKind { code: Some(code), .. }) => format!("shoal.trap.{code}"),
             Routine::Trap(TrapKind { cause, .. }) => format!("shoal.trap.{}", cause.name()),
             Routine::Report => "shoal.report".into(),
+            Routine::FindRow => "shoal.find_row".into(),
             Routine::Main => "main".into(),
             Routine::Fault => "shoal.fault".into(),
             Routine::BrokenPipe => "shoal.broken_pipe".into(),
@@ -215,22 +298,4 @@ impl Libc {
             Libc::Dlsym => "dlsym",
         }
     }
-}
-
-/// The lowest bits of a packed position, which hold the column.
-pub const COLUMN_BITS: u32 = 23;
-/// The next bits, which hold the line. The rest hold the file.
-pub const LINE_BITS: u32 = 27;
-
-/// A position as a trap routine takes it: file, line and column in one word, or zero if it is unknown.
-pub fn pack(position: Position) -> i64 {
-    let file = position.file().map_or(0, |file| file.index() as i64);
-    (file << LINE_BITS | i64::from(position.line())) << COLUMN_BITS | i64::from(position.column())
-}
-
-/// The opposite of [`pack`].
-pub fn unpack(packed: u64) -> Position {
-    let field = |shift: u32, bits: u32| (packed >> shift) as u32 & ((1 << bits) - 1);
-    let file = FileId::new((packed >> (LINE_BITS + COLUMN_BITS)) as usize);
-    if packed == 0 { Position::NONE } else { Position::new(file, field(COLUMN_BITS, LINE_BITS), field(0, COLUMN_BITS)) }
 }

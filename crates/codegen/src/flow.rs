@@ -166,7 +166,8 @@ impl Task<'_> {
 fn roles(graph: &Graph, schedule: &Schedule) -> Vec<Role> {
     let cfg = schedule.cfg();
     let mut roles = vec![Role::Head; cfg.block_count()];
-    let only_traps = |arm: BlockId| graph.arm_trap(cfg.head(arm)).is_some();
+    // An arm that must first compute its trap's details is an ordinary block.
+    let only_traps = |arm: BlockId| schedule.nodes(arm).len() == 2 && graph.arm_trap(cfg.head(arm)).is_some();
     for block in cfg.blocks().rev() {
         match (graph.op(cfg.tail(block)), cfg.successors(block)) {
             (Op::Branch(_), &[a, b]) if only_traps(a) || only_traps(b) => {

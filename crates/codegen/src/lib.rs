@@ -115,7 +115,9 @@ pub fn compile<I: InstructionSet>(
     if symbols.collection().is_some() && function.blocks.iter().any(|block| block.calls) {
         stale::clear(symbols, id, graph, function, allocation);
     }
-    let code = instructions.encode(&emit::Plan::new(graph, function, allocation, options));
+    let plan = emit::Plan::new(graph, function, allocation, options);
+    let mut code = instructions.encode(&plan);
+    plan.describe(&mut code);
     report.count("machine instructions", function.insts.len() as u64);
     report.count("code bytes", code.bytes.len() as u64);
     Ok(CompiledFunction { id, code })

@@ -26,6 +26,8 @@ pub struct Function {
     pub constants: Vec<(VReg, Constant)>,
     /// The bytes of the graph's stack slots.
     pub local_bytes: u32,
+    /// Where among those each slot is.
+    pub slot_offsets: Vec<i32>,
     /// The most bytes of arguments that a call passes on the stack.
     pub outgoing_bytes: u32,
     /// Whether its frame is to hold every callee-saved register from entry to exit, for a collector to find.
@@ -136,6 +138,8 @@ pub enum Kind {
     Switch(TableId),
     /// Leaves the function.
     Return,
+    /// May end the program, and reads its operands only if it does.
+    Check,
     /// Ends the program.
     Trap,
 }

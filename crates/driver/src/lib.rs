@@ -88,6 +88,8 @@ impl wasm::Backend for Compiler<'_> {
 mod manual {
     #[doc = include_str!("../../../docs/embedding.md")]
     struct Embedding;
+    #[doc = include_str!("../../../docs/debugging.md")]
+    struct Debugging;
     #[doc = include_str!("../../../docs/writing-a-pass.md")]
     struct WritingAPass;
 }

@@ -53,7 +53,8 @@ pub(crate) enum Action {
     Branch(Reg, BlockId, BlockId),
     Switch(Reg, TableId, Box<[BlockId]>),
     Return(Box<[Reg]>),
-    Trap(TrapCause),
+    /// With its details, if it has them.
+    Trap(TrapCause, [Reg; 2]),
 }
 
 pub(crate) struct Address {
@@ -175,7 +176,7 @@ impl Flattener<'_> {
             Op::Branch(_) => Action::Branch(a, successors[0], successors[1]),
             Op::Switch(table) => Action::Switch(a, table, successors.into()),
             Op::Return => Action::Return(operands.iter().map(|&value| self.registers[value]).collect()),
-            Op::Trap(cause) => Action::Trap(cause),
+            Op::Trap(cause) => Action::Trap(cause, [a, b]),
             Op::Start | Op::Region | Op::Arm(_) | Op::Phi | Op::TailReturn => return Ok(None),
             op if op.is_result() => return Ok(None),
             other => return Err(Error::Misuse(format!("the interpreter cannot run `{}`", other.name()))),

@@ -1,7 +1,9 @@
 //! Running steps, with a call stack of our own.
 
 use shoal_ir_graph::hash::HashMap;
-use shoal_ir_graph::{FuncId, Layout, Linkage, Module, Op, Signature, Symbol, TrapCause, Type, fold};
+use shoal_ir_graph::{
+    Backtrace, FuncId, Graph, Layout, Linkage, Module, NodeId, Op, Position, Signature, Symbol, TrapCause, Type, fold,
+};
 
 use crate::code::{self, Action, Address, Callee, Code, FIRST_PARAM, Reg, Step};
 use crate::error::Stop;
@@ -39,6 +41,7 @@ impl<'a> Interpreter<'a> {
                 memory,
                 fuel: u64::MAX,
                 trap_code: None,
+                backtrace: Backtrace::default(),
                 registers: Vec::new(),
             },
         })
@@ -57,6 +60,11 @@ impl<'a> Interpreter<'a> {
     /// The front end's own code, if the latest call ended in a trap that has one.
     pub fn trap_code(&self) -> Option<u32> {
         self.machine.trap_code
+    }
+
+    /// Where the latest call was when it stopped, if it gave no result.
+    pub fn backtrace(&self) -> &Backtrace {
+        &self.machine.backtrace
     }
 
     /// Makes allocations trap once they have taken about this many more bytes.
@@ -83,7 +91,7 @@ impl<'a> Interpreter<'a> {
         }
         let arguments = signature.params().iter().zip(arguments).map(|(ty, &bits)| ty.wrap(bits)).collect();
         let outcome = self.machine.run(&self.bodies, code, arguments);
-        let trap_code = self.machine.trap_code.take();
+        let (trap_code, backtrace) = (self.machine.trap_code.take(), std::mem::take(&mut self.machine.backtrace));
         if let (Err(Error::Trap { .. }), Some(hook)) = (&outcome, module.trap_hook()) {
             // The first trap is the one to report, whatever becomes of the hook.
             _ = match &self.bodies[hook.index()] {
@@ -93,7 +101,7 @@ impl<'a> Interpreter<'a> {
                     .and_then(|at| Ok(self.machine.call_host(at, &Signature::default(), &mut Vec::new())?)),
             };
         }
-        self.machine.trap_code = trap_code;
+        (self.machine.trap_code, self.machine.backtrace) = (trap_code, backtrace);
         outcome
     }
 
@@ -126,6 +134,7 @@ struct Machine<'a> {
     memory: Memory,
     fuel: u64,
     trap_code: Option<u32>,
+    backtrace: Backtrace,
     /// The registers of every call in progress, and stale ones above.
     registers: Vec<i64>,
 }
@@ -137,6 +146,17 @@ struct Frame<'c> {
     next: usize,
     /// Where its registers start.
     base: usize,
+}
+
+impl Frame<'_> {
+    /// The node that is running.
+    fn node(&self) -> NodeId {
+        self.next.checked_sub(1).map_or(Graph::START, |step| self.code.nodes[step])
+    }
+
+    fn position(&self) -> Position {
+        self.code.graph.position(self.node())
+    }
 }
 
 /// Why a frame stops running steps.
@@ -154,13 +174,16 @@ impl Machine<'_> {
     ) -> Result<Vec<i64>, Error> {
         self.trap_code = None;
         self.memory.pop_slots(usize::MAX);
-        let mut frame = self.enter(code, 0, &arguments)?;
-        self.run_from(bodies, &mut frame, arguments).map_err(|stop| {
-            let (function, node) = (frame.code.func, frame.code.nodes[frame.next.saturating_sub(1)]);
-            let position = frame.code.graph.position(node);
+        self.backtrace = Backtrace::default();
+        let (mut frame, mut callers) = (self.enter(code, 0, &arguments)?, Vec::new());
+        self.run_from(bodies, &mut frame, &mut callers, arguments).map_err(|stop| {
+            self.backtrace = self.trace(frame, &callers);
+            // A function that found no room has not begun, so the error is its call's.
+            let frame = callers.last().filter(|_| frame.next == 0).unwrap_or(&frame);
+            let (function, node, position) = (frame.code.func, frame.node(), frame.position());
             match stop {
                 Stop::Trap(cause) => {
-                    self.trap_code = (cause == TrapCause::Own).then(|| frame.code.graph.trap_code(node)).flatten();
+                    self.trap_code = frame.code.graph.trap_code(node);
                     Error::Trap { cause, position }
                 }
                 Stop::OutOfFuel => Error::OutOfFuel,
@@ -169,13 +192,29 @@ impl Machine<'_> {
         })
     }
 
+    fn trace(&self, innermost: Frame<'_>, callers: &[Frame<'_>]) -> Backtrace {
+        let Frame { code, next, base } = innermost;
+        let mut backtrace = Backtrace::default();
+        if let Some(&Step(_, Action::Trap(cause, details))) = code.steps[..next].last() {
+            let values = details.map(|register| self.registers[base + register as usize]);
+            backtrace = Backtrace::new(cause, &values[..code.graph.trap_details(innermost.node()).len()]);
+        }
+        for frame in [&innermost].into_iter().chain(callers.iter().rev()) {
+            if backtrace.is_cut() {
+                break;
+            }
+            backtrace.add(self.module, frame.code.func, frame.position());
+        }
+        backtrace
+    }
+
     fn run_from<'c>(
         &mut self,
         bodies: &'c [Option<Code<'c>>],
         frame: &mut Frame<'c>,
+        callers: &mut Vec<Frame<'c>>,
         mut scratch: Vec<i64>,
     ) -> Result<Vec<i64>, Stop> {
-        let mut callers = Vec::new();
         loop {
             let exit = self.run_steps(frame, &mut scratch)?;
             let value = |register: &Reg| self.registers[frame.base + *register as usize];
@@ -197,10 +236,13 @@ impl Machine<'_> {
                             *frame = self.enter(code, frame.base, &scratch)?;
                             continue;
                         }
-                        Some(_) if callers.len() == MAX_DEPTH => return Err(Stop::Trap(TrapCause::StackOverflow)),
                         Some(code) => {
-                            let callee = self.enter(code, frame.base + frame.code.register_count, &scratch)?;
-                            callers.push(std::mem::replace(frame, callee));
+                            let base = frame.base + frame.code.register_count;
+                            callers.push(std::mem::replace(frame, Frame { code, next: 0, base }));
+                            if callers.len() > MAX_DEPTH {
+                                return Err(Stop::Trap(TrapCause::StackOverflow));
+                            }
+                            self.enter(code, base, &scratch)?;
                             continue;
                         }
                         None => self.call_host(address, &call.signature, &mut scratch).map(|()| call.is_tail)?,
@@ -288,7 +330,7 @@ impl Machine<'_> {
                 }
                 Action::Call(ref call) => return Ok(Exit::Call(call)),
                 Action::Return(ref values) => return Ok(Exit::Return(values)),
-                Action::Trap(cause) => return Err(Stop::Trap(cause)),
+                Action::Trap(cause, _) => return Err(Stop::Trap(cause)),
             };
         }
     }

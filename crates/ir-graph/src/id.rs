@@ -61,6 +61,10 @@ dense_id! {
     DataId;
     /// Names a source file of a module.
     FileId;
+    /// Names a call that was inlined in a module.
+    InlinedId;
+    /// Names a type that a module describes to debuggers.
+    SourceTypeId;
     /// Names a stack slot of a graph.
     SlotId;
     /// Names a stamp that a graph's refinements use.

@@ -35,8 +35,10 @@
 #![recursion_limit = "1024"]
 
 pub mod analysis;
+mod backtrace;
 mod builder;
 mod cost;
+mod debug;
 mod dot;
 mod emit;
 pub mod fold;
@@ -45,6 +47,7 @@ pub mod hash;
 mod id;
 mod module;
 mod op;
+mod position;
 mod report;
 #[doc(hidden)]
 pub mod rules;
@@ -55,20 +58,25 @@ mod types;
 mod verify;
 mod view;
 
+pub use backtrace::{Backtrace, Frame};
 pub use builder::{Address, Block, BuildError, Builder, Value, Variable};
 pub use cost::Work;
+pub use debug::{Local, LocalScope, Locals, ScalarKind, SourceType, SourceVariable};
 pub use dot::dot;
 pub use emit::{Emit, Emitter};
 pub use graph::{Fragment, Graph, Slot, Stage, SwitchTable, Use, ValueTable};
-pub use id::{BlockId, DataId, FileId, FuncId, LoopId, NodeId, NodeMap, SlotId, StampId, TableId};
+pub use id::{
+    BlockId, DataId, FileId, FuncId, InlinedId, LoopId, NodeId, NodeMap, SlotId, SourceTypeId, StampId, TableId,
+};
 pub use module::{
-    Bins, C_LIBRARY_PREFIX, Classes, Collection, Data, Effects, Extension, Function, Heap, Intrinsic, Linkage, Module,
-    Signature, Symbol, Symbols, TrapReads, external_name,
+    Bins, C_LIBRARY_PREFIX, Classes, Collection, Data, Effects, Extension, Function, Heap, InlinedCall, Intrinsic,
+    Linkage, Module, Signature, Symbol, Symbols, TrapReads, external_name,
 };
 pub use op::{Access, AliasClass, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layout, Op, TrapCause, UnaryOp};
+pub use position::Position;
 pub use report::{Remark, Report};
 pub use stamp::Stamp;
 pub use target::{Feature, Target};
-pub use types::{Position, Type};
+pub use types::Type;
 pub use verify::{VerifyError, verify, verify_graph};
 pub use view::{Allocation, BlockCopy, Comparison, Load, Place, Role, Select, Store};

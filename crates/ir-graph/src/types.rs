@@ -1,8 +1,6 @@
-//! The types of nodes, and their source positions.
+//! The types of nodes.
 
 use std::fmt;
-
-use crate::FileId;
 
 /// What a node yields. Integers have no sign: each operation says how it reads them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -111,56 +109,5 @@ impl Type {
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
-    }
-}
-
-/// A place in a source file, or [`Position::NONE`]. Positions order as their places do within a file.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Position(u64);
-
-impl Position {
-    /// For nodes that come from no source.
-    pub const NONE: Self = Self(0);
-
-    const COLUMN_BITS: u32 = 23;
-    const LINE_BITS: u32 = 27;
-    const MAX_COLUMN: u64 = (1 << Self::COLUMN_BITS) - 1;
-    const MAX_LINE: u64 = (1 << Self::LINE_BITS) - 1;
-    const FILE_SHIFT: u32 = Self::LINE_BITS + Self::COLUMN_BITS;
-
-    /// Lines and columns count from 1, and stay below 2^27 and 2^23. Files past the first 2^14 have no positions.
-    pub fn new(file: FileId, line: u32, column: u32) -> Self {
-        let file = file.index() as u64;
-        if file >> (64 - Self::FILE_SHIFT) != 0 {
-            return Self::NONE;
-        }
-        let line = u64::from(line).clamp(1, Self::MAX_LINE);
-        Self(file << Self::FILE_SHIFT | line << Self::COLUMN_BITS | u64::from(column).min(Self::MAX_COLUMN))
-    }
-
-    /// Whether this names a place.
-    pub fn is_known(self) -> bool {
-        self != Self::NONE
-    }
-
-    /// The file, if the position is known.
-    pub fn file(self) -> Option<FileId> {
-        self.is_known().then_some(FileId::new((self.0 >> Self::FILE_SHIFT) as usize))
-    }
-
-    /// The line, or 0 if unknown.
-    pub fn line(self) -> u32 {
-        (self.0 >> Self::COLUMN_BITS & Self::MAX_LINE) as u32
-    }
-
-    /// The column, or 0 if unknown.
-    pub fn column(self) -> u32 {
-        (self.0 & Self::MAX_COLUMN) as u32
-    }
-}
-
-impl fmt::Debug for Position {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.line(), self.column())
     }
 }

@@ -1,6 +1,6 @@
 //! A node's inputs by name. This is the one place that knows in which order [`Op`] lists them.
 
-use crate::{Access, AliasClass, BinaryOp, Cond, Graph, Layout, NodeId, Op, Type, UnaryOp, Use};
+use crate::{Access, AliasClass, BinaryOp, Cond, Graph, Layout, NodeId, Op, TrapCause, Type, UnaryOp, Use};
 
 /// The bytes that a load or store touches: a value of type `ty`, at `base + index * scale + offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -196,7 +196,14 @@ impl Graph {
     /// The code of a trap, if its cause is the front end's own.
     #[inline]
     pub fn trap_code(&self, trap: NodeId) -> Option<u32> {
-        Some(self.as_const(*self.operands(trap).first()?)? as u32)
+        let is_own = self.op(trap) == Op::Trap(TrapCause::Own);
+        Some(self.as_const(*is_own.then(|| self.operands(trap))?.first()?)? as u32)
+    }
+
+    /// The numbers that explain a trap, such as an index and a length: none, or all that its cause has words for.
+    #[inline]
+    pub fn trap_details(&self, trap: NodeId) -> &[NodeId] {
+        if self.op(trap) == Op::Trap(TrapCause::Own) { &[] } else { self.operands(trap) }
     }
 
     /// The arguments of a direct or indirect call.

@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 
 use shoal_ir_graph::{Position, TrapCause};
 
+use crate::backtrace::{self, Stop};
 use crate::host::{self, Entry};
 use crate::loaded::Resident;
 use crate::{Trap, stack};
@@ -20,6 +21,8 @@ pub(crate) struct Activation {
     /// Whether it is a trap hook's, or is inside one. A trap there runs no further hook.
     pub(crate) is_in_hook: bool,
     pub(crate) trap: Option<Trap>,
+    /// Where its stack has overflowed, from the signal until the trap.
+    pub(crate) overflow: Option<Stop>,
 }
 
 /// This thread's innermost guarded call.
@@ -34,7 +37,10 @@ pub(crate) fn innermost() -> Option<NonNull<Activation>> {
 /// The entry must suit its function, and the caller vouches for what that does.
 #[inline]
 pub(crate) unsafe fn guarded(program: &Resident, entry: &mut Entry) -> Result<(), Trap> {
-    let refuse = |cause: TrapCause| Err(Trap::new(cause.into(), Position::NONE, program.id));
+    let refuse = |cause: TrapCause| {
+        backtrace::keep(None);
+        Err(Trap::new(cause.into(), Position::NONE, program.id))
+    };
     // SAFETY: an activation is in the chain only while it lives.
     let is_in_hook = innermost().is_some_and(|outer| unsafe { outer.as_ref() }.is_in_hook);
     if innermost().is_none() {
@@ -61,7 +67,7 @@ pub(crate) unsafe fn run_hook(program: &Resident) {
 
 #[inline]
 unsafe fn activate(program: &Resident, entry: *mut Entry, is_in_hook: bool) -> Result<(), Trap> {
-    let mut activation = Activation { entry, program, is_in_hook, trap: None };
+    let mut activation = Activation { entry, program, is_in_hook, trap: None, overflow: None };
     let _unlink = Unlink { outer: INNERMOST.replace(NonNull::new(&raw mut activation)), is_in_hook };
     // SAFETY: the caller vouches for the call. A trap writes the activation through the chain.
     unsafe {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{PoisonError, RwLock};
 
-use shoal_codegen::code::{Referent, Routine, pack};
+use shoal_codegen::code::{Referent, Routine};
 use shoal_codegen::link::image::Image;
-use shoal_ir_graph::{Position, TrapCause};
+use shoal_ir_graph::TrapCause;
 
 use crate::{host, signals};
 
@@ -17,7 +17,7 @@ static PROGRAMS: RwLock<BTreeMap<usize, Sites>> = RwLock::new(BTreeMap::new());
 /// Offsets count from the start of the program's code.
 struct Sites {
     trap_routine: usize,
-    sorted: Box<[(u32, Position)]>,
+    sorted: Box<[u32]>,
 }
 
 /// Keeps a program's sites known for as long as it lives.
@@ -29,7 +29,9 @@ impl Registration {
         let trap_routine = image.location(Referent::Routine(Routine::Trap(TrapCause::OutOfBounds.into())))?;
         let mut sorted = Vec::new();
         for &(_, code, start) in &image.code {
-            sorted.extend(code.fault_sites().iter().map(|&(offset, position)| (start as u32 + offset, position)));
+            sorted.extend(
+                code.sites().filter(|(site, _)| site.may_fault).map(|(site, _)| start as u32 + site.offset - 1),
+            );
         }
         signals::install();
         let sites = Sites { trap_routine: trap_routine.offset as usize, sorted: sorted.into() };
@@ -48,10 +50,10 @@ impl Drop for Registration {
 pub(crate) fn take(thread: &mut libc::ucontext_t) -> bool {
     let (address, programs) = (host::stopped_at(thread), PROGRAMS.read().unwrap_or_else(PoisonError::into_inner));
     let Some((&text, sites)) = programs.range(..=address).next_back() else { return false };
-    let Ok(found) = sites.sorted.binary_search_by_key(&address, |&(offset, _)| text + offset as usize) else {
+    if sites.sorted.binary_search_by_key(&address, |&offset| text + offset as usize).is_err() {
         return false;
-    };
+    }
     // SAFETY: every site is in compiled code.
-    unsafe { host::resume_in_call(thread, text + sites.trap_routine, pack(sites.sorted[found].1)) };
+    unsafe { host::resume_in_call(thread, text + sites.trap_routine) };
     true
 }

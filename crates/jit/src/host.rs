@@ -231,16 +231,15 @@ pub(crate) fn resume_in_overflow(thread: &mut libc::ucontext_t, stack: Option<us
     registers[libc::REG_RSP as usize] = stack.map_or(registers[libc::REG_RSP as usize], |stack| stack as i64);
 }
 
-/// Has the thread go on as if the instruction that it stopped at had called `routine` with this argument.
+/// Has the thread go on as if the instruction that it stopped at had called `routine`.
 ///
 /// # Safety
 /// It must have stopped in compiled code, which keeps nothing below its stack pointer.
-pub(crate) unsafe fn resume_in_call(thread: &mut libc::ucontext_t, routine: usize, argument: i64) {
+pub(crate) unsafe fn resume_in_call(thread: &mut libc::ucontext_t, routine: usize) {
     let return_address = stopped_at(thread) + 1;
     let registers = &mut thread.uc_mcontext.gregs;
     registers[libc::REG_RSP as usize] -= i64::from(ENTRY_DEPTH);
     // SAFETY: the word is free, and the system keeps a handler's frame clear of it.
     unsafe { crate::pages::at::<usize>(registers[libc::REG_RSP as usize] as usize).write(return_address) };
     registers[libc::REG_RIP as usize] = routine as i64;
-    registers[libc::REG_RDI as usize] = argument;
 }

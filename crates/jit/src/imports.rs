@@ -18,11 +18,18 @@ pub struct LoadOptions {
     libraries: Vec<String>,
     pub(crate) stack_bytes: usize,
     pub(crate) stray_trap_status: Option<i32>,
+    pub(crate) backtraces: bool,
 }
 
 impl Default for LoadOptions {
     fn default() -> Self {
-        Self { symbols: Vec::new(), libraries: Vec::new(), stack_bytes: STACK_BYTES, stray_trap_status: None }
+        Self {
+            symbols: Vec::new(),
+            libraries: Vec::new(),
+            stack_bytes: STACK_BYTES,
+            stray_trap_status: None,
+            backtraces: false,
+        }
     }
 }
 
@@ -48,6 +55,12 @@ impl LoadOptions {
     /// Has a trap with no guarded call under way on its thread exit with this status. By default the process aborts.
     pub fn exit_on_stray_trap(self, status: i32) -> Self {
         Self { stray_trap_status: Some(status), ..self }
+    }
+
+    /// Whether a trap in a call of the program leaves a backtrace, for [`take_backtrace`](crate::take_backtrace). That
+    /// takes time in proportion to the depth of the stack, and the program keeps the names of its functions.
+    pub fn backtraces(self, backtraces: bool) -> Self {
+        Self { backtraces, ..self }
     }
 
     /// The host's symbol of this name.

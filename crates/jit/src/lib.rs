@@ -36,6 +36,7 @@
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 #![allow(unsafe_code)] // Running machine code is this crate's job.
 
+mod backtrace;
 mod call;
 mod debugger;
 mod faults;
@@ -52,6 +53,7 @@ mod stack;
 mod trap;
 mod unwind;
 
+pub use backtrace::take_backtrace;
 pub use imports::LoadOptions;
 pub use link::{Jit, load};
 pub use loaded::{Loaded, ProgramId};

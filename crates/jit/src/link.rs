@@ -10,15 +10,15 @@ use shoal_codegen::link::Program;
 use shoal_codegen::link::image::Image;
 use shoal_ir_graph::{DataId, Heap, Linkage, Signature, Symbols};
 
+use crate::backtrace::Sites;
 use crate::debugger::Announcement;
 use crate::faults::Registration;
 use crate::imports::Imports;
-use crate::loaded::{LoadedFunction, Resident};
+use crate::loaded::{LoadedFunction, Resident, Source};
 use crate::pages::at;
 use crate::place::Placed;
 use crate::space::{Space, lock};
-use crate::trap::Wording;
-use crate::{LoadOptions, Loaded, ProgramId, host};
+use crate::{LoadOptions, Loaded, ProgramId, host, perf};
 
 /// Programs that share code space, and can import from each other. Any thread may load into it.
 ///
@@ -101,7 +101,9 @@ impl Shared {
         let describe = |&(target, code, _): &(Referent, &Code, u64)| {
             let Referent::Function(id) = target else { return None };
             let (name, signature) = (symbols.function(id).name().into(), symbols.function(id).signature().clone());
-            Some(LoadedFunction { id, name, signature, address: address(target)?, size: code.bytes().len() })
+            let (size, position, inlined) =
+                (code.bytes().len(), code.position(), perf::inlined_stretches(symbols, code));
+            Some(LoadedFunction { id, name, signature, address: address(target)?, size, position, inlined })
         };
         let functions: Box<[_]> = image.code.iter().filter_map(describe).collect();
         let data: Box<[_]> = program.data().iter().filter_map(|&id| Some((id, address(Referent::Data(id))?))).collect();
@@ -110,6 +112,7 @@ impl Shared {
         let mappings = data.iter().find(|&&(id, _)| Heap::is_mappings(symbols.data(id)));
         let mappings = mappings.filter(|_| options.supplied("mmap").is_none()).map(|&(_, head)| head);
         let state = address(Referent::State);
+        let source = || Source { symbols: symbols.for_backtraces(), sites: Sites::new(&image, placed.text.start) };
         let resident = Arc::new(Resident {
             trap_entry: (host::trap_entry as *const ()).addr(),
             id: ProgramId(self.next_id.fetch_add(1, Ordering::Relaxed)),
@@ -119,7 +122,8 @@ impl Shared {
             trap_hook,
             stack_bytes: options.stack_bytes,
             stray_trap_status: options.stray_trap_status,
-            wording: state.map(|_| Box::new(Wording::of(symbols))),
+            makes_backtraces: options.backtraces,
+            source: (state.is_some() || options.backtraces).then(|| Box::new(source())),
             exports: exports.iter().map(|(name, ..)| name.clone()).collect(),
             providers: resolver.providers,
             jit: self.clone(),

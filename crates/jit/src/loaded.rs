@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use shoal_ir_graph::{DataId, FuncId, Signature, Type};
+use shoal_ir_graph::{DataId, FuncId, Position, Signature, Symbols, Type};
 
+use crate::backtrace::Sites;
 use crate::debugger::Announcement;
 use crate::faults::Registration;
 use crate::host::Entry;
@@ -11,7 +12,6 @@ use crate::imports::Imports;
 use crate::link::Shared;
 use crate::pages::at;
 use crate::space::Plot;
-use crate::trap::Wording;
 use crate::unwind::Row;
 use crate::{Trap, call, perf};
 
@@ -37,8 +37,9 @@ pub(crate) struct Resident {
     pub(crate) trap_hook: Option<usize>,
     pub(crate) stack_bytes: usize,
     pub(crate) stray_trap_status: Option<i32>,
-    /// It has this if it can trap.
-    pub(crate) wording: Option<Box<Wording>>,
+    pub(crate) makes_backtraces: bool,
+    /// It has this if it can trap, or makes backtraces.
+    pub(crate) source: Option<Box<Source>>,
     /// The address of its [list of mappings](shoal_ir_graph::Heap::mappings), if it allocates.
     pub(crate) mappings: Option<usize>,
     /// The names that it offers to later programs.
@@ -53,15 +54,30 @@ pub(crate) struct Resident {
     pub(crate) _imports: Imports,
 }
 
+/// What a program keeps of its module, to say where it is.
+pub(crate) struct Source {
+    pub(crate) symbols: Symbols,
+    pub(crate) sites: Sites,
+}
+
 pub(crate) struct LoadedFunction {
     pub(crate) id: FuncId,
     pub(crate) name: Arc<str>,
     pub(crate) signature: Signature,
     pub(crate) address: usize,
     pub(crate) size: usize,
+    pub(crate) position: Position,
+    /// If it was compiled with positions: the stretches of its code that came from other functions.
+    pub(crate) inlined: Box<[perf::Stretch]>,
 }
 
 impl Resident {
+    /// The function that has code at `address`.
+    pub(crate) fn function_at(&self, address: usize) -> Option<&LoadedFunction> {
+        let next = self.functions.partition_point(|function| function.address + function.size <= address);
+        self.functions.get(next).filter(|function| function.address <= address)
+    }
+
     #[inline]
     pub(crate) fn function(&self, id: FuncId) -> Option<&LoadedFunction> {
         Some(&self.functions[self.functions.binary_search_by_key(&id, |function| function.id).ok()?])
@@ -159,7 +175,9 @@ impl Loaded {
     }
 
     /// The text of the file `/tmp/perf-PID.map`, through which perf names the functions.
+    ///
+    /// Code that was compiled with positions goes by the innermost function that it was inlined from.
     pub fn perf_map(&self) -> String {
-        self.0.functions.iter().map(|function| perf::line(&function.name, function.address, function.size)).collect()
+        self.0.functions.iter().map(perf::lines).collect()
     }
 }

@@ -7,6 +7,7 @@ use std::{mem, ptr};
 
 use libc::{SIG_DFL, SIG_IGN, SIGSEGV, sigaction, siginfo_t, ucontext_t};
 
+use crate::backtrace::Stop;
 use crate::pages::at;
 use crate::{call, faults, host, stack, unwind};
 
@@ -63,7 +64,10 @@ fn take_overflow(address: usize, thread: &mut ucontext_t) -> bool {
     if !stack::bounds().is_reserve_open {
         return false;
     }
+    // SAFETY: an activation is in the chain only while it lives, and its thread is stopped.
+    let note = |stop: Option<Stop>| unsafe { (*activation.as_ptr()).overflow = stop };
     if bounds.guard().contains(&address) {
+        note(None);
         // Even the reserve is used up, so whatever is running will never finish. Its frames make room for the trap.
         // SAFETY: an activation is in the chain only while it lives.
         host::resume_in_overflow(
@@ -72,10 +76,15 @@ fn take_overflow(address: usize, thread: &mut ucontext_t) -> bool {
         );
         return true;
     }
-    match unwind::innermost_frame() {
-        Some(frame) if frame.pc == host::stopped_at(thread) => host::resume_in_overflow(thread, None),
+    let [innermost, caller] = unwind::innermost_frames();
+    match innermost {
+        Some(frame) if frame.pc == host::stopped_at(thread) => {
+            note(Some(Stop { overflow: Some(frame.pc), frame: caller }));
+            host::resume_in_overflow(thread, None);
+        }
         // A host function is running. It goes on, and returns into the trap.
         Some(frame) => {
+            note(Some(Stop { overflow: None, frame: innermost }));
             let return_address = at::<usize>(frame.stack_pointer - host::ENTRY_DEPTH as usize);
             // SAFETY: that is on this thread's stack.
             unsafe {

@@ -3,11 +3,13 @@
 use std::fmt;
 use std::io::Write;
 
-use shoal_codegen::code::{TrapKind, unpack};
-use shoal_ir_graph::{Position, Symbols, TrapCause};
+use shoal_codegen::code::TrapKind;
+use shoal_ir_graph::{Backtrace, Position, Symbols, TrapCause};
 
+use crate::backtrace::{self, Stop};
 use crate::loaded::Resident;
-use crate::{ProgramId, call, host};
+use crate::unwind::{self, Frame};
+use crate::{ProgramId, call, host, stack};
 
 /// A run-time error that ended a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +61,7 @@ impl std::error::Error for Trap {}
 /// none may have a destructor left to run. With no such call under way, the process aborts.
 pub unsafe fn raise(cause: TrapCause) -> ! {
     // SAFETY: the caller vouches for the frames.
-    unsafe { end_call(cause.into(), Position::NONE, None) }
+    unsafe { raise_kind(cause.into()) }
 }
 
 /// As [`raise`], with a code of the front end's own.
@@ -68,28 +70,50 @@ pub unsafe fn raise(cause: TrapCause) -> ! {
 /// As for [`raise`].
 pub unsafe fn raise_with(code: u32) -> ! {
     // SAFETY: the caller vouches for the frames.
-    unsafe { end_call(TrapKind { cause: TrapCause::Own, code: Some(code) }, Position::NONE, None) }
+    unsafe { raise_kind(TrapKind { code: Some(code), ..TrapCause::Own.into() }) }
 }
 
-/// What a trap routine comes to, with its packed position and kind, and the program that it is in.
-pub(crate) unsafe extern "C" fn trapped(position: u64, kind: u64, program: *const Resident) -> ! {
-    // SAFETY: a program's code runs only while it is loaded.
-    unsafe { end_call(TrapKind::unpack(kind), unpack(position), program.as_ref()) }
+unsafe fn raise_kind(kind: TrapKind) -> ! {
+    // SAFETY: an activation and its program live until we leave, and the caller vouches for the frames.
+    unsafe {
+        let is_wanted = call::innermost().is_some_and(|activation| (*activation.as_ref().program).makes_backtraces);
+        let [frame] = if is_wanted { unwind::innermost_frames() } else { [None] };
+        end_call(kind, [0; 2], Stop { overflow: None, frame }, None)
+    }
+}
+
+/// What a trap routine comes to: with its details and packed kind, the program that it is in, and the stack pointer that
+/// it was called with.
+pub(crate) unsafe extern "C" fn trapped(
+    first: i64,
+    second: i64,
+    kind: u64,
+    program: *const Resident,
+    top: *const usize,
+) -> ! {
+    // SAFETY: a program's code runs only while it is loaded, and the return address is on top of the stack.
+    unsafe {
+        let frame = Frame { pc: top.read(), stack_pointer: top.addr() + host::ENTRY_DEPTH as usize };
+        end_call(TrapKind::unpack(kind), [first, second], Stop { overflow: None, frame: Some(frame) }, program.as_ref())
+    }
 }
 
 pub(crate) unsafe extern "C" fn overflowed() -> ! {
     // SAFETY: only compiled code is left between here and the guarded call, unless it was called back.
-    unsafe { raise(TrapCause::StackOverflow) }
+    unsafe {
+        let stop = call::innermost().and_then(|activation| (*activation.as_ptr()).overflow);
+        end_call(TrapCause::StackOverflow.into(), [0; 2], stop.unwrap_or_default(), None)
+    }
 }
 
-unsafe fn end_call(kind: TrapKind, position: Position, origin: Option<&Resident>) -> ! {
+unsafe fn end_call(kind: TrapKind, details: [i64; 2], stop: Stop, origin: Option<&Resident>) -> ! {
     // SAFETY: the activation and its program live until we leave. Whoever made the call vouched for the hooks, and
     // `fflush` of null flushes all of C's streams.
     unsafe {
         let Some(activation) = call::innermost().map(|activation| activation.as_ptr()) else {
-            end_process(kind, position, origin)
+            end_process(kind, details, stop, origin)
         };
-        let called = &*(*activation).program;
+        let (called, position) = (&*(*activation).program, position_of(stop, origin));
         let origin = origin.unwrap_or(called);
         if !(*activation).is_in_hook {
             call::run_hook(origin);
@@ -98,27 +122,32 @@ unsafe fn end_call(kind: TrapKind, position: Position, origin: Option<&Resident>
             }
             libc::fflush(std::ptr::null_mut());
         }
+        // After an overflow, or nearly one, this needs the reserve.
+        stack::open_reserve(host::stack_pointer());
+        backtrace::keep(explain(kind, details, stop, [called, origin]));
         (*activation).trap = Some(Trap::new(kind, position, origin.id));
         host::leave((*activation).entry)
     }
 }
 
 /// There is nobody to give the error to.
-unsafe fn end_process(kind: TrapKind, position: Position, origin: Option<&Resident>) -> ! {
+unsafe fn end_process(kind: TrapKind, details: [i64; 2], stop: Stop, origin: Option<&Resident>) -> ! {
     // SAFETY: as for `end_call`.
-    unsafe {
+    let backtrace = unsafe {
         origin.inspect(|origin| call::run_hook(origin));
         libc::fflush(std::ptr::null_mut());
-    }
-    let unworded = Wording::default();
-    let error = origin.and_then(|origin| origin.wording.as_deref()).unwrap_or(&unworded).describe(kind, position);
-    let status = origin.and_then(|origin| origin.stray_trap_status);
-    let why = if status.is_some() {
-        ""
-    } else {
-        "\nnote: no guarded call is under way on this thread, so the process aborts"
+        origin.and_then(|origin| explain(kind, details, stop, [origin; 2]))
     };
-    _ = writeln!(std::io::stderr(), "error: {error}{why}");
+    let no_symbols = Symbols::default();
+    let symbols = origin.and_then(|origin| origin.source.as_ref()).map_or(&no_symbols, |source| &source.symbols);
+    let mut error = symbols.trap_message(kind.cause, kind.code).to_owned();
+    error.extend(symbols.describe(position_of(stop, origin)).map(|place| format!(" at {place}")));
+    error.extend(backtrace.map(|backtrace| backtrace.to_string()));
+    let status = origin.and_then(|origin| origin.stray_trap_status);
+    if status.is_none() {
+        error += "\nnote: no guarded call is under way on this thread, so the process aborts";
+    }
+    _ = writeln!(std::io::stderr(), "error: {error}");
     match status {
         // SAFETY: the process ends. It may be in the middle of `exit`, which must not be called again.
         Some(status) => unsafe { libc::_exit(status) },
@@ -126,25 +155,18 @@ unsafe fn end_process(kind: TrapKind, position: Position, origin: Option<&Reside
     }
 }
 
-/// What a program keeps of its module, to describe a trap that nobody takes.
-#[derive(Default)]
-pub(crate) struct Wording {
-    files: Vec<String>,
-    messages: Vec<(u32, String)>,
+/// The position of a trap that the code of `origin` has called.
+fn position_of(stop: Stop, origin: Option<&Resident>) -> Position {
+    let site = || origin?.source.as_ref()?.sites.find(stop.frame?.pc);
+    site().map_or(Position::NONE, |(_, position)| position)
 }
 
-impl Wording {
-    pub(crate) fn of(symbols: &Symbols) -> Self {
-        let messages = symbols.own_traps().map(|(code, message)| (code, message.to_owned())).collect();
-        Self { files: symbols.files().to_vec(), messages }
-    }
-
-    fn describe(&self, kind: TrapKind, position: Position) -> String {
-        let own = self.messages.iter().find(|(code, _)| Some(*code) == kind.code);
-        let message = own.map_or(kind.cause.message(), |(_, message)| message);
-        match position.file().and_then(|file| self.files.get(file.index())) {
-            Some(path) => format!("{message} at {path}:{}:{}", position.line(), position.column()),
-            None => message.to_owned(),
-        }
-    }
+/// The backtrace, if the program that was called, which comes first, asks for one.
+unsafe fn explain(kind: TrapKind, details: [i64; 2], stop: Stop, programs: [&Resident; 2]) -> Option<Backtrace> {
+    programs[0].makes_backtraces.then(|| {
+        let mut backtrace = Backtrace::new(kind.cause, &details[..kind.detail_words().len()]);
+        // SAFETY: the frames have not been left yet.
+        unsafe { backtrace::walk(&mut backtrace, stop, &programs) };
+        backtrace
+    })
 }

@@ -216,21 +216,22 @@ pub(crate) struct Frame {
     pub(crate) stack_pointer: usize,
 }
 
-/// This thread's innermost frame of compiled code. A signal handler may ask.
-pub(crate) fn innermost_frame() -> Option<Frame> {
-    extern "C" fn visit(frame: *mut c_void, found: *mut c_void) -> c_int {
-        // SAFETY: the unwinder's frame is valid, and `found` is the one below.
+/// This thread's innermost frames of compiled code, as far as it has any. A signal handler may ask.
+pub(crate) fn innermost_frames<const N: usize>() -> [Option<Frame>; N] {
+    extern "C" fn visit<const N: usize>(frame: *mut c_void, found: *mut c_void) -> c_int {
+        // SAFETY: the unwinder's frame is valid, and `found` is the array below.
         unsafe {
-            let is_ours = ptr::eq(_Unwind_GetLanguageSpecificData(frame), &MARK);
-            if is_ours {
-                let frame = Frame { pc: _Unwind_GetIP(frame), stack_pointer: _Unwind_GetCFA(frame) };
-                found.cast::<Option<Frame>>().write(Some(frame));
+            let found = &mut *found.cast::<[Option<Frame>; N]>();
+            if ptr::eq(_Unwind_GetLanguageSpecificData(frame), &MARK)
+                && let Some(next) = found.iter_mut().find(|next| next.is_none())
+            {
+                *next = Some(Frame { pc: _Unwind_GetIP(frame), stack_pointer: _Unwind_GetCFA(frame) });
             }
-            is_ours.into()
+            found[N - 1].is_some().into()
         }
     }
-    let mut found: Option<Frame> = None;
+    let mut found = [None; N];
     // SAFETY: `visit` takes that state.
-    unsafe { _Unwind_Backtrace(visit, (&raw mut found).cast()) };
+    unsafe { _Unwind_Backtrace(visit::<N>, (&raw mut found).cast()) };
     found
 }

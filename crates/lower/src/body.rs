@@ -2,6 +2,7 @@
 
 mod calls;
 mod conditions;
+mod describe;
 mod expressions;
 mod objects;
 mod statements;
@@ -78,6 +79,7 @@ impl<'u, 'a> Body<'u, 'a> {
             let value = self.received(value, self.program.variable_type(parameter));
             self.bind(parameter, value, false);
         }
+        self.describe_signature(&function.parameters);
         let is_script = id == self.program.script();
         self.statements(&function.body, !is_script);
         let value = match self.program.main() {

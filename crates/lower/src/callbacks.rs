@@ -77,6 +77,7 @@ fn define_twin(module: &mut Module, function: FuncId) -> Result<Symbol, BuildErr
     let (name, signature) = (module.function(function).name(), narrowed(module.function(function).signature()));
     let count = signature.params().len();
     let twin = module.declare(format!("{name}.f32"), signature, Linkage::Local);
+    module.set_source_name(twin, None);
     let mut b = Builder::new(module, twin);
     let arguments: Vec<Value> = (0..count).map(|index| b.param(index)).collect();
     let wide = b.call(function, &arguments).expect("every Simple function has a result");

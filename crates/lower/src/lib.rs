@@ -30,6 +30,7 @@ mod entry;
 mod header;
 mod layout;
 mod numbers;
+mod source_types;
 mod unit;
 
 use std::path::PathBuf;
@@ -85,9 +86,21 @@ pub fn check(sources: &mut Sources, root: FileId, directories: &[PathBuf]) -> Ch
 /// # Panics
 /// If the program was checked without `sys`, by a direct call of [`shoal_sema::check`], and has an entry.
 pub fn lower(program: &Program, sources: &Sources, entry: Entry) -> Result<Module, BuildError> {
+    build(program, sources, entry, false)
+}
+
+/// As [`lower`], and describes each parameter and local variable to debuggers. They then live in memory, which is slow.
+///
+/// # Errors
+/// As for [`lower`].
+pub fn lower_with_variables(program: &Program, sources: &Sources, entry: Entry) -> Result<Module, BuildError> {
+    build(program, sources, entry, true)
+}
+
+fn build(program: &Program, sources: &Sources, entry: Entry, describes: bool) -> Result<Module, BuildError> {
     shoal_sema::with_deep_stack(|| {
         let mut module = Module::new();
-        entry::build(&mut unit::Unit::new(program, sources), &mut module, entry)?;
+        entry::build(&mut unit::Unit::new(program, sources, describes), &mut module, entry)?;
         Ok(module)
     })
 }

@@ -12,6 +12,7 @@ use shoal_source::{FileId, Sources};
 use crate::body::{Body, Local};
 use crate::callbacks::{self, Callbacks};
 use crate::layout::{self, Aliasing, Layouts, rank};
+use crate::source_types::SourceTypes;
 
 /// A function of the module that has a body.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -34,6 +35,8 @@ pub(crate) struct Unit<'a> {
     pub(crate) program: &'a Program,
     pub(crate) layouts: Layouts,
     pub(crate) callbacks: Callbacks,
+    /// It has these if it describes its variables to debuggers.
+    pub(crate) source_types: Option<SourceTypes>,
     /// Whether an extern can give the program a function that returns a `float`.
     pub(crate) has_marked_functions: bool,
     /// Whether C may get hold of references or functions, or hand the program some. If not, the heap can be private.
@@ -57,7 +60,7 @@ pub(crate) struct Unit<'a> {
 }
 
 impl<'a> Unit<'a> {
-    pub(crate) fn new(program: &'a Program, sources: &'a Sources) -> Self {
+    pub(crate) fn new(program: &'a Program, sources: &'a Sources, describes: bool) -> Self {
         let mut structs_in: HashMap<_, Vec<_>> = HashMap::default();
         for (id, function) in program.structs().filter_map(|(id, declared)| Some((id, declared.function?))) {
             structs_in.entry(function).or_default().push(id);
@@ -69,6 +72,7 @@ impl<'a> Unit<'a> {
         Self {
             program,
             callbacks: Callbacks::default(),
+            source_types: describes.then(SourceTypes::default),
             has_marked_functions: program.externs().any(gives_f32_function),
             shares_references: false,
             intrinsics: HashMap::default(),
@@ -140,6 +144,7 @@ impl<'a> Unit<'a> {
     pub(crate) fn entry_point(&mut self, module: &mut Module, name: &'static str) -> FuncId {
         let id =
             module.declare(name, Signature::new([Machine::I32, Machine::Ptr], Some(Machine::I32)), Linkage::Export);
+        module.set_source_name(id, None);
         self.globals.insert(name.to_owned(), Symbol::Function(id));
         id
     }
@@ -171,6 +176,13 @@ impl<'a> Unit<'a> {
             }
         };
         let id = module.declare(name, signature, linkage);
+        match definition {
+            Definition::Function(function) if program[function].name.as_deref() == Some(crate::MAIN) => {
+                module.set_source_name(id, Some(crate::MAIN))
+            }
+            Definition::Wrapper(_) => module.set_source_name(id, None),
+            _ => {}
+        }
         self.functions.insert(definition, id);
         self.undefined_functions.push((definition, id));
         id

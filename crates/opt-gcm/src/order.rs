@@ -5,7 +5,7 @@
 
 use shoal_ir_graph::{Graph, NodeId, NodeMap, Op};
 
-use crate::problem::{MAX_AFFINITY, Problem, affinity, is_widely_used, takes_register};
+use crate::problem::{MAX_AFFINITY, Problem, affinity, is_widely_used, sole_reader, takes_register};
 
 /// When a node runs among those of its point, unless another needs it sooner.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,7 +99,7 @@ fn take_turns(graph: &Graph, problem: &Problem, points: &NodeMap<NodeId>) -> Nod
         for &input in graph.inputs(node).iter().filter(|&&input| takes_register(graph.op(input))) {
             let operand = &mut entries[input];
             let is_here = operand.turn != Turn::Done && points[input] == points[node];
-            if is_here && operand.holds < 2 && graph.sole_user(input).is_some() {
+            if is_here && operand.holds < 2 && sole_reader(graph, input).is_some() {
                 operand.turn = Turn::OnDemand;
                 holds = holds.saturating_add(operand.holds);
             } else {

@@ -4,7 +4,7 @@
 
 use shoal_ir_graph::{Graph, NodeId, NodeMap, Op};
 
-use crate::problem::{Problem, affinity, takes_register};
+use crate::problem::{Problem, affinity, sole_reader, takes_register};
 use crate::terrain::Terrain;
 
 /// So many users that become ready together may each be said to free their operand.
@@ -59,7 +59,7 @@ pub(crate) fn relieve(graph: &Graph, problem: &Problem, terrain: &Terrain, point
             }
         }
 
-        let user = graph.sole_user(node);
+        let user = sole_reader(graph, node);
         // Moving a shared value that frees just one gains nothing, but lets its users follow.
         let worth = if user.is_some() || feeds_phi(graph, node) { 2 } else { 1 };
         if tree.frees < worth || affinity(graph, node) > 0 {
@@ -102,7 +102,7 @@ fn last_uses(graph: &Graph, problem: &Problem) -> NodeMap<LastUses> {
             }
         }
     }
-    for edge in &problem.pinned_uses {
+    for edge in problem.pinned_uses.iter().filter(|edge| !matches!(graph.op(edge.user), Op::Trap(_))) {
         let known = &mut last[edge.value(graph)].pinned;
         *known = cfg.later(*known, edge.point);
     }

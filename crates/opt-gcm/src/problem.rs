@@ -92,7 +92,22 @@ pub(crate) fn is_fused_test(graph: &Graph, node: NodeId) -> bool {
 
 #[inline]
 pub(crate) fn is_widely_used(graph: &Graph, node: NodeId) -> bool {
-    graph.users(node).nth(FEW_USERS).is_some()
+    readers(graph, node).nth(FEW_USERS).is_some()
+}
+
+/// The one node that needs `node` in a register, if there is just one.
+#[inline]
+pub(crate) fn sole_reader(graph: &Graph, node: NodeId) -> Option<NodeId> {
+    graph.sole_user(node).or_else(|| {
+        let mut readers = readers(graph, node);
+        readers.next().filter(|_| readers.next().is_none())
+    })
+}
+
+/// The first users of `node` but traps, which take their details from wherever their tests found them.
+#[inline]
+fn readers(graph: &Graph, node: NodeId) -> impl Iterator<Item = NodeId> {
+    graph.users(node).take(2 * FEW_USERS + 2).filter(|&user| !matches!(graph.op(user), Op::Trap(_)))
 }
 
 #[inline]
@@ -113,7 +128,7 @@ pub(crate) const MAX_AFFINITY: u8 = 2;
 pub(crate) fn affinity(graph: &Graph, node: NodeId) -> u8 {
     let is_load = |node| matches!(graph.op(node), Op::Load(_));
     match graph.op(node) {
-        _ if graph.sole_user(node).is_none() => 0,
+        _ if sole_reader(graph, node).is_none() => 0,
         Op::Compare(_) | Op::FloatCompare(_) => MAX_AFFINITY,
         Op::Unary(UnaryOp::Zext | UnaryOp::Sext) => is_load(graph.operand(node)).into(),
         _ => is_load(node).into(),

@@ -88,7 +88,7 @@ impl Inliner {
     /// Returns how many calls were inlined.
     fn expand(
         &mut self,
-        module: &Module,
+        module: &mut Module,
         caller: FuncId,
         graph: &mut Graph,
         mut sites: VecDeque<(NodeId, Heat)>,
@@ -102,23 +102,25 @@ impl Inliner {
         let first_copy = graph.id_bound();
         while let Some((call, heat)) = sites.pop_front() {
             let Op::Call(func) = graph.op(call) else { continue };
-            let (Some(callee), Some(body)) = (self.callees[func.index()], module.graph(func)) else { continue };
+            let Some(callee) = self.callees[func.index()] else { continue };
             // A call that came with a copy always pays, or a function that is passed to itself would never end.
             let is_free = callee.is_tiny() && call.index() < first_copy;
             let growth = if is_free { 0 } else { callee.size + 1 };
             if growth > room.min(self.budget) || !callee.is_worth_inlining(graph, call, heat) {
                 continue;
             }
+            let Some(body) = module.take_graph(func) else { continue };
             (room, self.budget, count) = (room - growth, self.budget - growth, count + 1);
             report.remark_inlined(graph, call, || format!("inlined `{}`", module.function(func).name()));
-            let copies = splice(graph, call, body, module.function(func).signature());
-            let cold = LazyCell::new(|| cold_calls(body));
+            let copies = splice(module, graph, call, func, &body);
+            let cold = LazyCell::new(|| cold_calls(&body));
             for (original, copied) in body.nodes().filter(|&node| body.op(node).is_call()).zip(copies) {
                 let call = direct::make_direct(graph, module, caller, copied).unwrap_or(copied);
                 if call != copied || heat == Heat::InLoop {
                     sites.push_back((call, if cold.contains(&original) { Heat::Cold } else { heat }));
                 }
             }
+            module.define(func, body);
         }
         count
     }
@@ -155,7 +157,7 @@ pub fn inline_sole_callees(module: &mut Module, report: &mut Report) {
                 report.remark_inlined(&graph, call, || {
                     format!("inlined `{}`, its only call", module.function(callee).name())
                 });
-                for copied in splice(&mut graph, call, &body, module.function(callee).signature()) {
+                for copied in splice(module, &mut graph, call, callee, &body) {
                     pending.push_back(direct::make_direct(&mut graph, module, func, copied).unwrap_or(copied));
                 }
                 inlined += 1;

@@ -27,13 +27,14 @@ pub fn unroll_recursion(module: &mut Module, report: &mut Report) {
         if copies == 0 || has_own_loop(body) {
             continue;
         }
+        let Some(body) = module.take_graph(func) else { continue };
         let mut graph = body.clone();
-        let mut pending: VecDeque<NodeId> = calls_of(body, func).collect();
+        let mut pending: VecDeque<NodeId> = calls_of(&body, func).collect();
         report.enter(func);
         for _ in 0..copies {
             let Some(call) = pending.pop_front().filter(|&call| !graph.is_removed(call)) else { break };
             report.remark_inlined(&graph, call, || "inlined this recursive call".into());
-            let copied = splice(&mut graph, call, body, module.function(func).signature());
+            let copied = splice(module, &mut graph, call, func, &body);
             pending.extend(copied.into_iter().filter(|&call| graph.op(call) == Op::Call(func)));
             inlined += 1;
         }

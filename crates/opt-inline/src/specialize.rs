@@ -107,6 +107,7 @@ fn add_copy(module: &mut Module, (func, functions): &Binding, budget: &mut usize
     let original = module.function(*func).clone();
     let copy = module.declare(original.name(), original.signature().clone(), Linkage::Local);
     module.set_effects(copy, original.effects().clone());
+    module.set_source_name(copy, original.source_name());
     module.define(copy, graph);
     Some(copy)
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use shoal_ir_eval::{Imports, Interpreter};
-use shoal_ir_graph::{Module, Report, text, verify};
+use shoal_ir_graph::{InlinedCall, Module, Report, text, verify};
 use shoal_opt_inline::{drop_dead_functions, inline, inline_sole_callees, propagate_arguments, summarize_effects};
 
 /// Functions `f0` to `f{count}`, each of which calls the one before it `calls` times. The last is exported.
@@ -72,4 +72,23 @@ fn a_function_that_is_passed_to_itself_is_inlined_a_bounded_number_of_times() {
     inline(&mut module, &mut report, |_, _, _| {});
     verify(&module).unwrap();
     assert!((1..200).contains(&report.counter("calls inlined")));
+}
+
+#[test]
+fn a_position_keeps_the_innermost_and_the_outermost_of_very_many_calls() {
+    let mut source = String::from("fn f0(x: i64) -> i64 {\ny = imul x, x\nreturn y\n}\n");
+    for n in 1..=1000 {
+        let linkage = if n == 1000 { "export " } else { "" };
+        writeln!(source, "{linkage}fn f{n}(x: i64) -> i64 {{\ny = call f{}(x)\nreturn y\n}}", n - 1).unwrap();
+    }
+    let mut module = text::parse(&source).unwrap();
+    inline(&mut module, &mut Report::default(), |_, _, _| {});
+    let top = module.find_function("f1000").unwrap();
+    let graph = module.graph(top).unwrap();
+    let product = graph.nodes().find(|&node| graph.op(node).is_arithmetic()).unwrap();
+    let names: Vec<&str> =
+        module.frames(top, graph.position(product)).map(|(id, _)| module.function(id).name()).collect();
+    assert_eq!(names.len(), InlinedCall::MAX_DEPTH + 1);
+    assert_eq!([names[0], names[names.len() - 2], names[names.len() - 1]], ["f0", "f999", "f1000"]);
+    assert!(module.inlined_calls().len() <= 1000 * (InlinedCall::MAX_DEPTH + 1));
 }

@@ -5,9 +5,9 @@ use std::fmt;
 use std::fs::File;
 use std::io::Read;
 
-use shoal::codegen::{LoadOptions, Program};
+use shoal::codegen::{LoadOptions, Program, take_backtrace};
 use shoal_ir_eval::{Error, Imports, Interpreter};
-use shoal_ir_graph::{FuncId, Module, Position, TrapCause};
+use shoal_ir_graph::{Backtrace, FuncId, Module, Position, TrapCause};
 
 /// All that can be observed of one call.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,10 +19,17 @@ pub(crate) struct Outcome {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum End {
     Value(i64),
-    Trap(TrapCause, Option<Position>),
+    /// With its position and its details, unless those are left open.
+    Trap(TrapCause, Option<(Position, String)>),
     OwnTrap(u32, Position),
     TooLong,
     Fault(String),
+}
+
+impl End {
+    fn trap(cause: TrapCause, position: Position, backtrace: &Backtrace) -> Self {
+        End::Trap(cause, Some((position, backtrace.details().map_or(String::new(), |details| format!(": {details}")))))
+    }
 }
 
 impl Outcome {
@@ -41,7 +48,9 @@ impl fmt::Display for End {
         match self {
             End::Value(value) => write!(f, "{value}"),
             End::Trap(cause, None) => write!(f, "the trap `{}`", cause.name()),
-            End::Trap(cause, Some(position)) => write!(f, "the trap `{}` at {position:?}", cause.name()),
+            End::Trap(cause, Some((position, details))) => {
+                write!(f, "the trap `{}` at {position:?}{details}", cause.name())
+            }
             End::OwnTrap(code, position) => write!(f, "the trap {code} at {position:?}"),
             End::TooLong => f.write_str("no end"),
             End::Fault(message) => write!(f, "the fault \"{message}\""),
@@ -72,7 +81,7 @@ impl Engine {
                 Err(Error::Trap { position, .. }) if let Some(code) = interpreter.trap_code() => {
                     End::OwnTrap(code, position)
                 }
-                Err(Error::Trap { cause, position }) => End::Trap(cause, Some(position)),
+                Err(Error::Trap { cause, position }) => End::trap(cause, position, interpreter.backtrace()),
                 Err(Error::OutOfFuel) => End::TooLong,
                 Err(error) => End::Fault(error.to_string()),
             })
@@ -82,14 +91,14 @@ impl Engine {
 
     pub(crate) fn execute(&self, program: &Program<'_>, calls: &[(FuncId, Vec<i64>)]) -> Result<Vec<Outcome>, String> {
         // SAFETY: no library is named.
-        let loaded =
-            unsafe { program.load(&LoadOptions::default().stack_bytes(1 << 20)) }.map_err(|error| error.to_string())?;
+        let loaded = unsafe { program.load(&LoadOptions::default().stack_bytes(1 << 20).backtraces(true)) }
+            .map_err(|error| error.to_string())?;
         let call = |(function, arguments): &(FuncId, Vec<i64>)| {
             // SAFETY: as for `interpret`.
             self.outcome(match unsafe { loaded.call(*function, arguments) } {
                 Ok(value) => End::Value(value.unwrap_or(0)),
                 Err(trap) if let Some(code) = trap.code() => End::OwnTrap(code, trap.position()),
-                Err(trap) => End::Trap(trap.cause(), Some(trap.position())),
+                Err(trap) => End::trap(trap.cause(), trap.position(), &take_backtrace().unwrap_or_default()),
             })
         };
         Ok(calls.iter().map(call).collect())

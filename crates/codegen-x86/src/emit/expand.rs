@@ -1,8 +1,9 @@
 //! Instructions whose code depends on their registers, or that have a rare path out of line.
 
 use iced_x86::Code::{self, *};
+use iced_x86::OpKind;
 use regalloc2::Allocation;
-use shoal_codegen::code::{self, Referent, Routine, TrapKind};
+use shoal_codegen::code::{Referent, Routine, TrapKind};
 use shoal_codegen::emit::{Encoder, Label};
 use shoal_codegen::registers::Reg;
 use shoal_ir_graph::{NodeId, TrapCause};
@@ -10,7 +11,7 @@ use shoal_ir_graph::{NodeId, TrapCause};
 use super::{Emitter, register};
 use crate::assembler::Place;
 use crate::machine::{Detail, Form};
-use crate::x86::{self, Condition, RAX, RDI, RDX, Size};
+use crate::x86::{self, Condition, RAX, RDI, RDX, RSI, Size};
 
 pub(super) struct Stub {
     label: Label,
@@ -20,7 +21,7 @@ pub(super) struct Stub {
 }
 
 enum Work {
-    Trap(TrapCause),
+    Trap(TrapCause, [Option<Place>; 2]),
     /// Divides `rax` by a register that holds 0 or -1.
     Divide {
         divisor: Place,
@@ -100,17 +101,21 @@ impl Emitter<'_> {
                 }
                 if let Form::TailCall { .. } = inst.form {
                     self.close_frame();
+                    self.asm.op(inst.code, fields);
+                } else {
+                    self.call(node, inst.code, fields);
                 }
-                self.asm.op(inst.code, fields);
             }
             Form::WideTailCall { vectors, stack_bytes } => {
                 if let Some(vectors) = vectors {
                     self.asm.set(RAX, vectors.into());
                 }
-                self.wide_tail_call(inst.code, fields, stack_bytes as i32);
+                self.wide_tail_call(node, inst.code, fields, stack_bytes as i32);
             }
-            Form::TrapIf(condition, cause) => self.defer(condition, node, Work::Trap(cause)),
-            Form::Trap(cause) => self.trap(node, cause),
+            Form::TrapIf(condition, cause) => {
+                self.defer(condition, node, Work::Trap(cause, self.details(node, fields)))
+            }
+            Form::Trap(cause) => self.trap(node, cause, self.details(node, fields)),
             Form::Return => {
                 self.close_frame();
                 self.asm.op(Retnq, &[]);
@@ -166,10 +171,39 @@ impl Emitter<'_> {
         self.asm.bind(resume);
     }
 
-    fn trap(&mut self, node: NodeId, cause: TrapCause) {
-        let kind = TrapKind { cause, code: self.plan.graph().trap_code(node) };
-        self.asm.set(RDI, code::pack(self.plan.graph().position(node)));
-        self.asm.op(Call_rel32_64, &[Place::Target(Referent::Routine(Routine::Trap(kind)), 0)]);
+    /// Where the details of the trap `node` are. Those that are not constants are among its `fields`.
+    fn details(&self, node: NodeId, fields: &[Place]) -> [Option<Place>; 2] {
+        let (graph, mut fields) = (self.plan.graph(), fields.iter().copied());
+        std::array::from_fn(|index| match graph.as_const(*graph.trap_details(node).get(index)?) {
+            Some(bits) => Some(Place::Immediate(bits, OpKind::Immediate64)),
+            None => fields.next(),
+        })
+    }
+
+    fn trap(&mut self, node: NodeId, cause: TrapCause, details: [Option<Place>; 2]) {
+        let [first, second] = details;
+        let moves = match second == Some(Place::qword(RDI)) {
+            true if first == Some(Place::qword(RSI)) => {
+                self.asm.op(Xchg_rm64_r64, &[Place::qword(RDI), Place::qword(RSI)]);
+                [(RDI, None), (RSI, None)]
+            }
+            true => [(RSI, second), (RDI, first)],
+            false => [(RDI, first), (RSI, second)],
+        };
+        for (reg, detail) in moves {
+            match detail {
+                Some(Place::Immediate(bits, _)) => self.asm.set(reg, bits),
+                Some(place) if place != Place::qword(reg) => self.asm.op(Mov_r64_rm64, &[Place::qword(reg), place]),
+                _ => {}
+            }
+        }
+        let kind = TrapKind { cause, code: self.plan.graph().trap_code(node), has_details: first.is_some() };
+        self.call(node, Call_rel32_64, &[Place::Target(Referent::Routine(Routine::Trap(kind)), 0)]);
+    }
+
+    pub(super) fn call(&mut self, node: NodeId, code: Code, callee: &[Place]) {
+        self.asm.op(code, callee);
+        self.asm.call_site(self.plan.graph().position(node));
     }
 
     /// Does `work` out of line if `condition` holds.
@@ -185,7 +219,7 @@ impl Emitter<'_> {
             self.assume_frame(is_open);
             self.plan.mark(&mut self.asm, node);
             match work {
-                Work::Trap(cause) => self.trap(node, cause),
+                Work::Trap(cause, details) => self.trap(node, cause, details),
                 Work::Divide { divisor, size, resume } => {
                     // For both divisors the quotient is the product, and the remainder is that plus the dividend.
                     let (quotient, remainder) = (Place::Reg(RAX, size), Place::Reg(RDX, size));

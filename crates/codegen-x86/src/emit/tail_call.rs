@@ -6,6 +6,7 @@
 
 use iced_x86::Code::{self, *};
 use iced_x86::OpKind;
+use shoal_ir_graph::NodeId;
 
 use super::Emitter;
 use crate::assembler::Place;
@@ -15,7 +16,7 @@ use crate::x86::{self, Condition, R10, RSP};
 const MARK: [u8; 4] = [0x0f, 0x1f, 0x84, 0xc0];
 
 impl Emitter<'_> {
-    pub(super) fn wide_tail_call(&mut self, call: Code, callee: &[Place], stack_bytes: i32) {
+    pub(super) fn wide_tail_call(&mut self, node: NodeId, call: Code, callee: &[Place], stack_bytes: i32) {
         let (incoming, no_room) = (self.plan.frame().depth(true), self.asm.label());
         self.asm.op(Mov_r64_rm64, &[Place::qword(R10), Place::at(RSP, incoming - 8)]);
         // A little at a time, so as not to read past the end of the code.
@@ -39,7 +40,7 @@ impl Emitter<'_> {
 
         self.asm.bind(no_room);
         shoal_codegen::emit::Encoder::assume_frame(self, true);
-        self.asm.op(call, callee);
+        self.call(node, call, callee);
         self.asm.bytes(&[MARK, stack_bytes.to_le_bytes()].concat());
         self.close_frame();
         self.asm.op(Retnq, &[]);

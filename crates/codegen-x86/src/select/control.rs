@@ -3,10 +3,13 @@
 use regalloc2::{Operand, VReg};
 use shoal_codegen::flow::Role;
 use shoal_codegen::machine::{Constant, Span};
-use shoal_ir_graph::{BlockId, NodeId, Op, TableId, TrapCause};
+use shoal_ir_graph::{BlockId, NodeId, Op, TableId};
+use smallvec::SmallVec;
 
 use super::Selector;
+use super::operands::Arg;
 use crate::machine::Form;
+use crate::x86::Size;
 
 impl Selector<'_> {
     /// Ends the machine block `index`, whose last part `block` falls into a region.
@@ -46,7 +49,7 @@ impl Selector<'_> {
         for (&arm, condition) in cfg.successors(block).iter().zip([holds, holds.negated()]) {
             if let (Role::Trap, Op::Trap(cause)) = (self.task.flow.role(arm), self.graph.op(cfg.tail(arm))) {
                 self.node = cfg.tail(arm);
-                return self.pseudo(Form::TrapIf(condition, cause), &[]);
+                return self.trap(Form::TrapIf(condition, cause));
             }
         }
         self.pseudo(Form::Branch(holds), &[]);
@@ -62,7 +65,11 @@ impl Selector<'_> {
         self.pseudo(Form::Switch(table), &operands);
     }
 
-    pub(super) fn trap(&mut self, cause: TrapCause) {
-        self.pseudo(Form::Trap(cause), &[]);
+    /// Its fields are the details that are not constants, wherever they are: the test has just read them.
+    pub(super) fn trap(&mut self, form: Form) {
+        let graph = self.graph;
+        let details = graph.trap_details(self.node).iter().filter(|&&detail| graph.as_const(detail).is_none());
+        let fields: SmallVec<[Arg; 2]> = details.map(|&detail| Arg::Any(self.value(detail), Size::Qword)).collect();
+        self.push(form, iced_x86::Code::INVALID, &fields, &[]);
     }
 }

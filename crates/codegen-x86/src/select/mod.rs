@@ -22,7 +22,7 @@ use shoal_ir_graph::analysis::Schedule;
 use shoal_ir_graph::hash::HashMap;
 use shoal_ir_graph::{BlockId, FuncId, Graph, NodeId, Op, Symbols};
 
-use crate::machine::Instructions;
+use crate::machine::{Form, Instructions};
 use crate::x86::Size;
 use widths::Facts;
 
@@ -41,7 +41,6 @@ struct Selector<'a> {
     schedule: &'a Schedule,
     task: &'a Task<'a>,
     facts: Vec<Facts>,
-    slot_offsets: Vec<i32>,
     /// By block, if there are stack slots.
     may_have_used_slots: Vec<bool>,
     kept_bases: Vec<(NodeId, NodeId)>,
@@ -74,6 +73,7 @@ pub(crate) fn select(task: &Task<'_>, out: &mut Function, instructions: &mut Ins
     instructions.details.clear();
     instructions.built_constants.clear();
     out.shows_its_frame = roots::shows_its_frame(symbols, graph, schedule);
+    out.slot_offsets = place_slots(graph, out)?;
     let mut selector = Selector {
         symbols,
         id,
@@ -81,7 +81,6 @@ pub(crate) fn select(task: &Task<'_>, out: &mut Function, instructions: &mut Ins
         schedule,
         task,
         facts: widths::analyze(graph, schedule, flow, fast),
-        slot_offsets: place_slots(graph, out)?,
         may_have_used_slots: call::blocks_after_slots(graph, schedule),
         kept_bases: roots::kept_bases(symbols, graph, schedule),
         vregs: vec![VReg::invalid(); graph.id_bound()],
@@ -164,7 +163,7 @@ impl Selector<'_> {
                     Op::Branch(_) => self.branch(block),
                     Op::Switch(table) => self.switch(table),
                     Op::Return => self.leave(graph.operands(node)),
-                    Op::Trap(cause) => self.trap(cause),
+                    Op::Trap(cause) => self.trap(Form::Trap(cause)),
                     Op::Store(_) if let Some(store) = graph.as_store(node) => self.store(store),
                     Op::VolatileLoad(access, ty) => self.volatile_load(access, ty),
                     Op::VolatileStore(access) => self.volatile_store(access),

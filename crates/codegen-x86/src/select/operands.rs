@@ -138,7 +138,7 @@ impl Selector<'_> {
                 Constant::Import(Referent::DataWord(id))
             }
             Op::DataAddr(id) => address(self.symbols.data(id).linkage(), Referent::Data(id)),
-            Op::SlotAddr(id) => Constant::Local(self.slot_offsets[id.index()]),
+            Op::SlotAddr(id) => Constant::Local(self.out.slot_offsets[id.index()]),
             _ => return None,
         })
     }

@@ -229,7 +229,6 @@ fn a_loop_takes_one_jump_a_round_with_its_checks_and_constants_outside() {
             mov     rax, rcx
             ret
         .L2:
-            mov     edi, 0
             call    shoal.trap.index
     "#]],
     );

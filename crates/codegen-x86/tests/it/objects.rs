@@ -130,9 +130,14 @@ fn troubled() -> String {
 fn an_executable_reports_traps_and_stack_overflow() {
     let built = Executable::new(&troubled(), &checked(), ObjectOptions::default().executable(true), "");
     assert_eq!(built.run("").0, Some(3));
-    let report = "error: array index out of range\n --> 100%s.smp:12:5\n";
+    let report = "error: array index out of range at 100%s.smp:12:5\n  in main at 100%s.smp:12:5\n";
     assert_eq!(built.run("x"), (Some(70), "bye\n".into(), report.into()));
-    assert_eq!(built.run("x x x"), (Some(70), "bye\n".into(), "error: stack overflow\n".into()));
+    let (status, output, error) = built.run("x x x");
+    assert_eq!((status, &*output), (Some(70), "bye\n"));
+    assert!(
+        error.starts_with("error: stack overflow\n  in roomy\n  ... and ") && error.ends_with("  in main\n"),
+        "{error}"
+    );
     assert_eq!(built.run("x x x x").0, None, "a wild store is no overflow");
 }
 

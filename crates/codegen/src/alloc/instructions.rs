@@ -212,7 +212,9 @@ impl Scan<'_> {
         match self.function.constants.get(facts.constant as usize) {
             _ if operand.constraint() != OperandConstraint::Any => false,
             Some((vreg, Constant::Bits(bits))) if has_room && class(*vreg) == 0 && i32::try_from(*bits).is_ok() => true,
-            Some((_, Constant::Bits(_))) | None => has_room && facts.upcoming < soon,
+            Some((_, Constant::Bits(_))) | None => {
+                has_room && facts.upcoming < soon && self.function.insts[facts.upcoming as usize].kind != Kind::Check
+            }
             Some(_) => true,
         }
     }

@@ -5,7 +5,7 @@
 use gimli::write::CallFrameInstruction;
 use shoal_ir_graph::Position;
 
-use crate::code::{Code, Origin, Reference, Referent, TableEntry};
+use crate::code::{Code, Origin, Reference, Referent, Site, TableEntry};
 
 /// After this many rounds of lengthening, all jumps are made long.
 const MAX_ROUNDS: usize = 12;
@@ -65,7 +65,7 @@ pub struct Buffer<J> {
     references: Vec<(Spot, i32, Referent)>,
     unwind: Vec<(Spot, CallFrameInstruction)>,
     origins: Vec<(Spot, Origin)>,
-    fault_sites: Vec<(Spot, Position)>,
+    sites: Vec<(Spot, Position, bool)>,
     tables: Vec<u8>,
     /// Each with its start in `tables`.
     jump_tables: Vec<(u32, Vec<Label>)>,
@@ -87,7 +87,7 @@ impl<J: Jumps> Buffer<J> {
             references: Vec::new(),
             unwind: Vec::new(),
             origins: Vec::new(),
-            fault_sites: Vec::new(),
+            sites: Vec::new(),
             tables: Vec::new(),
             jump_tables: Vec::new(),
         }
@@ -145,7 +145,12 @@ impl<J: Jumps> Buffer<J> {
 
     /// Notes that the next instruction may fault, for an access at this position.
     pub fn fault_site(&mut self, position: Position) {
-        self.fault_sites.push((self.here(), position));
+        self.sites.push((Spot { bytes: self.length + 1, ..self.here() }, position, true));
+    }
+
+    /// Notes that the last instruction was a call, for a node at this position.
+    pub fn call_site(&mut self, position: Position) {
+        self.sites.push((self.here(), position, false));
     }
 
     pub(super) fn origin(&mut self, origin: Origin) {
@@ -196,6 +201,7 @@ impl<J: Jumps> Buffer<J> {
         }
         bytes.extend_from_slice(&encoded[copied..]);
         let reference = |&(spot, addend, target)| Reference { offset: offset(spot), addend, target };
+        let site = |&(spot, position, may_fault)| Site { offset: offset(spot), position, may_fault };
         let mut table_entries = Vec::new();
         for &(table, ref labels) in &self.jump_tables {
             let entry = |(&label, index)| TableEntry { table, index, destination: address(label) };
@@ -209,7 +215,8 @@ impl<J: Jumps> Buffer<J> {
             tables: self.tables,
             unwind: self.unwind.into_iter().map(|(spot, rule)| (offset(spot), rule)).collect(),
             origins: self.origins.into_iter().map(|(spot, origin)| (offset(spot), origin)).collect(),
-            fault_sites: self.fault_sites.into_iter().map(|(spot, position)| (offset(spot), position)).collect(),
+            sites: self.sites.iter().map(site).collect(),
+            ..Code::default()
         }
     }
 

@@ -6,10 +6,10 @@ mod layout;
 mod switch;
 
 use regalloc2::{Allocation, Edit, Output, ProgPoint};
-use shoal_ir_graph::{Graph, NodeId};
+use shoal_ir_graph::{Graph, NodeId, Op};
 
 use crate::Options;
-use crate::code::Origin;
+use crate::code::{Code, Described, Origin};
 use crate::machine::{Constant, Function, Inst, Kind};
 use crate::registers::Reg;
 pub use buffer::{Buffer, Jumps, Label};
@@ -56,6 +56,7 @@ pub struct Plan<'a> {
     function: &'a Function,
     allocation: &'a Output,
     keeps_positions: bool,
+    is_plain: bool,
     frame: Frame,
     layout: Layout<'a>,
 }
@@ -65,7 +66,7 @@ impl<'a> Plan<'a> {
         let edits = first_edits(function, allocation);
         let frame = Frame::new(function, allocation, &edits, !options.fast);
         let layout = Layout::new(graph, function, &frame, edits, options.fast);
-        Self { graph, function, allocation, keeps_positions: options.positions, frame, layout }
+        Self { graph, function, allocation, keeps_positions: options.positions, is_plain: options.fast, frame, layout }
     }
 
     /// The graph that the function was selected from.
@@ -101,8 +102,24 @@ impl<'a> Plan<'a> {
     /// Notes that the code from here on is there for `node`.
     pub fn mark<J: Jumps>(&self, buffer: &mut Buffer<J>, node: NodeId) {
         if self.keeps_positions {
-            buffer.origin(Origin { node, position: self.graph.position(node) });
+            // Only the control nodes of unoptimized code keep to the order of the source.
+            let is_step = !self.is_plain || self.graph.op(node).is_control();
+            buffer.origin(Origin { node, position: self.graph.position(node), is_step });
         }
+    }
+
+    /// Adds to `code` what backtraces and debuggers need to know of the whole function.
+    pub(crate) fn describe(&self, code: &mut Code) {
+        (code.position, code.entry_depth) = (self.graph.position(Graph::START), self.frame.depth(false) as u32);
+        let Some(locals) = self.graph.locals().filter(|_| self.keeps_positions) else { return };
+        let mut slots = vec![None; self.graph.slots().len()];
+        for node in self.graph.nodes().filter(|&node| self.graph.is_used(node)) {
+            if let Op::SlotAddr(slot) = self.graph.op(node) {
+                let offset = self.frame.locals() + self.function.slot_offsets[slot.index()];
+                slots[slot.index()] = Some(offset - self.frame.depth(true));
+            }
+        }
+        code.described = Some(Box::new(Described { locals: locals.clone(), slots }));
     }
 
     /// Has `encoder` write all the blocks.

@@ -6,13 +6,13 @@ use object::{BinaryFormat, Endianness, SectionFlags, SectionKind, SymbolFlags, S
 
 use super::elf::output_error;
 use super::image::{Image, Section};
-use super::{Program, dwarf};
+use super::{Program, debug_info, dwarf};
 use crate::Error;
 use crate::code::Referent;
 
 impl Program<'_> {
     /// An ELF file without code, for an `image` whose text is at the address `text`. It has the functions' names and
-    /// unwind tables, and their lines if they were compiled with [`crate::Options::positions`].
+    /// unwind tables, and their lines and variables if they were compiled with [`crate::Options::positions`].
     ///
     /// # Errors
     /// If the file cannot be formed.
@@ -42,7 +42,7 @@ impl Program<'_> {
 
         let mut tables = vec![dwarf::unwind_table(self.platform, image, gimli::DW_EH_PE_absptr).map_err(output_error)?];
         if image.code.iter().any(|(_, code, _)| !code.origins.is_empty()) {
-            tables.extend(dwarf::debug_sections(self.symbols, image, "").map_err(output_error)?);
+            tables.extend(debug_info::sections(self.symbols, image, "").map_err(output_error)?);
         }
         for (name, mut table) in tables {
             let mut bytes = table.data.take();

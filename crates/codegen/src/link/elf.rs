@@ -9,11 +9,11 @@ use shoal_ir_graph::hash::{HashMap, HashSet};
 use shoal_ir_graph::{FuncId, Linkage};
 
 use super::image::{Destination, Field, Image, Location, Section};
-use super::{Platform, Program, dwarf};
+use super::{Platform, Program, debug_info, dwarf};
 use crate::Error;
 use crate::code::{Code, Referent, Routine};
 
-/// What to put in an object file. By default it is a library, without line tables.
+/// What to put in an object file. By default it is a library, without debug information.
 #[derive(Clone, Debug, Default)]
 pub struct ObjectOptions {
     executable: bool,
@@ -28,7 +28,8 @@ impl ObjectOptions {
         Self { executable, ..self }
     }
 
-    /// Whether to add DWARF line tables, for the functions that were compiled with [`crate::Options::positions`].
+    /// Whether to add DWARF: the lines, inlined calls and variables of the functions that were compiled with
+    /// [`crate::Options::positions`].
     pub fn debug(self, debug: bool) -> Self {
         Self { debug, ..self }
     }
@@ -42,7 +43,7 @@ impl ObjectOptions {
 impl Program<'_> {
     /// The program as an ELF object, which links into a position-independent executable or a shared library.
     ///
-    /// A trap runs the trap hook, prints its cause and position on standard error, and exits with status 70.
+    /// A trap runs the trap hook, prints its cause and a backtrace on standard error, and exits with status 70.
     ///
     /// # Errors
     /// If the program is too large, a name holds a zero byte, an export hides what cannot be done without, or an
@@ -71,7 +72,7 @@ impl Program<'_> {
                 .map_err(output_error)?,
         ];
         if options.debug {
-            extras.extend(dwarf::debug_sections(self.symbols, &image, &options.directory).map_err(output_error)?);
+            extras.extend(debug_info::sections(self.symbols, &image, &options.directory).map_err(output_error)?);
         }
         writer.add_dwarf(extras)?;
         writer.object.write().map_err(output_error)

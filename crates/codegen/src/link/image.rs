@@ -2,9 +2,9 @@
 
 use shoal_ir_graph::hash::HashMap;
 
-use super::{Program, target_of};
+use super::{Program, sites, target_of};
 use crate::Error;
-use crate::code::{Code, Referent, Routine, pack};
+use crate::code::{Code, Referent, Routine};
 
 /// Leaves room for imports and page boundaries within the reach of a 32-bit distance.
 const MAX_BYTES: u64 = (1 << 31) - (1 << 24);
@@ -196,20 +196,7 @@ impl<'a> Image<'a> {
         Ok(())
     }
 
-    /// The bytes of [`Referent::FaultSites`].
-    fn fault_table(&self, handler: Location) -> Vec<u8> {
-        let mut table = Vec::new();
-        for &(_, code, start) in &self.code {
-            for &(offset, position) in &code.fault_sites {
-                table.extend(((handler.offset - start) as u32 - offset).to_le_bytes());
-                table.extend(pack(position).to_le_bytes());
-            }
-        }
-        table.extend([0; 4]);
-        table
-    }
-
-    /// Finds `target`, first adding it if it is an import, a constant, a word or the state.
+    /// Finds `target`, first adding it if it is an import, a constant, a word, the state or the table of sites.
     fn resolve(&mut self, program: &'a Program<'a>, target: Referent) -> Result<Destination, Error> {
         if let Some(&known) = self.places.get(&target) {
             return Ok(known);
@@ -229,8 +216,9 @@ impl<'a> Image<'a> {
                 Destination::Inside(at)
             }
             (Referent::State, _) => Destination::Inside(self.append(Section::Zeroed, &[], 8, 8)?),
-            (Referent::FaultSites, _) if let Some(handler) = self.location(Referent::Routine(Routine::Fault)) => {
-                let table = self.fault_table(handler);
+            (Referent::Text, _) => Destination::Inside(Location { section: Section::Text, offset: 0 }),
+            (Referent::Sites, _) => {
+                let table = sites::table(program.symbols, &self.code);
                 Destination::Inside(self.append(Section::ReadOnly, &table, table.len() as u64, 4)?)
             }
             _ => return Err(Error::Undefined(format!("{target:?}"))),

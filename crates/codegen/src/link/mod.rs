@@ -1,10 +1,12 @@
 //! Linking: gathers the functions and data that are reachable.
 
 mod debug_file;
+mod debug_info;
 mod dwarf;
 mod elf;
 pub mod image;
 mod listing;
+pub mod sites;
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
@@ -43,7 +45,7 @@ pub trait Platform: Debug + Sync + RefUnwindSafe {
     /// A [`Routine::Bind`], which stores into the word of each import what the C library has by the name beside it.
     fn bind_routine(&self, imports: &[(Referent, &str)]) -> Code;
     /// A [`Routine::Trap`] for code that is loaded into a host. The state holds the address of a record, whose first word
-    /// it jumps to, with the position, the packed kind and the record as the arguments of a C function.
+    /// it jumps to, with two details, the packed kind, the record and the stack pointer as the arguments of a C function.
     fn hosted_trap(&self, kind: TrapKind) -> Code;
     /// Gives `add` each line of `code`, with its offset if it is an instruction.
     fn disassemble(&self, symbols: &Symbols, code: &Code, add: &mut dyn FnMut(LineKind, String, Option<u32>));
@@ -92,7 +94,9 @@ impl<'a> Program<'a> {
                     let undefined = || Error::Undefined(symbols.function(id).name().to_owned());
                     let code = compiled[id.index()].take().ok_or_else(undefined)?;
                     pending.extend(code.references.iter().map(|reference| reference.target));
-                    traps.extend((!code.fault_sites.is_empty()).then_some(TrapKind::from(TrapCause::OutOfBounds)));
+                    if code.sites.iter().any(|site| site.may_fault) {
+                        traps.insert(TrapKind::from(TrapCause::OutOfBounds));
+                    }
                     program.functions.push((id, code));
                 }
                 Referent::Data(id) if !std::mem::replace(&mut seen_data[id.index()], true) => {

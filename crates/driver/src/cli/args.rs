@@ -47,6 +47,9 @@ Examples:
         /// Write /tmp/perf-PID.map, so that perf can name the compiled functions
         #[arg(long)]
         perf_map: bool,
+        /// Tell gdb and perf of lines and inlined calls, and at -O0 of variables
+        #[arg(short = 'g')]
+        debug: bool,
         #[command(flatten)]
         program: Program,
     },
@@ -133,7 +136,7 @@ pub(crate) struct Build {
     /// What to write
     #[arg(long, value_name = "KIND", default_value = "exe")]
     pub(crate) emit: Emit,
-    /// Add DWARF line tables
+    /// Add DWARF: lines and inlined calls, and at -O0 variables
     #[arg(short = 'g')]
     pub(crate) debug: bool,
     /// Link with libNAME

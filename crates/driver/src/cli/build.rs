@@ -21,6 +21,7 @@ pub(crate) fn build(args: &Build) -> Outcome {
     // A header must fit the objects of every level.
     let mut input = if args.emit == Emit::Header { session.check(&args.file)? } else { session.read(&args.file)? };
     input.grant(&args.grants)?;
+    input.set_debug(args.debug, &args.options);
     let bytes = match args.emit {
         Emit::Heptc => return heptc::build(session, &input, args),
         Emit::Header => input.c_header()?.into_bytes(),

@@ -3,7 +3,7 @@
 
 use std::mem::ManuallyDrop;
 
-use shoal::ir::{FuncId, Module, Position, Symbols};
+use shoal::ir::{Backtrace, FuncId, Module, Position, Symbols, TrapCause};
 use shoal_ir_eval::{Imports, Interpreter};
 
 use crate::args::Program;
@@ -13,7 +13,7 @@ use crate::{libraries, memory, signals};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
-    Native { perf_map: bool },
+    Native { perf_map: bool, debug: bool },
     Interpreted { fuel: Option<u64> },
 }
 
@@ -31,7 +31,7 @@ pub(crate) fn with_loaded<T>(
     work: impl FnOnce(&Module, Call<'_>) -> Outcome<T>,
 ) -> Outcome<T> {
     let fuel = match kind {
-        Kind::Native { perf_map } => return native(session, program, perf_map, lower, work),
+        Kind::Native { perf_map, debug } => return native(session, program, perf_map, debug, lower, work),
         Kind::Interpreted { fuel } => fuel,
     };
     let module = session.transform(lower, session.compiler(), |compiler, module| compiler.optimize(module))?;
@@ -42,12 +42,12 @@ pub(crate) fn with_loaded<T>(
     }
     // SAFETY: see the top of the file.
     let loaded = session.time("load", || Interpreter::new(&module, unsafe { imports.c_library() }));
-    let mut interpreter = ManuallyDrop::new(loaded.map_err(|error| interpreter_failure(&module, error, None))?);
+    let mut interpreter = ManuallyDrop::new(loaded.map_err(Failure::error)?);
     interpreter.set_fuel(fuel.unwrap_or(u64::MAX));
     session.finish();
     let _running = Running::start();
     work(&module, &mut |func, arguments| {
-        interpreter.call(func, arguments).map_err(|error| interpreter_failure(&module, error, interpreter.trap_code()))
+        interpreter.call(func, arguments).map_err(|error| interpreter_failure(&module, error, &interpreter))
     })
 }
 
@@ -56,16 +56,16 @@ fn native<T>(
     mut session: Session<'_>,
     program: &Program,
     perf_map: bool,
+    debug: bool,
     lower: Lower<'_>,
     work: impl FnOnce(&Module, Call<'_>) -> Outcome<T>,
 ) -> Outcome<T> {
     let mut module = session.time("lower", lower)?;
-    let options = libraries::addresses(&module, program)?
-        .into_iter()
-        .fold(shoal::codegen::LoadOptions::default().exit_on_stray_trap(70), |options, (name, address)| {
-            options.symbol(name, address)
-        });
-    let compiled = session.compile(&mut module, lower, false)?;
+    let options = libraries::addresses(&module, program)?.into_iter().fold(
+        shoal::codegen::LoadOptions::default().exit_on_stray_trap(70).backtraces(true),
+        |options, (name, address)| options.symbol(name, address),
+    );
+    let compiled = session.compile(&mut module, lower, debug)?;
     // SAFETY: the options name no library.
     let loaded = session.time("load", || unsafe { compiled.load(&options) }).map_err(Failure::error)?;
     let loaded = ManuallyDrop::new(loaded);
@@ -81,8 +81,10 @@ fn native<T>(
     let _running = Running::start();
     // SAFETY: see the top of the file.
     work(&module, &mut |func, arguments| {
-        unsafe { loaded.call(func, arguments) }
-            .map_err(|trap| run_time_error(&module, module.trap_message(trap.cause(), trap.code()), trap.position()))
+        unsafe { loaded.call(func, arguments) }.map_err(|trap| {
+            let backtrace = shoal::codegen::take_backtrace().unwrap_or_default();
+            run_time_error(&module, module.trap_message(trap.cause(), trap.code()), trap.position(), &backtrace)
+        })
     })
 }
 
@@ -90,6 +92,7 @@ fn native<T>(
 fn native<T>(
     _: Session<'_>,
     _: &Program,
+    _: bool,
     _: bool,
     _: Lower<'_>,
     _: impl FnOnce(&Module, Call<'_>) -> Outcome<T>,
@@ -99,22 +102,25 @@ fn native<T>(
     ))
 }
 
-fn run_time_error(symbols: &Symbols, message: &str, position: Position) -> Failure {
+fn run_time_error(symbols: &Symbols, message: &str, position: Position, backtrace: &Backtrace) -> Failure {
     signals::ignore_broken_pipes();
     flush_c_output();
-    Failure::RunTime(symbols.describe(position).map_or(message.to_owned(), |place| format!("{message} at {place}")))
+    let place = symbols.describe(position).map_or(String::new(), |place| format!(" at {place}"));
+    Failure::RunTime(format!("{message}{place}{backtrace}"))
 }
 
-fn interpreter_failure(symbols: &Symbols, error: shoal_ir_eval::Error, trap_code: Option<u32>) -> Failure {
+fn interpreter_failure(symbols: &Symbols, error: shoal_ir_eval::Error, interpreter: &Interpreter<'_>) -> Failure {
     use shoal_ir_eval::Error;
-    match error {
-        Error::Trap { cause, position } => run_time_error(symbols, symbols.trap_message(cause, trap_code), position),
+    let (message, position) = match error {
+        // Machine code cannot say which call was the one too many.
+        Error::Trap { cause: TrapCause::StackOverflow, .. } | Error::OutOfFuel => (error.to_string(), Position::NONE),
+        Error::Trap { cause, position } => (symbols.trap_message(cause, interpreter.trap_code()).to_owned(), position),
         Error::Fault { function, position, message, .. } => {
-            run_time_error(symbols, &format!("{message}, in `{}`", symbols.function(function).name()), position)
+            (format!("{message}, in `{}`", symbols.function(function).name()), position)
         }
-        Error::OutOfFuel => run_time_error(symbols, &error.to_string(), Position::NONE),
-        _ => Failure::error(error),
-    }
+        _ => return Failure::error(error),
+    };
+    run_time_error(symbols, &message, position, interpreter.backtrace())
 }
 
 /// Writes out what the program printed through C, so that what we print comes after it.

@@ -64,7 +64,9 @@ pub(crate) fn add_c_main(module: &mut Module) -> Outcome {
     if has_c_main(module) {
         return Ok(());
     }
+    let source_name = module.function(entry).source_name().map(str::to_owned);
     module.rename(entry, "main.body");
+    module.set_source_name(entry, source_name.as_deref());
     module.set_linkage(entry, Linkage::Local);
     wrap(module, entry).map_err(Failure::error)
 }
@@ -73,6 +75,7 @@ fn wrap(module: &mut Module, entry: FuncId) -> Result<(), BuildError> {
     let params = module.function(entry).signature().params().to_vec();
     let parse = define_parse(module)?;
     let main = module.declare(MAIN, c_main(), Linkage::Export);
+    module.set_source_name(main, None);
 
     let mut b = Builder::new(module, main);
     let (count, words, zero) = (b.param(0), b.param(1), b.zero(Type::I64));

@@ -19,12 +19,14 @@ pub(crate) struct Input {
     /// The files that were read from disk, the root first.
     pub(crate) files: Vec<PathBuf>,
     stresses_heap: bool,
+    /// Whether a debugger is to see the program's variables.
+    describes_variables: bool,
 }
 
 pub(crate) enum Program {
     Simple(Box<shoal_lower::Checked>),
     Heptagon(Box<shoal_heptagon::Program>),
-    Ir(Module, Names),
+    Ir(Box<Module>, Names),
     Wasm(Box<Guest>),
 }
 
@@ -76,7 +78,12 @@ impl Input {
                 Program::Simple(Box::new(checked))
             }
         };
-        Ok(Self { files, sources, program, stresses_heap: options.stress_heap })
+        Ok(Self { files, sources, program, stresses_heap: options.stress_heap, describes_variables: false })
+    }
+
+    /// Applies `-g`. Variables are described only at `-O0`, since they would slow the code.
+    pub(crate) fn set_debug(&mut self, debug: bool, options: &Options) {
+        self.describes_variables = debug && options.level == shoal::Level::O0;
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -110,11 +117,13 @@ impl Input {
     fn lower_as_written(&self, entry: Entry) -> Outcome<Module> {
         match &self.program {
             Program::Simple(checked) => {
-                on_deep_stack(checked, |program| shoal_lower::lower(program, &self.sources, entry))?
+                let lower =
+                    if self.describes_variables { shoal_lower::lower_with_variables } else { shoal_lower::lower };
+                on_deep_stack(checked, |program| lower(program, &self.sources, entry))?
                     .map_err(|error| Failure::Bug(format!("internal error in `lower`: {error}")))
             }
             Program::Heptagon(program) => Ok(program.lower(&self.sources, &self.prefix())),
-            Program::Ir(module, _) => Ok(module.clone()),
+            Program::Ir(module, _) => Ok(Module::clone(module)),
             Program::Wasm(guest) => guest.lower(entry),
         }
     }
@@ -156,7 +165,7 @@ fn parse_ir(sources: &Sources, file: FileId, format: Format) -> Outcome<Program>
         let span = Span::new(file, error.range().start as u32, error.range().end as u32);
         refuse(format, sources, &[Diagnostic::error("ir", span, error.message())])
     })?;
-    Ok(Program::Ir(module, names))
+    Ok(Program::Ir(Box::new(module), names))
 }
 
 pub(crate) fn refuse(format: Format, sources: &Sources, diagnostics: &[Diagnostic]) -> Failure {

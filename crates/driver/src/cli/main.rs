@@ -41,7 +41,9 @@ fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Outcome<ExitCode> {
     match command {
-        Command::Run { print, perf_map, program } => return run::run(&program, Kind::Native { perf_map }, print),
+        Command::Run { print, perf_map, debug, program } => {
+            return run::run(&program, Kind::Native { perf_map, debug }, print);
+        }
         Command::Eval { fuel, program } => return run::run(&program, Kind::Interpreted { fuel }, true),
         Command::Wast(args) => return wast::wast(&args),
         Command::Build(args) => build::build(&args)?,

@@ -20,6 +20,7 @@ pub(crate) fn run(program: &Program, kind: Kind, prints: bool) -> Outcome<ExitCo
     // A waveform shows every automaton, so none may be merged away.
     let mut input = if program.vcd.is_some() { session.check(path)? } else { session.read(path)? };
     input.grant(&program.grants)?;
+    input.set_debug(matches!(kind, Kind::Native { debug: true, .. }), &program.options);
     match (&input.program, &program.node) {
         (input::Program::Heptagon(nodes), _) => {
             return trace::run(session, program, kind, nodes, &input).map(|()| ExitCode::SUCCESS);

@@ -185,6 +185,30 @@ impl Builder<'_> {
         self.trap_at(failed, TrapCause::Own, Some(code));
     }
 
+    /// Traps with [`TrapCause::Index`] unless `index` is below `length`, as unsigned `i64`s. The error gives both.
+    #[track_caller]
+    pub fn check_index(&mut self, index: Value, length: Value) {
+        let details = [self.typed(index, Type::I64, "an index"), self.typed(length, Type::I64, "a length")];
+        self.check_below(index, length, TrapCause::Index, &details);
+    }
+
+    /// Traps with [`TrapCause::Length`] unless `length` is below `limit`, as unsigned `i64`s. The error gives the length.
+    #[track_caller]
+    pub fn check_length(&mut self, length: Value, limit: Value) {
+        let details = [self.typed(length, Type::I64, "a length")];
+        self.check_below(length, limit, TrapCause::Length, &details);
+    }
+
+    #[track_caller]
+    fn check_below(&mut self, value: Value, limit: Value, cause: TrapCause, details: &[NodeId]) {
+        let is_below = self.compare(Cond::Ult, value, limit);
+        if let Some(failed) = self.go_on_if(is_below) {
+            let mut inputs = SmallVec::<[NodeId; 3]>::from_slice(&[failed.control]);
+            inputs.extend_from_slice(details);
+            self.control(Op::Trap(cause), &inputs);
+        }
+    }
+
     /// Goes on where `condition` is true, and gives the point where it is false.
     #[track_caller]
     pub(super) fn go_on_if(&mut self, condition: Value) -> Option<Point> {

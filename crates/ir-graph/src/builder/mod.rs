@@ -3,6 +3,7 @@
 mod arithmetic;
 mod blocks;
 mod calls;
+mod describe;
 mod effects;
 mod error;
 mod handles;
@@ -22,6 +23,7 @@ use smallvec::SmallVec;
 
 use crate::{FuncId, Function, Graph, Linkage, Module, NodeId, Op, Position, Symbols, Type, ValueTable};
 use blocks::BlockState;
+use describe::Described;
 use handles::Owner;
 use ssa::{Bindings, Ssa};
 use structured::Construct;
@@ -78,6 +80,7 @@ pub struct Builder<'m> {
     /// The variables of the open scopes, and where each scope's begin.
     scoped: Vec<trie::Key>,
     scope_starts: Vec<usize>,
+    described: Option<Box<Described>>,
     error: OnceLock<BuildError>,
 }
 
@@ -156,6 +159,7 @@ impl<'m> Builder<'m> {
             constructs: Vec::new(),
             scoped: Vec::new(),
             scope_starts: Vec::new(),
+            described: None,
             error: OnceLock::new(),
         };
         if builder.declaration().is_none_or(|it| it.linkage() == Linkage::Import || it.signature().is_variadic()) {
@@ -198,6 +202,9 @@ impl<'m> Builder<'m> {
             self.fail("an `if` or a loop is begun but never ended");
         }
         self.close_blocks();
+        if let Some(described) = self.described.take() {
+            self.graph.set_locals(described.locals);
+        }
         if self.error.get().is_none() {
             self.ssa.complete(&mut self.graph);
             self.graph.sweep();
@@ -238,6 +245,9 @@ impl<'m> Builder<'m> {
     pub fn set_position(&mut self, position: Position) {
         if !self.graph.position(Graph::START).is_known() {
             self.graph.set_position(Graph::START, position);
+        }
+        if let Some(described) = &mut self.described {
+            described.reach(position);
         }
         self.position = position;
     }

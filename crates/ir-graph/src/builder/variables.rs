@@ -35,6 +35,7 @@ impl Builder<'_> {
             self.fail(format!("variable `{name}` is {ty}, but is assigned {}", self.graph.ty(node)));
         }
         self.here.bindings = self.ssa.assign(self.here.bindings, variable.0, node);
+        self.mirror(variable, value);
     }
 
     /// The value of `variable` here, refined by the tests of it that dominate this point.
@@ -56,6 +57,9 @@ impl Builder<'_> {
     /// Ends the innermost scope, and the variables made in it. Values read from them stay usable.
     #[track_caller]
     pub fn end_scope(&mut self) {
+        if let Some(described) = &mut self.described {
+            described.end_scope(self.scope_starts.len());
+        }
         match self.scope_starts.pop() {
             Some(start) => self.scoped.drain(start..).for_each(|variable| self.ssa.release(variable)),
             None => self.fail("`end_scope` has no `begin_scope`"),

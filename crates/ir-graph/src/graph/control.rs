@@ -27,9 +27,12 @@ impl Graph {
         edges.filter(|&edge| self.op(edge.user).may_fault() && self.role(edge) == Role::Guard).map(|edge| edge.user)
     }
 
-    /// The cause, if `arm` does nothing but trap. Takes O(uses of `arm`).
+    /// The cause, if `arm` does nothing but trap, and perhaps compute the trap's details. Takes O(uses of `arm`).
     pub fn arm_trap(&self, arm: NodeId) -> Option<TrapCause> {
-        match self.op(self.next_control(arm)?.user) {
+        let next = self.next_control(arm)?.user;
+        match self.op(next) {
+            // A detail that is read from memory here is more than that.
+            Op::Trap(_) if !self.trap_details(next).is_empty() && self.sole_user(arm).is_none() => None,
             Op::Trap(cause) if self.faulting_loads(arm).next().is_none() => Some(cause),
             _ => None,
         }

@@ -39,17 +39,14 @@ impl Fragment {
                 let is_merge = |node: &&NodeId| matches!(graph.op(**node), Op::Region | Op::Phi);
                 cyclic.extend(schedule.nodes(block).iter().take_while(is_merge));
             }
-            for &node in schedule.nodes(block) {
-                if graph.inputs(node).iter().any(|input| members.contains(input)) && members.insert(node) {
-                    defs.push(node);
-                }
-            }
+            take_in(graph, schedule.nodes(block), &mut members, &mut defs);
             for &outside in cfg.successors(block).iter().filter(|next| blocks.binary_search(next).is_err()) {
                 let arm = cfg.head(outside);
-                let trap = graph.arm_trap(arm).map(|_| cfg.tail(outside));
-                members.extend([arm].into_iter().chain(trap));
-                defs.extend([arm].into_iter().chain(trap));
-                if trap.is_none() {
+                members.insert(arm);
+                defs.push(arm);
+                if graph.arm_trap(arm).is_some() {
+                    take_in(graph, schedule.nodes(outside), &mut members, &mut defs);
+                } else {
                     let region = graph.add(Op::Region, Type::Control, &[], graph.position(arm));
                     graph.move_uses(arm, region);
                     graph.push_input(region, arm);
@@ -112,6 +109,15 @@ impl Fragment {
             for phi in graph.phis(region).collect::<SmallVec<[NodeId; 8]>>() {
                 graph.push_input(phi, name(names, graph.operand(phi)));
             }
+        }
+    }
+}
+
+/// Makes members of those `nodes` that read one.
+fn take_in(graph: &Graph, nodes: &[NodeId], members: &mut HashSet<NodeId>, in_order: &mut Vec<NodeId>) {
+    for &node in nodes {
+        if graph.inputs(node).iter().any(|input| members.contains(input)) && members.insert(node) {
+            in_order.push(node);
         }
     }
 }

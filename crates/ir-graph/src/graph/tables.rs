@@ -1,7 +1,7 @@
 //! The parts of operations that are too large for a node.
 
 use crate::hash::HashMap;
-use crate::{Graph, Op, SlotId, Stamp, StampId, TableId};
+use crate::{Graph, Locals, Op, SlotId, Stamp, StampId, TableId};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Tables {
@@ -9,6 +9,7 @@ pub(super) struct Tables {
     stamp_ids: HashMap<Stamp, StampId>,
     switches: Vec<SwitchTable>,
     slots: Vec<Slot>,
+    locals: Option<Box<Locals>>,
 }
 
 /// Which arm a switch takes for each key. Arm 0 is the default.
@@ -100,6 +101,15 @@ impl Graph {
     /// The stack slots, in the order of ids.
     pub fn slots(&self) -> &[Slot] {
         &self.tables.slots
+    }
+
+    /// The variables that the front end [described](crate::Builder::describe_variable), if it described any.
+    pub fn locals(&self) -> Option<&Locals> {
+        self.tables.locals.as_deref()
+    }
+
+    pub(crate) fn set_locals(&mut self, locals: Locals) {
+        self.tables.locals = Some(Box::new(locals));
     }
 
     /// Whether the stamp, switch table or slot that `op` names, if any, is in this graph.

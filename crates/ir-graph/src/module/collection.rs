@@ -38,7 +38,7 @@ impl Collection {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Intrinsic {
-    /// `(ptr)`: the object is never freed, nor is anything while the object reaches it.
+    /// `(ptr)`: the object is never freed, nor is what it reaches. In a private heap, that lasts only while it is reached.
     Pin,
     /// `(ptr)`: does nothing, but the object lives until this call.
     Keep,

@@ -7,6 +7,7 @@ mod data;
 mod effects;
 mod heap;
 mod signature;
+mod source;
 
 pub use bins::Bins;
 pub use c_library::{C_LIBRARY_PREFIX, external_name};
@@ -15,10 +16,12 @@ pub use data::Data;
 pub use effects::{Classes, Effects, TrapReads};
 pub use heap::Heap;
 pub use signature::{Extension, Signature};
+pub use source::InlinedCall;
+pub(crate) use source::SourceName;
 
 use std::collections::BTreeMap;
 
-use crate::{AliasClass, DataId, FileId, FuncId, Graph, Op, Position, TrapCause};
+use crate::{AliasClass, DataId, FileId, FuncId, Graph, Op, SourceType, TrapCause};
 
 /// A unit of compilation: what is declared, and a graph for each function that is defined.
 ///
@@ -40,6 +43,8 @@ pub struct Symbols {
     trap_reads: TrapReads,
     keeps_frames: bool,
     collection: Option<Collection>,
+    inlined_calls: Vec<InlinedCall>,
+    source_types: Vec<SourceType>,
 }
 
 /// A function's declaration.
@@ -49,6 +54,7 @@ pub struct Function {
     signature: Signature,
     linkage: Linkage,
     effects: Effects,
+    pub(crate) source_name: SourceName,
 }
 
 /// Who sees a symbol, and who defines it.
@@ -126,12 +132,6 @@ impl Symbols {
     /// The paths of the source files, in the order of ids.
     pub fn files(&self) -> &[String] {
         &self.files
-    }
-
-    /// `position` as `FILE:LINE:COLUMN`, if it is known.
-    pub fn describe(&self, position: Position) -> Option<String> {
-        let path = self.files.get(position.file()?.index())?;
-        Some(format!("{path}:{}:{}", position.line(), position.column()))
     }
 
     /// The function, without parameters or result, that runs before a trap is reported: to flush output, say.
@@ -214,7 +214,8 @@ impl Module {
 
     /// Declares a function. Unless it is an import, define it with a [`crate::Builder`].
     pub fn declare(&mut self, name: impl Into<String>, signature: Signature, linkage: Linkage) -> FuncId {
-        self.symbols.functions.push(Function { name: name.into(), signature, linkage, effects: Effects::unknown() });
+        let (effects, source_name) = (Effects::unknown(), SourceName::Unstated);
+        self.symbols.functions.push(Function { name: name.into(), signature, linkage, effects, source_name });
         self.graphs.push(None);
         FuncId::new(self.graphs.len() - 1)
     }

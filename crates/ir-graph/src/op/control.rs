@@ -50,6 +50,15 @@ named_enum! {
 }
 
 impl TrapCause {
+    /// For each number that may explain such a trap, the words that come before it.
+    pub const fn detail_words(self) -> &'static [&'static str] {
+        match self {
+            TrapCause::Index => &["the index is ", ", but the length is "],
+            TrapCause::Length => &["the length is "],
+            _ => &[],
+        }
+    }
+
     /// What to tell the user.
     pub const fn message(self) -> &'static str {
         match self {

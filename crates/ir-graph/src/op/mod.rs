@@ -52,9 +52,10 @@ pub enum Op {
     Arm(u32),
     /// `(control, values...)`: leaves the function.
     Return,
-    /// `(control, code?)`: ends the program with a run-time error, after the module's trap hook. See [`crate::TrapReads`].
+    /// `(control, operands...)`: ends the program with a run-time error, after the module's trap hook. See [`crate::TrapReads`].
     ///
-    /// The code, an `i32` constant, is there exactly if the cause is [`TrapCause::Own`].
+    /// If the cause is [`TrapCause::Own`], the operand is its code, an `i32` constant. Otherwise it has none, or the
+    /// `i64` values that [`TrapCause::detail_words`] names.
     Trap(TrapCause),
     /// `(control, value, base, index?)`: writes the value at the address that the [`Access`] gives.
     Store(Access),

@@ -25,6 +25,12 @@ fn check_names(symbols: &Symbols, graph: &Graph, node: NodeId) -> Result<(), Fau
     require!(is_known, node, "{:?} names something that does not exist", graph.op(node));
     let file = graph.position(node).file();
     require!(file.is_none_or(|file| file.index() < symbols.files().len()), node, "its position names no known file");
+    let inlined = graph.position(node).inlined();
+    require!(
+        inlined.is_none_or(|id| id.index() < symbols.inlined_calls().len()),
+        node,
+        "it was inlined in another module"
+    );
     Ok(())
 }
 
@@ -70,6 +76,7 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
             true
         }
         (Op::Region | Op::Arm(_) | Op::Trap(_), []) => true,
+        (Op::Trap(cause), _) => types.len() == cause.detail_words().len() && types.iter().all(|&ty| ty == Type::I64),
         (Op::Branch(_), [condition]) => condition.is_int(),
         (Op::Switch(_), [key]) => key.is_int(),
         (Op::Return, _) => {

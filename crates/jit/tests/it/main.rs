@@ -23,11 +23,18 @@ type Host<'a> = &'a [(&'a str, *const ())];
 
 impl Code {
     fn load(jit: &Jit, source: &str, host: Host<'_>) -> Result<Self, Error> {
+        let options = LoadOptions::default().stack_bytes(1 << 20);
+        Self::load_with(
+            jit,
+            source,
+            host.iter().fold(options, |options, &(name, address)| options.symbol(name, address)),
+        )
+    }
+
+    fn load_with(jit: &Jit, source: &str, options: LoadOptions) -> Result<Self, Error> {
         let module =
             text::parse(&source.replace("{\n", "fixed {\n")).unwrap_or_else(|error| panic!("{error}\n{source}"));
         let program = Program::link(&module, compile_module(&module, &Options::default().positions(true))?)?;
-        let options = LoadOptions::default().stack_bytes(1 << 20);
-        let options = host.iter().fold(options, |options, &(name, address)| options.symbol(name, address));
         let loaded = unsafe { jit.load(&program, &options) }?;
         Ok(Self { module, loaded })
     }

@@ -156,3 +156,22 @@ fn arguments_go_in_registers_and_on_the_stack() {
         assert_eq!(code.call("f", &arguments), Ok(Some(arguments.iter().fold(0, |sum, n| 2 * sum + n))));
     }
 }
+
+#[test]
+fn a_backtrace_passes_through_programs_and_is_made_only_on_request() {
+    extern "C" fn refuse(_: i64) -> i64 {
+        unsafe { shoal_jit::raise(TrapCause::Assertion) }
+    }
+    let (jit, options) = (Jit::new(), shoal_jit::LoadOptions::default().backtraces(true));
+    let callee = Code::load(&jit, BASICS, &[]).unwrap();
+    callee.call("check", &[0]).unwrap_err();
+    assert_eq!(shoal_jit::take_backtrace(), None);
+
+    let caller = Code::load_with(&jit, &RELAY.replace("host", "check"), options.clone()).unwrap();
+    caller.call("relay", &[0]).unwrap_err();
+    assert_eq!(shoal_jit::take_backtrace().unwrap().to_string(), "\n  in check at basics.smp:7:3\n  in relay");
+
+    let raising = Code::load_with(&jit, RELAY, options.symbol("host", refuse as *const ())).unwrap();
+    raising.call("relay", &[0]).unwrap_err();
+    assert_eq!(shoal_jit::take_backtrace().unwrap().to_string(), "\n  in relay");
+}

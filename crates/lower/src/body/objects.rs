@@ -1,6 +1,6 @@
 //! Structs and arrays: allocating them, and reaching their fields and elements.
 
-use shoal_ir_graph::{Address, BinaryOp, Cond, Layout, TrapCause, Type as Machine, UnaryOp, Value};
+use shoal_ir_graph::{Address, BinaryOp, Layout, Type as Machine, UnaryOp, Value};
 use shoal_sema::tree::{Expr, ExprId, Reach, StmtId, StructId, Symbol, VariableId};
 use shoal_sema::{Constant, Type};
 
@@ -84,8 +84,7 @@ impl Body<'_, '_> {
         self.locate(at);
         let length = self.length(base, array);
         // Read as unsigned, a negative index is too large.
-        let is_inside = self.b.compare(Cond::Ult, index, length);
-        self.b.trap_unless(is_inside, TrapCause::Index);
+        self.b.check_index(index, length);
         let cell = self.element(base, index, layout::element_of(self.program, self.program.type_of(array)));
         if self.constant_length(array).is_some() { Cell { address: cell.address.immutable(), ..cell } } else { cell }
     }
@@ -112,8 +111,7 @@ impl Body<'_, '_> {
     pub(super) fn new_array(&mut self, at: ExprId, element: Type, length: ExprId) -> Value {
         let (length, limit) = (self.value(length), self.int(1 << 32));
         self.locate(at);
-        let fits = self.b.compare(Cond::Ult, length, limit);
-        self.b.trap_unless(fits, TrapCause::Length);
+        self.b.check_length(length, limit);
         self.b.allocate_as(layout::of_array(element), Some(length))
     }
 

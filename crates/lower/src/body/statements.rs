@@ -31,7 +31,10 @@ impl Body<'_, '_> {
                 self.leave(value);
             }
             Stmt::Declare(ref variables) => {
-                variables.iter().for_each(|&variable| self.declare(variable));
+                for &variable in variables {
+                    self.declare(variable);
+                    self.describe_local(variable);
+                }
                 let has_value = |&&last: &&_| is_last && !matches!(program.constant(last), Some(Constant::Choice(_)));
                 if let Some(&last) = variables.last().filter(has_value) {
                     let value = self.read(last, Reach::Local, !self.result.is_nullable());

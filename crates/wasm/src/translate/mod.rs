@@ -147,6 +147,7 @@ impl<'a> Translator<'a> {
         graphs.into_iter().for_each(|(id, graph)| ir.define(id, graph));
 
         let instantiate = ir.declare(&names.instantiate, Signature::default(), Linkage::Export);
+        ir.set_source_name(instantiate, None);
         setup::define_instantiate(&mut ir, instantiate, module, &layout, entry)?;
         let release = entry.is_none().then(|| ir.declare(&names.release, Signature::default(), Linkage::Export));
         if let Some(release) = release {
@@ -225,6 +226,7 @@ fn export_function(
     }
     let signature = ir.function(function).signature().clone();
     let (count, alias) = (signature.params().len(), ir.declare(name, signature, Linkage::Export));
+    ir.set_source_name(alias, None);
     code::define(ir, alias, module, layout, |code| {
         let arguments: Vec<_> = (0..count).map(|index| code.b.param(index)).collect();
         code.b.tail_call(function, &arguments);

@@ -56,6 +56,7 @@ pub(super) fn define_instantiate(
     entry: Option<u32>,
 ) -> Result<(), Error> {
     let initialize = ir.declare("initialize", Signature::default(), Linkage::Local);
+    ir.set_source_name(initialize, None);
     let data = ActiveData::new(ir, module);
     code::define(ir, initialize, module, layout, |code| {
         code.initialize_globals();

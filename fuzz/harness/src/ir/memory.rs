@@ -2,7 +2,7 @@
 
 use shoal_ir_graph::{
     Address, AliasClass, BinaryOp, BuildError, Builder, Cond, Data, DataId, DivideOp, FileId, Linkage, Module,
-    Position, Signature, TrapCause, TrapReads, Type, UnaryOp, Value,
+    Position, Signature, TrapReads, Type, UnaryOp, Value,
 };
 
 use super::calls::Libc;
@@ -222,8 +222,7 @@ impl Body<'_> {
             _ => self.with(BinaryOp::And, index, 7),
         };
         self.next_line();
-        let is_inside = self.b.compare(Cond::Ult, index, length);
-        self.b.trap_unless(is_inside, TrapCause::Index);
+        self.b.check_index(index, length);
         (ty, Address::new(array, element_class(ty)).offset(HEADER).index(index, ty.bytes() as u8))
     }
 

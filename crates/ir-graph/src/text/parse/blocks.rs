@@ -5,7 +5,7 @@ use super::items::Scope;
 use super::{Fault, Parsed};
 use crate::hash::HashMap;
 use crate::text::{Names, spelling};
-use crate::{FileId, FuncId, Graph, NodeId, NodeMap, Op, Position, Stage, Type};
+use crate::{FuncId, Graph, NodeId, NodeMap, Op, Position, Stage, Type};
 
 /// A body that is yet to be read.
 pub(super) struct Source<'a> {
@@ -120,8 +120,8 @@ impl<'a> Body<'a, '_> {
                 }
             }
         }
-        if line.eat("@") {
-            let position = self.position(&mut line)?;
+        if line.sees("@") {
+            let position = self.scope.position(&mut line)?;
             self.order[positioned..].iter().for_each(|&node| self.graph.set_position(node, position));
         }
         line.end()
@@ -139,17 +139,6 @@ impl<'a> Body<'a, '_> {
             }
             None => Ok(()),
         }
-    }
-
-    fn position(&self, line: &mut Cursor<'a>) -> Parsed<'a, Position> {
-        let at = line.peek();
-        let (first, (), second) = (line.integer("a line")?, line.expect(":")?, line.integer("a column")?);
-        let (file, row, column) =
-            if line.eat(":") { (first, second, line.integer("a column")?) } else { (0, first, second) };
-        if file as usize >= self.scope.module.files().len() {
-            return Err(Fault::new(at, format!("the position is in file {file}, which is not declared")));
-        }
-        Ok(Position::new(FileId::new(file as usize), row, column))
     }
 
     pub(super) fn define(&mut self, name: &'a str, node: NodeId) -> Parsed<'a, ()> {

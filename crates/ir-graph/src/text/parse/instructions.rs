@@ -117,6 +117,12 @@ impl<'a> Body<'a, '_> {
                 if cause == TrapCause::Own {
                     inputs.push(Input::Node(self.graph.constant(Type::I32, line.integer::<u32>("a code")?.into())));
                 }
+                if !cause.detail_words().is_empty() && !line.at_end() && !line.sees("@") {
+                    inputs.push(self.input(line, Some(Type::I64))?);
+                    while line.eat(",") {
+                        inputs.push(self.input(line, Some(Type::I64))?);
+                    }
+                }
                 Op::Trap(cause)
             }
         };

@@ -6,8 +6,8 @@ use super::{Fault, Parsed};
 use crate::hash::HashMap;
 use crate::text::{Names, VERSION};
 use crate::{
-    Classes, Collection, Data, DataId, Effects, Extension, FuncId, Linkage, Module, NodeMap, Position, Signature,
-    Stage, Symbol, TrapReads, verify,
+    Classes, Collection, Data, DataId, Effects, Extension, FileId, FuncId, InlinedId, Linkage, Module, NodeMap,
+    Position, Signature, Stage, Symbol, TrapReads, verify,
 };
 
 /// Zeros that other bytes follow must be stored, and a short text could otherwise ask for any amount of them.
@@ -27,6 +27,8 @@ struct Deferred<'a> {
     bodies: Vec<Source<'a>>,
     addresses: Vec<(DataId, u64, Cursor<'a>)>,
     trap_hook: Option<Cursor<'a>>,
+    /// Each callee's name, and the position of its call.
+    inlined_calls: Vec<(Option<String>, Cursor<'a>)>,
     stored_zeros: u64,
 }
 
@@ -50,6 +52,7 @@ pub(super) fn module<'a>(text: &'a str, mut names: Option<&mut Names>, own_path:
         let symbol = scope.symbol(&mut name)?;
         scope.module.data_mut(data).add_address(offset, symbol);
     }
+    scope.add_inlined_calls(deferred.inlined_calls)?;
     let mut node_places = HashMap::default();
     for source in deferred.bodies {
         let (graph, places) = blocks::body(&scope, &source, names.as_deref_mut())?;
@@ -105,6 +108,46 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// Reads `@FILE:LINE:COLUMN in CALL`, or as much of it as is there.
+    pub(super) fn position(&self, line: &mut Cursor<'a>) -> Parsed<'a, Position> {
+        let place = if line.eat("@") { self.place(line)? } else { Position::NONE };
+        if !line.eat("in") {
+            return Ok(place);
+        }
+        let (at, call) = (line.peek(), line.integer::<usize>("the number of an inlined call")?);
+        if call >= self.module.inlined_calls().len() {
+            return Err(Fault::new(at, format!("no inlined call {call} is declared before this")));
+        }
+        Ok(place.within(Some(InlinedId::new(call))))
+    }
+
+    fn place(&self, line: &mut Cursor<'a>) -> Parsed<'a, Position> {
+        let at = line.peek();
+        let (first, (), second) = (line.integer("a line")?, line.expect(":")?, line.integer("a column")?);
+        let (file, row, column) =
+            if line.eat(":") { (first, second, line.integer("a column")?) } else { (0, first, second) };
+        if file as usize >= self.module.files().len() {
+            return Err(Fault::new(at, format!("the position is in file {file}, which is not declared")));
+        }
+        Ok(Position::new(FileId::new(file as usize), row, column))
+    }
+
+    /// The text has only the names of the callees, so each becomes a function that is dropped.
+    fn add_inlined_calls(&mut self, calls: Vec<(Option<String>, Cursor<'a>)>) -> Parsed<'a, ()> {
+        let mut callees = HashMap::default();
+        for (name, mut line) in calls {
+            let position = self.position(&mut line)?;
+            line.end()?;
+            let callee = *callees.entry(name).or_insert_with_key(|name| {
+                let callee = self.module.declare("inlined", Signature::default(), Linkage::Local);
+                self.module.set_source_name(callee, name.as_deref());
+                callee
+            });
+            self.module.add_inlined_call(callee, position);
+        }
+        Ok(())
+    }
+
     fn item(
         &mut self,
         line: &mut Cursor<'a>,
@@ -118,6 +161,15 @@ impl<'a> Scope<'a> {
                 return Err(Fault::new(at, format!("files are numbered in order, and {next} is next")));
             }
             self.module.add_file(line.string()?);
+            return Ok(());
+        }
+        if line.eat("inlined") {
+            let (at, next) = (line.peek(), deferred.inlined_calls.len());
+            if line.integer::<usize>("a call's number")? != next {
+                return Err(Fault::new(at, format!("inlined calls are numbered in order, and {next} is next")));
+            }
+            let name = if line.eat("hidden") { None } else { Some(line.string()?) };
+            deferred.inlined_calls.push((name, std::mem::replace(line, Cursor::new(""))));
             return Ok(());
         }
         if line.eat("trap_reads") {
@@ -216,6 +268,11 @@ impl<'a> Scope<'a> {
             return Ok(func);
         }
 
+        if line.eat("hidden") {
+            self.module.set_source_name(func, None);
+        } else if line.eat("named") {
+            self.module.set_source_name(func, Some(&line.string()?));
+        }
         let stages = [("scheduled", Stage::Scheduled), ("fixed", Stage::Fixed)];
         let stage = stages.into_iter().find(|(word, _)| line.eat(word)).map_or(Stage::Floating, |(_, stage)| stage);
         let open = line.peek();

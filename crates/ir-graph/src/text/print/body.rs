@@ -145,11 +145,8 @@ impl Body<'_> {
                 here = node;
                 text.extend(self.names[node].iter().map(|name| format!(" as {name}")));
             }
-            let position = graph.position(node);
-            match position.file().filter(|_| self.printer.positions).map(|file| file.index()) {
-                Some(0) => text += &format!(" @{}:{}", position.line(), position.column()),
-                Some(file) => text += &format!(" @{file}:{}:{}", position.line(), position.column()),
-                None => {}
+            if graph.position(node).is_known() {
+                text += &self.printer.position(graph.position(node));
             }
             lines.push(Line { text, node: Some(node), result: results.into_iter().flatten().next() });
         }
@@ -191,7 +188,11 @@ impl Body<'_> {
             Op::Return if values.is_empty() => name.to_owned(),
             Op::Return => format!("{name} {}", join(values.iter().map(|&value| self.typed(value)))),
             Op::Trap(cause) if let Some(code) = graph.trap_code(node) => format!("{name} {} {code}", cause.name()),
-            Op::Trap(cause) => format!("{name} {}", cause.name()),
+            Op::Trap(cause) if values.is_empty() => format!("{name} {}", cause.name()),
+            Op::Trap(cause) => {
+                let details: Vec<String> = values.iter().map(|&value| alone(value)).collect();
+                format!("{name} {} {}", cause.name(), details.join(", "))
+            }
             Op::Store(access) | Op::VolatileStore(access) => {
                 format!("{name} {}, {}{}", self.address(access, &values[1..]), alone(first()), promises(access))
             }

@@ -3,8 +3,12 @@
 mod body;
 
 use super::{Names, VERSION, spelling};
+use crate::analysis::Schedule;
 use crate::hash::{HashMap, HashSet};
-use crate::{Classes, DataId, Effects, FuncId, Graph, Linkage, Module, NodeId, Symbol, Symbols, TrapReads, Type};
+use crate::module::SourceName;
+use crate::{
+    Classes, DataId, Effects, FuncId, Graph, Linkage, Module, NodeId, Op, Position, Symbol, Symbols, TrapReads, Type,
+};
 
 /// The text of `module`, which must pass [`crate::verify()`].
 ///
@@ -24,6 +28,8 @@ pub struct Printer<'a> {
     taken_names: HashSet<(FuncId, &'a str)>,
     node_ids: bool,
     positions: bool,
+    /// In a whole module, the number of each inlined call that it shows. Otherwise calls go by their ids.
+    inlined_numbers: Vec<Option<usize>>,
 }
 
 /// One line of a function's text.
@@ -42,7 +48,8 @@ impl<'a> Printer<'a> {
     /// A printer for functions that these symbols declare. Takes O(symbols).
     pub fn new(symbols: &'a Symbols) -> Self {
         let labels = labels(symbols, |_| true);
-        Self { symbols, labels, names: None, taken_names: HashSet::default(), node_ids: false, positions: true }
+        let (taken_names, inlined_numbers) = (HashSet::default(), Vec::new());
+        Self { symbols, labels, names: None, taken_names, node_ids: false, positions: true, inlined_numbers }
     }
 
     /// Keeps the names that a parsed text gave.
@@ -91,10 +98,17 @@ impl<'a> Printer<'a> {
         Self { labels: labels(self.symbols, is_kept), ..self.clone() }.items(&body, is_kept)
     }
 
-    fn items<'g>(&self, body: impl Fn(FuncId) -> Option<&'g Graph>, is_kept: impl Fn(FuncId) -> bool) -> String {
+    fn items<'g>(mut self, body: impl Fn(FuncId) -> Option<&'g Graph>, is_kept: impl Fn(FuncId) -> bool) -> String {
+        self.number_inlined_calls(self.symbols.functions().filter_map(|(id, _)| body(id)));
         let mut head: Vec<String> = Vec::new();
         let files = self.symbols.files().iter().enumerate().filter(|_| self.positions);
         head.extend(files.map(|(index, path)| format!("file {index} {}\n", spelling::quoted(path.as_bytes()))));
+        for (call, number) in self.symbols.inlined_calls().iter().zip(&self.inlined_numbers) {
+            let Some(number) = number else { continue };
+            let name = self.symbols.function(call.callee()).source_name();
+            let name = name.map_or("hidden".to_owned(), |name| spelling::quoted(name.as_bytes()));
+            head.push(format!("inlined {number} {name}{}\n", self.position(call.position())));
+        }
         head.extend(self.symbols.trap_hook().map(|hook| format!("trap_hook {}\n", self.label(Symbol::Function(hook)))));
         let own_traps = self.symbols.own_traps();
         head.extend(
@@ -130,6 +144,36 @@ impl<'a> Printer<'a> {
         text
     }
 
+    /// Numbers the inlined calls that the known positions of `graphs` lie in.
+    fn number_inlined_calls<'g>(&mut self, graphs: impl Iterator<Item = &'g Graph>) {
+        let calls = if self.positions { self.symbols.inlined_calls() } else { &[] };
+        let mut numbers = vec![None; calls.len()];
+        for graph in graphs.filter(|_| !calls.is_empty()) {
+            let schedule = Schedule::of(graph);
+            let shown = graph.nodes().filter(|&node| schedule.block_of(node).is_some() && graph.op(node) != Op::Result);
+            for position in shown.map(|node| graph.position(node)).filter(|position| position.is_known()) {
+                let mut next = position.inlined();
+                while let Some(id) = next.filter(|id| numbers[id.index()].replace(0).is_none()) {
+                    next = calls[id.index()].position().inlined();
+                }
+            }
+        }
+        numbers.iter_mut().flatten().zip(0..).for_each(|(number, next)| *number = next);
+        self.inlined_numbers = numbers;
+    }
+
+    /// What follows an instruction or an inlined call to give its position.
+    fn position(&self, position: Position) -> String {
+        let place = match position.file().map(|file| file.index()) {
+            _ if !self.positions => return String::new(),
+            None => String::new(),
+            Some(0) => format!(" @{}:{}", position.line(), position.column()),
+            Some(file) => format!(" @{file}:{}:{}", position.line(), position.column()),
+        };
+        let Some(id) = position.inlined() else { return place };
+        format!("{place} in {}", self.inlined_numbers.get(id.index()).copied().flatten().unwrap_or(id.index()))
+    }
+
     fn label(&self, symbol: Symbol) -> &str {
         match symbol {
             Symbol::Function(id) => &self.labels[id.index()],
@@ -149,7 +193,13 @@ impl<'a> Printer<'a> {
         };
         let (name, params, effects) =
             (self.label(Symbol::Function(id)), params.join(", "), effects(function.effects()));
-        format!("{}fn {name}({params}){result}{effects}", linkage_prefix(linkage))
+        let source_name = match &function.source_name {
+            _ if linkage == Linkage::Import || !self.positions => String::new(),
+            SourceName::Unstated => String::new(),
+            SourceName::Given(name) => format!(" named {}", spelling::quoted(name.as_bytes())),
+            SourceName::Hidden => " hidden".to_owned(),
+        };
+        format!("{}fn {name}({params}){result}{effects}{source_name}", linkage_prefix(linkage))
     }
 
     fn data(&self, id: DataId) -> String {

@@ -1,17 +1,20 @@
 //! The run-time support of an object file: reporting traps, and an executable's start.
 
+mod report;
+
 use gimli::write::CallFrameInstruction::{Cfa, CfaOffset, CfaRegister, Offset, Undefined};
 use iced_x86::Code::*;
-use shoal_codegen::code::{COLUMN_BITS, Code, LINE_BITS, Libc, Referent, Routine};
+use shoal_codegen::code::{Code, Libc, Referent, Routine};
 use shoal_codegen::link::{GUARD_BYTES, Program, STACK_BYTES};
 use shoal_codegen::registers::Reg;
 use shoal_ir_graph::{FuncId, TrapCause};
 
 use crate::assembler::{Assembler, Place};
-use crate::x86::{self, Condition, R8, R9, R10, R12, R13, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
+use crate::x86::{self, Condition, R8, R9, R10, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
 
 /// The stack on which an overflow is reported.
 const SIGNAL_STACK_BYTES: usize = 1 << 20;
+const PAGE: i32 = 4096;
 const TRAP_STATUS: i64 = 70;
 /// The bits of the state: the trap hook has been called; a write has failed since standard output was closed.
 const HOOK_HAS_RUN: i64 = 0;
@@ -21,25 +24,21 @@ pub(crate) const RETURN_ADDRESS: gimli::Register = gimli::X86_64::RA;
 
 /// The routines that `program` needs. `main` is the function that an executable starts in.
 pub(crate) fn routines(program: &Program<'_>, main: Option<FuncId>) -> Vec<(Routine, Code)> {
-    let mut kinds = program.traps().to_vec();
     let mut routines = Vec::new();
     if let Some(main) = main {
         routines.extend([
             (Routine::Main, start(main)),
-            (Routine::Fault, fault(kinds.contains(&TrapCause::OutOfBounds.into()))),
+            (Routine::Fault, fault(program)),
             (Routine::BrokenPipe, broken_pipe()),
         ]);
-        kinds.retain(|&kind| kind != TrapCause::StackOverflow.into());
-        kinds.push(TrapCause::StackOverflow.into());
     }
-    if !kinds.is_empty() {
-        routines.push((Routine::Report, report(program)));
+    if main.is_some() || !program.traps().is_empty() {
+        routines.extend([
+            (Routine::Report, report::report(program, main.is_some())),
+            (Routine::FindRow, report::find_row()),
+        ]);
     }
-    routines.extend(
-        kinds
-            .into_iter()
-            .map(|kind| (Routine::Trap(kind), trap(program.symbols().trap_message(kind.cause, kind.code)))),
-    );
+    routines.extend(program.traps().iter().map(|&kind| (Routine::Trap(kind), report::trap(program.symbols(), kind))));
     routines
 }
 
@@ -62,78 +61,6 @@ fn pin_frame(asm: &mut Assembler) {
     asm.unwind(Offset(x86::dwarf(RBP), -16));
     asm.copy(RBP, RSP);
     asm.unwind(CfaRegister(x86::dwarf(RBP)));
-}
-
-fn trap(message: &str) -> Code {
-    let mut asm = Assembler::small();
-    let message = c_string(&mut asm, message);
-    asm.lea(RSI, message);
-    asm.op(Jmp_rel32_64, &[routine(Routine::Report)]);
-    asm.finish()
-}
-
-/// Takes a packed position and a message. Runs the hook, prints both and exits.
-fn report(program: &Program<'_>) -> Code {
-    let mut asm = Assembler::small();
-    let (position, message) = (R12, R13);
-    pin_frame(&mut asm);
-    asm.alu(&x86::AND, Place::qword(RSP), -16);
-    asm.copy(position, RDI);
-    asm.copy(message, RSI);
-    // A reader that has left must not hide the error.
-    asm.set(RAX, linux::IGNORE);
-    set_action(&mut asm, linux::SIGPIPE, None);
-    if let Some(hook) = program.symbols().trap_hook() {
-        // The hook runs only once, in case it traps too.
-        let done = asm.label();
-        asm.op(Bts_rm64_imm8, &[Place::Target(Referent::State, 0), Place::byte(HOOK_HAS_RUN)]);
-        asm.jump_if(Condition::BELOW, done);
-        let is_import = Referent::Function(hook).import_name(program.symbols()).is_some();
-        asm.op(if is_import { Call_rm64 } else { Call_rel32_64 }, &[Place::Target(Referent::Function(hook), 0)]);
-        asm.bind(done);
-    }
-    asm.set(RDI, 0);
-    call_libc(&mut asm, Libc::Fflush);
-
-    let print = asm.label();
-    let bare = c_string(&mut asm, "error: %s\n");
-    asm.lea(RSI, bare);
-    asm.op(Test_rm64_r64, &[Place::qword(position); 2]);
-    asm.jump_if(Condition::EQUAL, print);
-    let located = c_string(&mut asm, "error: %s\n --> %s:%u:%u\n");
-    asm.lea(RSI, located);
-    for (reg, shift, bits) in [(RAX, COLUMN_BITS + LINE_BITS, 14), (R8, COLUMN_BITS, LINE_BITS), (R9, 0, COLUMN_BITS)] {
-        asm.copy(reg, position);
-        asm.op(Shr_rm64_imm8, &[Place::qword(reg), Place::byte(shift.into())]);
-        asm.alu(&x86::AND, Place::qword(reg), (1 << bits) - 1);
-    }
-    let paths = asm.table(&path_table(program.symbols().files()));
-    asm.lea(RCX, paths);
-    asm.op(
-        Mov_r32_rm32,
-        &[Place::dword(RAX), Place::Memory { base: Some(RCX), index: Some(RAX), scale: 4, offset: 0 }],
-    );
-    asm.op(Add_r64_rm64, &[Place::qword(RCX), Place::qword(RAX)]);
-    asm.bind(print);
-    asm.set(RDI, 2);
-    asm.copy(RDX, message);
-    asm.set(RAX, 0);
-    call_libc(&mut asm, Libc::Dprintf);
-    asm.set(RDI, TRAP_STATUS);
-    call_libc(&mut asm, Libc::Exit);
-    asm.op(Ud2, &[]);
-    asm.finish()
-}
-
-/// The 32-bit offset of each path, then the paths as C strings.
-fn path_table(paths: &[String]) -> Vec<u8> {
-    let mut table = vec![0; 4 * paths.len()];
-    for (index, path) in paths.iter().enumerate() {
-        let offset = table.len() as u32;
-        table[4 * index..][..4].copy_from_slice(&offset.to_le_bytes());
-        table.extend(path.bytes().chain([0]));
-    }
-    table
 }
 
 /// Linux's numbers, which hold whatever the host is.
@@ -265,46 +192,47 @@ const RESTORER_OFFSET: i32 = 2;
 
 /// Handles a memory fault. One at a fault site is a trap, and one near the stack pointer an overflow. Any other happens
 /// again, and is then fatal.
-fn fault(has_sites: bool) -> Code {
+fn fault(program: &Program<'_>) -> Code {
     let mut asm = Assembler::small();
     let handle = asm.label();
     asm.unwind(Undefined(RETURN_ADDRESS));
     asm.jump(handle);
     system_call(&mut asm, linux::RT_SIGRETURN, &[]);
     asm.bind(handle);
-    if has_sites {
+    // Returning from the signal puts back every register.
+    let (address, other) = (report::FLOOR, asm.label());
+    asm.op(Mov_r64_rm64, &[Place::qword(address), Place::at(RSI, linux::FAULT_ADDRESS_IN_INFO)]);
+    asm.op(Mov_r64_rm64, &[Place::qword(report::PC), Place::at(RDX, linux::RIP_IN_CONTEXT)]);
+    asm.op(Mov_r64_rm64, &[Place::qword(report::SP), Place::at(RDX, linux::RSP_IN_CONTEXT)]);
+    if program.traps().contains(&TrapCause::OutOfBounds.into()) {
         trap_if_at_site(&mut asm);
     }
-    let other = asm.label();
-    asm.op(Mov_r64_rm64, &[Place::qword(RAX), Place::at(RSI, linux::FAULT_ADDRESS_IN_INFO)]);
-    asm.op(Sub_r64_rm64, &[Place::qword(RAX), Place::at(RDX, linux::RSP_IN_CONTEXT)]);
-    asm.alu(&x86::ADD, Place::qword(RAX), 4096);
+    asm.lea(RAX, Place::at(address, PAGE));
+    asm.op(Sub_r64_rm64, &[Place::qword(RAX), Place::qword(report::SP)]);
     asm.alu(&x86::CMP, Place::qword(RAX), GUARD_BYTES as i32);
     asm.jump_if(Condition::ABOVE, other);
-    asm.set(RDI, 0);
-    asm.op(Call_rel32_64, &[routine(Routine::Trap(TrapCause::StackOverflow.into()))]);
+    // The backtrace is looked for above the page that faulted, and C may have gone more than a page into the guard.
+    asm.alu(&x86::AND, Place::qword(address), -PAGE);
+    asm.copy(RDI, address);
+    system_call(&mut asm, linux::MPROTECT, &[(RSI, GUARD_BYTES as i64), (RDX, linux::READ_WRITE)]);
+    asm.alu(&x86::ADD, Place::qword(report::FLOOR), PAGE);
+    report::set_wording(&mut asm, program.symbols(), TrapCause::StackOverflow.into());
+    asm.op(Call_rel32_64, &[routine(Routine::Report)]);
     asm.bind(other);
     asm.op(Retnq, &[]);
     asm.finish()
 }
 
-/// Looks the stopped instruction up in [`Referent::FaultSites`]. Keeps the handler's arguments if it is not there.
+/// If the stopped instruction is an access that may fault, goes on as if it had called its trap.
 fn trap_if_at_site(asm: &mut Assembler) {
-    const ENTRY_BYTES: i32 = 12;
-    let (next, absent) = (asm.label(), asm.label());
-    asm.lea(RAX, routine(Routine::Fault));
-    asm.op(Sub_r64_rm64, &[Place::qword(RAX), Place::at(RDX, linux::RIP_IN_CONTEXT)]);
-    asm.lea(RCX, Place::Target(Referent::FaultSites, -ENTRY_BYTES));
-    asm.bind(next);
-    asm.alu(&x86::ADD, Place::qword(RCX), ENTRY_BYTES);
-    asm.op(Mov_r32_rm32, &[Place::dword(R8), Place::at(RCX, 0)]);
-    asm.op(Test_rm64_r64, &[Place::qword(R8); 2]);
-    asm.jump_if(Condition::EQUAL, absent);
-    asm.op(Cmp_r64_rm64, &[Place::qword(R8), Place::qword(RAX)]);
-    asm.jump_if(Condition::NOT_EQUAL, next);
-    asm.op(Mov_r64_rm64, &[Place::qword(RDI), Place::at(RCX, 4)]);
-    asm.op(Call_rel32_64, &[routine(Routine::Trap(TrapCause::OutOfBounds.into()))]);
+    let absent = asm.label();
+    asm.alu(&x86::ADD, Place::qword(report::PC), 1);
+    report::require_site(asm, absent);
+    asm.copy(RSP, report::SP);
+    push(asm, report::PC);
+    asm.op(Jmp_rel32_64, &[routine(Routine::Trap(TrapCause::OutOfBounds.into()))]);
     asm.bind(absent);
+    asm.alu(&x86::SUB, Place::qword(report::PC), 1);
 }
 
 /// Ends the process quietly at the second failed write since the reader of standard output left.
