@@ -13,7 +13,10 @@
 typedef struct Node { int64_t value; struct Node *next; } Node;
 typedef struct { Node *list; } Out;
 int64_t sum(Node *), churn(int64_t, int64_t), extend(Node *), fill(Out *), give(int64_t), nest(int64_t), abandon(void);
+typedef struct { uint32_t length; Node *data[]; } Nodes;
+int64_t cut(Node *), clear(Nodes *);
 Node *make(int64_t);
+Nodes *wide(int64_t);
 
 static int64_t rounds;
 static uintptr_t hidden;
@@ -57,6 +60,13 @@ int main(int argc, char **argv) {
     Node *returned = make(1), *extended = make(0);
     Out *out = calloc(1, sizeof *out);
     extend(extended), fill(out), give(5);
+    // C has followed these from objects that it was given, before and after they came there. Then nothing leads to them.
+    Node *parent = make(0), *child = parent->next, *grandchild = child->next, *adopter = make(0);
+    extend(adopter);
+    Node *adopted = adopter->next, *its_child = adopted->next;
+    Nodes *all = wide(1000);
+    Node *element = all->data[999];
+    cut(child), cut(parent), cut(adopted), cut(adopter), clear(all);
     for (volatile int i = 0; i < 3; i++)
         if (!setjmp(escape)) abandon();
     lose_a_thread();
@@ -72,6 +82,8 @@ int main(int argc, char **argv) {
 
     assert(sum(returned) == 5050 && sum(extended) == 99 + 4950);
     assert(sum(out->list) == 5650 && sum((Node *)~hidden) == 4955);
+    assert(sum(child) == 98 && sum(grandchild) == 4753 && sum(adopted) == 99 && sum(its_child) == 4851);
+    assert(sum(element) == 1999);
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     printf("%ld", usage.ru_maxrss >> 10);

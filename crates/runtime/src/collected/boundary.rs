@@ -3,13 +3,16 @@
 use shoal_ir_graph::hash::HashMap;
 use shoal_ir_graph::{
     AliasClass, BinaryOp, Classes, Effects, Emit, FuncId, Graph, Heap, Intrinsic, Linkage, Module, NodeId, Op,
-    Signature, Type, Value,
+    Signature, Store, Type, Value,
 };
 
 use super::records::{heap, visit};
 use super::survey::{Survey, is_foreign};
-use super::{Runtime, mark, visits};
+use super::{Runtime, pins, visits};
 use crate::words::Code;
+
+/// How far back from a write to look for the allocation of its object.
+const FRESH_STEPS: usize = 64;
 
 pub(super) fn guard(module: &mut Module, runtime: &Runtime, survey: &Survey) {
     // An entry keeps its id, and so its name and address, but gives its graph to a new function.
@@ -35,6 +38,8 @@ fn move_body(module: &mut Module, entry: FuncId) -> FuncId {
     let body =
         module.declare([function.name(), Heap::BODY_SUFFIX].concat(), function.signature().clone(), Linkage::Local);
     module.set_effects(body, function.effects().clone());
+    module.set_source_name(body, function.source_name());
+    module.set_source_name(entry, None);
     let graph = module.take_graph(entry).expect("an entry has a body");
     module.define(body, graph);
     body
@@ -77,12 +82,12 @@ impl Boundary<'_> {
             Op::Store(_) | Op::VolatileStore(_) => {
                 let (value, base) = (graph.operands(node)[0], graph.operands(node)[1]);
                 let may_be_object = graph.ty(value) == Type::Ptr && !graph.op(value).is_leaf();
-                if may_be_object && let Some(object) = perhaps_foreign(module, graph, base) {
+                if may_be_object && let Some(object) = perhaps_seen(module, graph, node, base) {
                     insert_before(graph, node, self.call_of(module, Helper::BeforeStore), &[object, value]);
                 }
             }
             _ if let Some(copy) = graph.as_copy(node) => {
-                if let Some(object) = perhaps_foreign(module, graph, copy.destination) {
+                if let Some(object) = perhaps_seen(module, graph, node, copy.destination) {
                     let operands = [object, copy.source, copy.length];
                     insert_before(graph, node, self.call_of(module, Helper::BeforeCopy), &operands);
                 }
@@ -99,17 +104,42 @@ impl Boundary<'_> {
     }
 }
 
-/// The object that `address` lies in, unless that is plainly one which the collector scans.
-fn perhaps_foreign(module: &Module, graph: &Graph, mut address: NodeId) -> Option<NodeId> {
+/// The object that `write` changes at `address`, unless that is plainly neither foreign nor pinned.
+fn perhaps_seen(module: &Module, graph: &Graph, write: NodeId, address: NodeId) -> Option<NodeId> {
+    let object = object_of(graph, address);
+    let is_unseen = match graph.op(object) {
+        Op::SlotAddr(_) => true,
+        Op::DataAddr(data) => module.data(data).linkage() != Linkage::Import,
+        _ => graph.allocation_of(object).is_some() && is_still_fresh(graph, object, write),
+    };
+    (!is_unseen).then_some(object)
+}
+
+fn object_of(graph: &Graph, mut address: NodeId) -> NodeId {
     while matches!(graph.op(address), Op::Refine(_) | Op::Binary(BinaryOp::PtrAdd)) {
         address = graph.operands(address)[0];
     }
-    let is_scanned = match graph.op(address) {
-        Op::SlotAddr(_) => true,
-        Op::DataAddr(data) => module.data(data).linkage() != Linkage::Import,
-        _ => graph.allocation_of(address).is_some(),
-    };
-    (!is_scanned).then_some(address)
+    address
+}
+
+/// Whether nothing can have been pinned between the allocation of `object` and `write`, as in a constructor.
+fn is_still_fresh(graph: &Graph, object: NodeId, write: NodeId) -> bool {
+    let mut point = graph.control(write);
+    for _ in 0..FRESH_STEPS {
+        point = match graph.op(point) {
+            _ if point == graph.effect_of(object) => return true,
+            Op::Store(_) if graph.as_store(point).is_some_and(|store| pins_nothing(graph, store, object)) => {
+                graph.control(point)
+            }
+            Op::Alloc(_) | Op::Arm(_) | Op::Branch(_) => graph.control(point),
+            _ => return false,
+        };
+    }
+    false
+}
+
+fn pins_nothing(graph: &Graph, store: Store, fresh: NodeId) -> bool {
+    graph.ty(store.value) != Type::Ptr || object_of(graph, store.place.base) == fresh
 }
 
 fn insert_before(graph: &mut Graph, effect: NodeId, op: Op, operands: &[NodeId]) {
@@ -130,15 +160,15 @@ fn define_helper(module: &mut Module, runtime: &Runtime, survey: &Survey, helper
         module.set_effects(id, effects_of_call_out(module, op));
     }
     runtime.define(module, id, |c| match helper {
-        Helper::Pin => mark::pin(c, c.param(0)),
+        Helper::Pin => pins::pin(c, c.param(0)),
         Helper::BeforeStore => {
-            mark::return_if_own(c, c.param(0));
-            mark::pin(c, c.param(1));
+            pins::return_if_unseen(c, c.param(0));
+            pins::pin(c, c.param(1));
         }
         Helper::BeforeCopy => {
-            mark::return_if_own(c, c.param(0));
+            pins::return_if_unseen(c, c.param(0));
             let (start, end) = (c.param(1), c.param(1) + c.param(2));
-            c.for_range(start.round_up(8), end & -8, 8, |word| mark::pin(c, word.nth(0).get()));
+            c.for_range(start.round_up(8), end & -8, 8, |word| pins::pin(c, word.nth(0).get()));
         }
         Helper::CallOut(op, signature) => call_out(c, survey, *op, signature),
     });
@@ -225,6 +255,6 @@ fn parameters(c: Code<'_>, signature: &Signature) -> Vec<Value> {
 
 fn pin_if_address(c: Code<'_>, value: Value) {
     if c.build(|b| b.type_of(value)) == Type::Ptr {
-        mark::pin(c, c.word(|_| value));
+        pins::pin(c, c.word(|_| value));
     }
 }

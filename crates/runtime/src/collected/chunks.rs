@@ -18,15 +18,20 @@ const LAST_CHUNK: i64 = 64 << 20;
 pub(super) fn map<'c>(c: Code<'c>, bytes: impl Operand<'c>) -> Word<'c> {
     c.routine("map", [bytes.word(c)], |c, [bytes]| {
         let length = bytes + mapping::BYTES;
-        let [anywhere, rights, flags, no_file] =
-            [0, PROT_READ_WRITE, MAP_PRIVATE_ANONYMOUS, -1].map(|bits| c.int(bits));
-        let start = c.libc("mmap", &[anywhere, length, rights, flags, no_file, c.int(0)]);
-        c.return_if(start.is(MAP_FAILED), 0);
+        let start = map_unlisted(c, length);
+        c.return_if(!start, 0);
         start.set(mapping::START, start);
         start.set(mapping::LENGTH, length);
         start.push_onto(c.data(c.collector().mappings).nth(0), mapping::NEXT);
         c.ret(start + mapping::BYTES);
     })
+}
+
+/// As [`map`], for memory that its user gives back at once. This needs no lock.
+pub(super) fn map_unlisted<'c>(c: Code<'c>, bytes: Word<'c>) -> Word<'c> {
+    let [anywhere, rights, flags, no_file] = [0, PROT_READ_WRITE, MAP_PRIVATE_ANONYMOUS, -1].map(|bits| c.int(bits));
+    let start = c.libc("mmap", &[anywhere, bytes, rights, flags, no_file, c.int(0)]);
+    start.is(MAP_FAILED).choose(0, start)
 }
 
 /// Gives back what [`map`] gave.

@@ -122,24 +122,9 @@ fn with_cell<'c>(c: Code<'c>, directory: Word<'c>, address: Word<'c>, found: imp
 }
 
 /// As [`with_cell`], for any word at all, and whether or not there is a directory yet.
-fn with_own_cell<'c>(c: Code<'c>, address: Word<'c>, found: impl FnOnce(Word<'c>, Word<'c>)) {
+pub(super) fn with_own_cell<'c>(c: Code<'c>, address: Word<'c>, found: impl FnOnce(Word<'c>, Word<'c>)) {
     let directory = c.heap().get(heap::DIRECTORY);
     c.when(directory, || c.when(!(address >> ADDRESS_BITS), || with_cell(c, directory, address, found)));
-}
-
-/// Makes the object at `address` a root for good, if it is of this heap. Pins are whole bytes, so threads need no lock.
-pub(super) fn pin<'c>(c: Code<'c>, address: Word<'c>) {
-    c.routine("pin_cell", [address], |c, [address]| {
-        with_own_cell(c, address, |span, index| {
-            span.get(span::PINS).byte(index).set(1);
-            span.set(span::HAS_PINS, 1);
-        });
-    });
-}
-
-/// Returns from the routine if `address` is in an object of this heap.
-pub(super) fn return_if_own<'c>(c: Code<'c>, address: Word<'c>) {
-    with_own_cell(c, address, |_, _| c.ret(0));
 }
 
 fn push<'c>(top: Local<'c>, from: Word<'c>, to: impl Operand<'c>) {

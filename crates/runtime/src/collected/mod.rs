@@ -7,6 +7,7 @@ mod allocate;
 mod boundary;
 mod chunks;
 mod mark;
+mod pins;
 mod records;
 mod survey;
 mod sweep;
