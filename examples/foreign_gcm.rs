@@ -3,7 +3,7 @@
 //! The scheduler sees a function only through [`Schedulable`], and answers with plain numbers. An IR that can copy an
 //! instruction gets better code from [`shoal_opt_gcm::schedule_split`].
 
-use shoal_opt_gcm::{Error, Kind, Schedulable};
+use shoal_opt_gcm::{AliasClass, Error, Kind, Schedulable};
 
 struct Function {
     instructions: Vec<Instruction>,
@@ -48,7 +48,8 @@ impl Schedulable for Function {
     }
 }
 
-/// `while (x < n) x += n * n; return x / n;`, in which only the parameters, the phi and the jumps have a block.
+/// `while (x < n) { x += n * n; total = x; x += stride; } return x / n;`, where `total` and `stride` are in memory.
+/// Only the parameters, the phi, the store and the jumps have a block.
 fn example() -> Function {
     let instruction = |text, kind, operands: &[usize]| Instruction { text, kind, operands: operands.to_vec() };
     let block = |name, predecessors: &[usize], pinned: &[usize]| Block {
@@ -60,18 +61,22 @@ fn example() -> Function {
         instructions: vec![
             instruction("start = parameter", Kind::Fixed, &[]),
             instruction("n = parameter", Kind::Fixed, &[]),
-            instruction("x = phi start, next", Kind::Phi, &[0, 4]),
+            instruction("x = phi start, next", Kind::Phi, &[0, 11]),
             instruction("square = n * n", Kind::Pure, &[1, 1]),
-            instruction("next = x + square", Kind::Pure, &[2, 3]),
+            instruction("sum = x + square", Kind::Pure, &[2, 3]),
             instruction("more = x < n", Kind::Pure, &[2, 1]),
             instruction("if more goto body else exit", Kind::Terminator, &[5]),
             instruction("share = x / n", Kind::Slow, &[2, 1]),
             instruction("return share", Kind::Terminator, &[7]),
+            instruction("store total, sum", Kind::Write(AliasClass::new(1)), &[4]),
+            // It names the last write of its class, which is none: so the start.
+            instruction("step = load stride", Kind::Read(AliasClass::new(2)), &[0]),
+            instruction("next = sum + step", Kind::Pure, &[4, 10]),
         ],
         blocks: vec![
             block("entry", &[], &[0, 1]),
             block("head", &[0, 2], &[2, 6]),
-            block("body", &[1], &[]),
+            block("body", &[1], &[9]),
             block("exit", &[1], &[8]),
         ],
     }
@@ -94,7 +99,9 @@ fn main() -> Result<(), Error> {
 }
 
 #[test]
-fn the_square_rises_out_of_the_loop_and_the_division_sinks_out() {
+fn the_square_and_the_load_rise_out_of_the_loop_and_the_division_sinks_out() {
     let text = listing(&example()).unwrap();
-    assert!(text.contains("square = n * n\nhead:") && text.contains("exit:\n    share = x / n"), "{text}");
+    let (entry, rest) = text.split_once("head:").unwrap();
+    assert!(entry.contains("square = n * n") && entry.contains("step = load stride"), "{text}");
+    assert!(rest.contains("store total") && rest.contains("exit:\n    share = x / n"), "{text}");
 }

@@ -207,7 +207,7 @@ fn unmodelled(op: impl std::fmt::Debug) -> String {
 }
 
 pub(crate) fn literal(width: u32, bits: i64) -> String {
-    format!("(_ bv{} {width})", bits as u64 & u64::MAX >> (64 - width))
+    format!("(_ bv{} {width})", bits as u64 & u64::MAX >> 64u32.saturating_sub(width))
 }
 
 /// 1 if `condition` holds, else 0.
@@ -250,6 +250,12 @@ pub(crate) fn binary(op: BinaryOp, width: u32, x: &str, y: &str) -> Outcome<Stri
         BinaryOp::Mul => format!("(bvmul {x} {y})"),
         BinaryOp::MulHighSigned => high("sign_extend"),
         BinaryOp::MulHighUnsigned => high("zero_extend"),
+        _ if let Some((tested, is_signed)) = op.overflow_of() => {
+            let wide =
+                |term: &str| format!("((_ {} {width}) {term})", if is_signed { "sign_extend" } else { "zero_extend" });
+            let (exact, wrapped) = (binary(tested, 2 * width, &wide(x), &wide(y))?, binary(tested, width, x, y)?);
+            truth(width, &format!("(distinct {exact} {})", wide(&wrapped)))
+        }
         BinaryOp::And => format!("(bvand {x} {y})"),
         BinaryOp::Or => format!("(bvor {x} {y})"),
         BinaryOp::Xor => format!("(bvxor {x} {y})"),

@@ -35,6 +35,7 @@
 //! ```
 
 mod assembler;
+mod c_abi;
 mod emit;
 mod listing;
 mod machine;
@@ -47,10 +48,11 @@ mod x86;
 use shoal_codegen::{InstructionSet, Task};
 use shoal_ir_graph::{Feature, FuncId, Graph, Module, Report, Symbols, Target, Work};
 
+pub use c_abi::{CFunction, CType};
 pub use program::Program;
 pub use shoal_codegen::{CompiledFunction, Error, Line, LineKind, ObjectOptions, Options};
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-pub use shoal_jit::{Jit, LoadOptions, Loaded, ProgramId, Trap, raise, raise_with, take_backtrace};
+pub use shoal_jit::{Jit, LoadOptions, Loaded, ProgramId, Trap, for_each_reference, raise, raise_with, take_backtrace};
 
 /// What the passes may know of x86-64-v2.
 pub fn target() -> Target {

@@ -59,6 +59,7 @@ pub(crate) fn disassemble(symbols: &Symbols, code: &Code, add: &mut dyn FnMut(Li
 fn name_of(symbols: &Symbols, reference: &Reference, instruction: &Instruction) -> String {
     let offset = i64::from(reference.addend) + (instruction.next_ip() - u64::from(reference.offset)) as i64;
     let name = match reference.target {
+        Referent::ThreadLocal(id) => format!("{}@tlsgd", symbols.data(id).name()),
         target if let Some(name) = target.import_name(symbols) => format!("{name}@got"),
         Referent::Function(id) => symbols.function(id).name().to_owned(),
         Referent::Data(id) => symbols.data(id).name().to_owned(),

@@ -3,7 +3,7 @@
 use iced_x86::{Code, OpKind};
 use shoal_codegen::code::Referent;
 use shoal_codegen::machine::{Constant, Kind};
-use shoal_ir_graph::{TableId, TrapCause};
+use shoal_ir_graph::{DataId, TableId, TrapCause};
 
 use crate::x86::{Condition, Size};
 
@@ -55,6 +55,12 @@ pub(crate) enum Form {
         signed: bool,
         safe: bool,
     },
+    /// Just its opcode and fields, indivisibly.
+    Locked,
+    /// Applies its opcode to memory and a value, in a temporary, until a compare-exchange from `rax` succeeds.
+    AtomicLoop,
+    /// Asks the C library where this thread has the object.
+    ThreadLocal(DataId),
     /// Builds the `immediate`-th of the function's built constants.
     Constant,
     /// Defines the parameters that arrive in registers, and the constants.
@@ -94,11 +100,13 @@ impl Form {
             | Form::FloatMoveIf(_)
             | Form::FloatExtreme { .. }
             | Form::Divide { .. }
+            | Form::Locked
+            | Form::AtomicLoop
             | Form::Constant => Kind::Plain,
             Form::TrapIf(..) => Kind::Check,
             Form::Commutative | Form::Add => Kind::Commutative,
             Form::Entry => Kind::Entry,
-            Form::Call { .. } => Kind::Call,
+            Form::Call { .. } | Form::ThreadLocal(_) => Kind::Call,
             Form::TailCall { .. } | Form::WideTailCall { .. } => Kind::TailCall,
             Form::Jump => Kind::Jump,
             Form::Branch(_) => Kind::Branch,

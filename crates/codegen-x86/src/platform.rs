@@ -4,7 +4,7 @@ use gimli::write::{CallFrameInstruction, CommonInformationEntry};
 use iced_x86::Code::{Jmp_rm64, Mov_r64_rm64};
 use object::{Architecture, elf};
 use shoal_codegen::LineKind;
-use shoal_codegen::code::{Code, Referent, Routine, TrapKind};
+use shoal_codegen::code::{Code, Libc, Referent, Routine, TrapKind};
 use shoal_codegen::link::image::Field;
 use shoal_codegen::link::{Platform, Program};
 use shoal_ir_graph::{FuncId, Symbols};
@@ -36,6 +36,14 @@ impl Platform for Linux {
             Field::Address => elf::R_X86_64_64,
             Field::Distance | Field::Instruction if is_import => elf::R_X86_64_GOTPCREL,
             Field::Distance | Field::Instruction => elf::R_X86_64_PC32,
+        }
+    }
+
+    fn thread_local_relocation(&self, import: Referent) -> Option<elf::RelocationType> {
+        match import {
+            Referent::ThreadLocal(_) => Some(elf::R_X86_64_TLSGD),
+            Referent::Libc(Libc::ThreadLocalAddress) => Some(elf::R_X86_64_GOTPCRELX),
+            _ => None,
         }
     }
 

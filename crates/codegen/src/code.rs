@@ -170,6 +170,8 @@ pub enum Referent {
     Data(DataId),
     /// A word that holds the address of exported data. A dynamic linker may move that data into the executable.
     DataWord(DataId),
+    /// What [`Libc::ThreadLocalAddress`] needs to find a thread-local object. It counts as an import, wherever that is.
+    ThreadLocal(DataId),
     /// Eight read-only bytes with this value.
     Constant(i64),
     /// The code's own tables.
@@ -192,6 +194,7 @@ impl Referent {
         let (name, linkage) = match self {
             Referent::Function(id) => (symbols.function(id).name(), symbols.function(id).linkage()),
             Referent::Data(id) => (symbols.data(id).name(), symbols.data(id).linkage()),
+            Referent::ThreadLocal(id) => (symbols.data(id).name(), Linkage::Import),
             Referent::Libc(function) => (function.name(), Linkage::Import),
             _ => return None,
         };
@@ -284,6 +287,9 @@ pub enum Libc {
     Exit,
     Dlopen,
     Dlsym,
+    Fma,
+    Fmaf,
+    ThreadLocalAddress,
 }
 
 impl Libc {
@@ -296,6 +302,9 @@ impl Libc {
             Libc::Exit => "exit",
             Libc::Dlopen => "dlopen",
             Libc::Dlsym => "dlsym",
+            Libc::Fma => "fma",
+            Libc::Fmaf => "fmaf",
+            Libc::ThreadLocalAddress => "__tls_get_addr",
         }
     }
 }

@@ -34,6 +34,7 @@ pub mod link;
 pub mod machine;
 mod options;
 pub mod registers;
+mod stack_maps;
 mod stale;
 
 use shoal_ir_graph::analysis::Schedule;
@@ -102,6 +103,11 @@ pub fn compile<I: InstructionSet>(
     if graph.stage() != Stage::Fixed {
         return Err(Error::Unsupported { function: name(), reason: "its reads are not fixed" });
     }
+    if symbols.has_stack_maps() && options.ion {
+        return Err(Error::Unsupported { function: name(), reason: "Ion cannot make stack maps" });
+    }
+    let rebased = if symbols.has_stack_maps() { stack_maps::recompute_derived(graph) } else { None };
+    let graph = rebased.as_ref().unwrap_or(graph);
     let Context { instructions, function, allocator } = context;
     function.reset(I::REGISTERS);
     {
@@ -110,6 +116,7 @@ pub fn compile<I: InstructionSet>(
         let task = Task { symbols, id, graph, schedule, flow, fast: options.fast, allocator_is_ours: !options.ion };
         instructions.select(&task, function).map_err(|reason| Error::Unsupported { function: name(), reason })?;
     }
+    stack_maps::list_at_calls(graph, function);
     let allocation = alloc::allocate(function, options, allocator, report)
         .map_err(|message| Error::Internal { function: name(), message })?;
     if symbols.collection().is_some() && function.blocks.iter().any(|block| block.calls) {

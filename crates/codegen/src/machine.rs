@@ -7,6 +7,7 @@ use shoal_ir_graph::{NodeId, TableId};
 
 use crate::code::Referent;
 use crate::registers::{Reg, Registers, members};
+pub use crate::stack_maps::is_reference;
 
 /// One function's instructions. Its blocks and edges are given, and a selector fills in the rest.
 ///
@@ -24,6 +25,8 @@ pub struct Function {
     /// Values that [`Kind::Entry`] defines without code. Constant `n` lives in the make-believe spill slot `n`, and
     /// loading it from there builds it.
     pub constants: Vec<(VReg, Constant)>,
+    /// The registers of the nodes that are [references](is_reference), if the module has stack maps.
+    pub references: Vec<VReg>,
     /// The bytes of the graph's stack slots.
     pub local_bytes: u32,
     /// Where among those each slot is.
@@ -126,7 +129,7 @@ pub enum Kind {
     Commutative,
     /// Defines the parameters that arrive in registers, and the constants.
     Entry,
-    /// Destroys the caller-saved registers. Every operand has a fixed register.
+    /// Destroys the caller-saved registers. Every operand that a selector gives it has a fixed register.
     Call,
     /// A call that drops the frame first, and so returns to this function's caller.
     TailCall,
@@ -161,6 +164,7 @@ impl Function {
         self.edges.clear();
         self.values.clear();
         self.constants.clear();
+        self.references.clear();
         (self.vreg_count, self.local_bytes, self.outgoing_bytes) = (0, 0, 0);
     }
 

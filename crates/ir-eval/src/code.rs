@@ -2,8 +2,8 @@
 
 use shoal_ir_graph::analysis::Schedule;
 use shoal_ir_graph::{
-    Access, BinaryOp, BlockId, Cond, DivideOp, FloatCond, FuncId, Graph, Layout, Module, NodeId, NodeMap, Op,
-    Signature, Slot, StampId, Symbol, TableId, TrapCause, Type, UnaryOp,
+    Access, AtomicOp, BinaryOp, BlockId, Cond, DivideOp, FloatCond, FuncId, Graph, Layout, Module, NodeId, NodeMap, Op,
+    Signature, Slot, StampId, Symbol, TableId, TernaryOp, TrapCause, Type, UnaryOp,
 };
 
 use crate::Error;
@@ -37,6 +37,8 @@ pub(crate) struct Step(pub(crate) Reg, pub(crate) Action);
 pub(crate) enum Action {
     Unary(UnaryOp, Type, Type, Reg),
     Binary(BinaryOp, Type, Reg, Reg),
+    Ternary(TernaryOp, Type, Reg, Reg, Reg),
+    Atomic(AtomicOp, Type, Reg, [Reg; 2]),
     Divide(DivideOp, Type, Reg, Reg),
     Compare(Cond, Reg, Reg),
     FloatCompare(FloatCond, Type, Reg, Reg),
@@ -158,6 +160,10 @@ impl Flattener<'_> {
         Ok(Some(match graph.op(node) {
             Op::Unary(op) => Action::Unary(op, first_type(), ty, a),
             Op::Binary(op) => Action::Binary(op, ty, a, b),
+            Op::Ternary(op) => Action::Ternary(op, ty, a, b, c),
+            Op::Atomic(op, ty) => Action::Atomic(op, ty, a, [b, c]),
+            // The interpreter has one thread.
+            Op::Fence => return Ok(None),
             Op::Divide(op) => Action::Divide(op, ty, a, b),
             Op::Compare(cond) => Action::Compare(cond, a, b),
             Op::FloatCompare(cond) => Action::FloatCompare(cond, first_type(), a, b),
@@ -201,7 +207,7 @@ impl Flattener<'_> {
         }
         let arguments = arguments.iter().map(|&argument| self.registers[argument]).collect();
         let describe = |result: NodeId| (self.registers[result], self.graph.op(result), self.graph.ty(result));
-        let results = self.graph.results(node).map(describe).collect();
+        let results = self.graph.results(node).map(describe).filter(|&(register, ..)| register != ZERO).collect();
         Action::Call(Box::new(Call { callee, arguments, signature, results, is_tail }))
     }
 

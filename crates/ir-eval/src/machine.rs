@@ -293,6 +293,8 @@ impl Machine<'_> {
             registers[*destination as usize] = match *action {
                 Action::Unary(op, from, to, a) => fold::unary(op, from, to, get(a)),
                 Action::Binary(op, ty, a, b) => fold::binary(op, ty, get(a), get(b)),
+                Action::Ternary(op, ty, a, b, c) => fold::ternary(op, ty, get(a), get(b), get(c)),
+                Action::Atomic(op, ty, address, operands) => memory.atomic(op, ty, get(address), operands.map(get))?,
                 Action::Divide(op, ty, a, b) => fold::divide(op, ty, get(a), get(b)),
                 Action::Compare(cond, a, b) => fold::compare(cond, get(a), get(b)).into(),
                 Action::FloatCompare(cond, ty, a, b) => fold::float_compare(cond, ty, get(a), get(b)).into(),

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use memmap2::{MmapMut, MmapRaw};
-use shoal_ir_graph::{TrapCause, Type};
+use shoal_ir_graph::{AtomicOp, TrapCause, Type, fold};
 
 use crate::error::Stop;
 
@@ -147,6 +147,16 @@ impl Memory {
             }
         }
         Ok(())
+    }
+
+    /// Gives the old value. It is indivisible only against the interpreter's own thread.
+    pub(crate) fn atomic(&mut self, op: AtomicOp, ty: Type, address: i64, operands: [i64; 2]) -> Result<i64, Stop> {
+        if address % i64::from(ty.bytes()) != 0 {
+            return Err(Stop::Fault(format!("an atomic access to the {ty} at {address:#x} is not aligned")));
+        }
+        let old = self.load(address, ty)?;
+        fold::atomic(op, ty, old, operands).map_or(Ok(()), |new| self.store(address, ty, new))?;
+        Ok(old)
     }
 
     pub(crate) fn copy(&mut self, to: i64, from: i64, count: usize) -> Result<(), Stop> {

@@ -28,12 +28,12 @@ impl Work {
     /// The kind of work that `node` does.
     #[inline]
     pub fn of(graph: &Graph, node: NodeId) -> Self {
-        use BinaryOp::{FDiv, Mul, MulHighSigned, MulHighUnsigned};
+        use BinaryOp::{FDiv, Mul, MulHighSigned, MulHighUnsigned, SMulOverflows, UMulOverflows};
         use UnaryOp::{Bitcast, FAbs, FNeg, FloatToSigned, FloatToUnsigned, Sqrt};
         match graph.op(node) {
             Op::Load(_) | Op::Store(_) => Work::Access,
             Op::Divide(_) | Op::Binary(FDiv) | Op::Unary(Sqrt) => Work::Divide,
-            Op::Binary(Mul | MulHighSigned | MulHighUnsigned) => Work::Multiply,
+            Op::Binary(Mul | MulHighSigned | MulHighUnsigned | SMulOverflows | UMulOverflows) => Work::Multiply,
             Op::Unary(FNeg | FAbs | Bitcast) | Op::Select | Op::Branch(_) | Op::Switch(_) => Work::Simple,
             Op::Unary(FloatToSigned | FloatToUnsigned) => Work::Float,
             op if op.is_arithmetic() && matches!(graph.ty(node), Type::F32 | Type::F64) => Work::Float,

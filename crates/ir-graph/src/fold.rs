@@ -1,6 +1,6 @@
 //! The result of each arithmetic operation. Values are held as [`Type::wrap`] of their bits.
 
-use crate::{BinaryOp, Cond, DivideOp, FloatCond, Graph, NodeId, Op, Type, UnaryOp};
+use crate::{AtomicOp, BinaryOp, Cond, DivideOp, FloatCond, Graph, NodeId, Op, TernaryOp, Type, UnaryOp};
 
 /// The float that `bits` stands for. A single widens exactly.
 #[inline]
@@ -55,6 +55,7 @@ pub fn binary(op: BinaryOp, ty: Type, a: i64, b: i64) -> i64 {
     let rotate_left = |by: u32| (ty.unsigned(a) << by | ty.unsigned(a) >> ((bits - by) % bits)) as i64;
     // A double has over twice a single's precision, so rounding its result again gives the single's.
     let float = |apply: fn(f64, f64) -> f64| from_float(ty, apply(to_float(ty, a), to_float(ty, b)));
+    let exceeds = |exact: i128| i64::from(exact != i128::from(ty.wrap(exact as i64)));
     ty.wrap(match op {
         BinaryOp::Add | BinaryOp::PtrAdd => a.wrapping_add(b),
         BinaryOp::Sub => a.wrapping_sub(b),
@@ -76,7 +77,40 @@ pub fn binary(op: BinaryOp, ty: Type, a: i64, b: i64) -> i64 {
         BinaryOp::FMin => float(|a, b| extreme(a, b, std::cmp::min_by(a, b, f64::total_cmp))),
         BinaryOp::FMax => float(|a, b| extreme(a, b, std::cmp::max_by(a, b, f64::total_cmp))),
         BinaryOp::CopySign => a & ty.max_signed() | b & ty.min_signed(),
+        BinaryOp::SAddOverflows => exceeds(i128::from(a) + i128::from(b)),
+        BinaryOp::SSubOverflows => exceeds(i128::from(a) - i128::from(b)),
+        BinaryOp::SMulOverflows => exceeds(i128::from(a) * i128::from(b)),
+        BinaryOp::UAddOverflows => ternary(TernaryOp::Carry, ty, a, b, 0),
+        BinaryOp::USubOverflows => (ty.unsigned(a) < ty.unsigned(b)).into(),
+        BinaryOp::UMulOverflows => (binary(BinaryOp::MulHighUnsigned, ty, a, b) != 0).into(),
     })
+}
+
+/// Applies `op` to values of type `ty`.
+pub fn ternary(op: TernaryOp, ty: Type, a: i64, b: i64, c: i64) -> i64 {
+    let sum = u128::from(ty.unsigned(a)) + u128::from(ty.unsigned(b)) + (c & 1) as u128;
+    let [x, y, z] = [a, b, c].map(|bits| to_float(ty, bits));
+    match op {
+        // Going through a double would round twice.
+        TernaryOp::FusedMultiplyAdd if ty == Type::F32 => single_bits((x as f32).mul_add(y as f32, z as f32)),
+        TernaryOp::FusedMultiplyAdd => from_float(ty, x.mul_add(y, z)),
+        TernaryOp::AddCarrying => ty.wrap(sum as i64),
+        TernaryOp::Carry => (sum >> ty.bits()) as i64,
+    }
+}
+
+/// What `op` writes, if anything, where it finds `old`. An operand that it does not take may be anything.
+pub fn atomic(op: AtomicOp, ty: Type, old: i64, [first, second]: [i64; 2]) -> Option<i64> {
+    match op {
+        AtomicOp::Load => None,
+        AtomicOp::Store | AtomicOp::Exchange => Some(first),
+        AtomicOp::CompareExchange => (old == first).then_some(second),
+        AtomicOp::Add => Some(binary(BinaryOp::Add, ty, old, first)),
+        AtomicOp::Sub => Some(binary(BinaryOp::Sub, ty, old, first)),
+        AtomicOp::And => Some(old & first),
+        AtomicOp::Or => Some(old | first),
+        AtomicOp::Xor => Some(old ^ first),
+    }
 }
 
 /// The one of two floats that is `chosen`, unless either is NaN.
@@ -127,6 +161,7 @@ pub fn node(graph: &Graph, op: Op, ty: Type, inputs: &[NodeId], value: impl Fn(N
     Some(match (op, inputs) {
         (Op::Unary(op), &[a]) => unary(op, graph.ty(a), ty, value(a)?),
         (Op::Binary(op), &[a, b]) => binary(op, ty, value(a)?, value(b)?),
+        (Op::Ternary(op), &[a, b, c]) => ternary(op, ty, value(a)?, value(b)?, value(c)?),
         (Op::Divide(op), &[_, a, b]) => divide(op, ty, value(a)?, value(b)?),
         (Op::Compare(cond), &[a, b]) => compare(cond, value(a)?, value(b)?).into(),
         (Op::FloatCompare(cond), &[a, b]) => float_compare(cond, graph.ty(a), value(a)?, value(b)?).into(),

@@ -72,7 +72,9 @@ pub use module::{
     Bins, C_LIBRARY_PREFIX, Classes, Collection, Data, Effects, Extension, Function, Heap, InlinedCall, Intrinsic,
     Linkage, Module, Signature, Symbol, Symbols, TrapReads, external_name,
 };
-pub use op::{Access, AliasClass, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layout, Op, TrapCause, UnaryOp};
+pub use op::{
+    Access, AliasClass, AtomicOp, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layout, Op, TernaryOp, TrapCause, UnaryOp,
+};
 pub use position::Position;
 pub use report::{Remark, Report};
 pub use stamp::Stamp;

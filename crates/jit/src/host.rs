@@ -243,3 +243,16 @@ pub(crate) unsafe fn resume_in_call(thread: &mut libc::ucontext_t, routine: usiz
     unsafe { crate::pages::at::<usize>(registers[libc::REG_RSP as usize] as usize).write(return_address) };
     registers[libc::REG_RIP as usize] = routine as i64;
 }
+
+/// The address of the stack map of the call that returns to `pc`, which a `nop [rip + MAP]` there gives.
+///
+/// # Safety
+/// `pc` must be the start of an instruction.
+pub(crate) unsafe fn stack_map_at(pc: usize) -> Option<usize> {
+    const NOP: [u8; 3] = [0x0f, 0x1f, 0x05];
+    // SAFETY: each byte is read only if those before it show that the instruction goes on.
+    unsafe {
+        let is_marked = (pc..).zip(NOP).all(|(address, byte)| crate::pages::at::<u8>(address).read() == byte);
+        is_marked.then(|| (pc + 7).wrapping_add_signed(crate::pages::at::<i32>(pc + 3).read_unaligned() as isize))
+    }
+}

@@ -50,6 +50,8 @@ mod place;
 mod signals;
 mod space;
 mod stack;
+mod stack_maps;
+mod thread_locals;
 mod trap;
 mod unwind;
 
@@ -57,4 +59,5 @@ pub use backtrace::take_backtrace;
 pub use imports::LoadOptions;
 pub use link::{Jit, load};
 pub use loaded::{Loaded, ProgramId};
+pub use stack_maps::for_each_reference;
 pub use trap::{Trap, raise, raise_with};

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use shoal_codegen::Error;
-use shoal_codegen::code::{Code, Referent, Routine};
+use shoal_codegen::code::{Code, Libc, Referent, Routine};
 use shoal_codegen::link::Program;
 use shoal_codegen::link::image::Image;
 use shoal_ir_graph::{DataId, Heap, Linkage, Signature, Symbols};
@@ -18,6 +18,7 @@ use crate::loaded::{LoadedFunction, Resident, Source};
 use crate::pages::at;
 use crate::place::Placed;
 use crate::space::{Space, lock};
+use crate::thread_locals::{self, Template};
 use crate::{LoadOptions, Loaded, ProgramId, host, perf};
 
 /// Programs that share code space, and can import from each other. Any thread may load into it.
@@ -91,7 +92,11 @@ impl Shared {
 
         // SAFETY: the caller vouches for the libraries.
         let imports = unsafe { Imports::open(options)? };
-        let mut resolver = Resolver { jit: self, symbols, options, imports, providers: Vec::new() };
+        let defined =
+            symbols.all_data().filter(|(_, data)| data.is_thread_local() && data.linkage() != Linkage::Import);
+        let thread_locals: Box<[_]> = defined.map(|(id, data)| (id, Template::new(data))).collect();
+        let mut resolver =
+            Resolver { jit: self, symbols, options, thread_locals: &thread_locals, imports, providers: Vec::new() };
         let words = image.imports.iter().map(|&(import, _)| resolver.find(import)).collect::<Result<Vec<_>, _>>()?;
         let placed = Placed::new(&self.space, program, &image, &words).map_err(refused)?;
         let address = |target| image.location(target).map(|location| placed.address(location));
@@ -107,7 +112,7 @@ impl Shared {
         };
         let functions: Box<[_]> = image.code.iter().filter_map(describe).collect();
         let data: Box<[_]> = program.data().iter().filter_map(|&id| Some((id, address(Referent::Data(id))?))).collect();
-        let exports = if offers { exports(symbols, &functions, &data) } else { Vec::new() };
+        let exports = if offers { exports(symbols, &functions, &data, &thread_locals) } else { Vec::new() };
         // Memory from the host's own `mmap` is the host's to free.
         let mappings = data.iter().find(|&&(id, _)| Heap::is_mappings(symbols.data(id)));
         let mappings = mappings.filter(|_| options.supplied("mmap").is_none()).map(|&(_, head)| head);
@@ -132,6 +137,7 @@ impl Shared {
             _rows: placed.plot.directory().describe(&image, placed.text),
             _plot: placed.plot,
             _imports: resolver.imports,
+            _thread_locals: thread_locals,
         });
         if let Some(state) = state {
             // SAFETY: the word is among the program's variables, and nothing runs yet.
@@ -164,18 +170,23 @@ fn exports(
     symbols: &Symbols,
     functions: &[LoadedFunction],
     data: &[(DataId, usize)],
+    thread_locals: &[(DataId, Arc<Template>)],
 ) -> Vec<(Arc<str>, Referent, usize)> {
     let functions = functions.iter().filter(|function| symbols.function(function.id).linkage() == Linkage::Export);
-    let data = data.iter().filter(|&&(id, _)| symbols.data(id).linkage() == Linkage::Export);
+    let data = data.iter().map(|&(id, address)| (id, Referent::Data(id), address));
+    let templates =
+        thread_locals.iter().map(|(id, it)| (*id, Referent::ThreadLocal(*id), Arc::as_ptr(it).expose_provenance()));
+    let data = data.chain(templates).filter(|&(id, ..)| symbols.data(id).linkage() == Linkage::Export);
     let functions =
         functions.map(|function| (function.name.clone(), Referent::Function(function.id), function.address));
-    functions.chain(data.map(|&(id, address)| (symbols.data(id).name().into(), Referent::Data(id), address))).collect()
+    functions.chain(data.map(|(id, what, address)| (symbols.data(id).name().into(), what, address))).collect()
 }
 
 struct Resolver<'a> {
     jit: &'a Shared,
     symbols: &'a Symbols,
     options: &'a LoadOptions,
+    thread_locals: &'a [(DataId, Arc<Template>)],
     imports: Imports,
     providers: Vec<Arc<Resident>>,
 }
@@ -183,21 +194,32 @@ struct Resolver<'a> {
 impl Resolver<'_> {
     /// The address of an import: the host's, else an earlier program's, else a library's.
     fn find(&mut self, import: Referent) -> Result<usize, Error> {
+        let is_thread_local = |referent: Referent| matches!(referent, Referent::ThreadLocal(_));
         let outer_name = import.import_name(self.symbols).unwrap_or_default();
         let (name, wanted) = match import {
             Referent::Function(id) => (self.symbols.function(id).name(), Some(self.symbols.function(id).signature())),
             Referent::Data(id) => (self.symbols.data(id).name(), None),
+            Referent::ThreadLocal(id) => match self.thread_locals.binary_search_by_key(&id, |&(id, _)| id) {
+                Ok(own) => return Ok(Arc::as_ptr(&self.thread_locals[own].1).expose_provenance()),
+                Err(_) => (self.symbols.data(id).name(), None),
+            },
+            Referent::Libc(Libc::ThreadLocalAddress) => return Ok((thread_locals::address as *const ()).addr()),
             _ => return self.imports.find(self.options, outer_name),
         };
         let Some((provider, export)) = self.jit.latest_export(name).filter(|_| self.options.supplied(name).is_none())
         else {
+            if is_thread_local(import) {
+                return Err(Error::Output(format!(
+                    "thread-local `{name}` can come only from a program loaded earlier"
+                )));
+            }
             return self.imports.find(self.options, outer_name);
         };
         let offered: Option<&Signature> = match export.what {
             Referent::Function(id) => provider.function(id).map(|function| &function.signature),
             _ => None,
         };
-        if offered != wanted {
+        if offered != wanted || is_thread_local(export.what) != is_thread_local(import) {
             return Err(Error::Mismatch(name.to_owned()));
         }
         if self.providers.last().is_none_or(|last| !Arc::ptr_eq(last, &provider)) {

@@ -12,6 +12,7 @@ use crate::imports::Imports;
 use crate::link::Shared;
 use crate::pages::at;
 use crate::space::Plot;
+use crate::thread_locals::Template;
 use crate::unwind::Row;
 use crate::{Trap, call, perf};
 
@@ -48,6 +49,7 @@ pub(crate) struct Resident {
     pub(crate) providers: Vec<Arc<Resident>>,
     pub(crate) jit: Arc<Shared>,
     pub(crate) _fault_sites: Option<Registration>,
+    pub(crate) _thread_locals: Box<[(DataId, Arc<Template>)]>,
     pub(crate) _announcement: Announcement,
     pub(crate) _plot: Plot,
     pub(crate) _rows: Box<[Row]>,

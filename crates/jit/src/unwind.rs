@@ -218,20 +218,24 @@ pub(crate) struct Frame {
 
 /// This thread's innermost frames of compiled code, as far as it has any. A signal handler may ask.
 pub(crate) fn innermost_frames<const N: usize>() -> [Option<Frame>; N] {
-    extern "C" fn visit<const N: usize>(frame: *mut c_void, found: *mut c_void) -> c_int {
-        // SAFETY: the unwinder's frame is valid, and `found` is the array below.
+    let (mut found, mut count) = ([None; N], 0);
+    walk(&mut |frame| {
+        (found[count], count) = (Some(frame), count + 1);
+        count < N
+    });
+    found
+}
+
+/// Gives `goes_on` this thread's frames of compiled code, from the innermost, for as long as it says so.
+pub(crate) fn walk(mut goes_on: &mut dyn FnMut(Frame) -> bool) {
+    extern "C" fn visit(frame: *mut c_void, goes_on: *mut c_void) -> c_int {
+        // SAFETY: the unwinder's frame is valid, and `goes_on` is the one below.
         unsafe {
-            let found = &mut *found.cast::<[Option<Frame>; N]>();
-            if ptr::eq(_Unwind_GetLanguageSpecificData(frame), &MARK)
-                && let Some(next) = found.iter_mut().find(|next| next.is_none())
-            {
-                *next = Some(Frame { pc: _Unwind_GetIP(frame), stack_pointer: _Unwind_GetCFA(frame) });
-            }
-            found[N - 1].is_some().into()
+            let is_ours = ptr::eq(_Unwind_GetLanguageSpecificData(frame), &MARK);
+            let goes_on = &mut *goes_on.cast::<&mut dyn FnMut(Frame) -> bool>();
+            (is_ours && !goes_on(Frame { pc: _Unwind_GetIP(frame), stack_pointer: _Unwind_GetCFA(frame) })).into()
         }
     }
-    let mut found = [None; N];
     // SAFETY: `visit` takes that state.
-    unsafe { _Unwind_Backtrace(visit::<N>, (&raw mut found).cast()) };
-    found
+    unsafe { _Unwind_Backtrace(visit, (&raw mut goes_on).cast()) };
 }

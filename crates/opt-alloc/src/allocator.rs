@@ -26,7 +26,7 @@ pub(crate) fn prepare_allocator(module: &mut Module, add_heap: impl FnOnce(&mut 
     for id in module.graphs().map(|(id, _)| id).collect::<Vec<_>>() {
         module.set_effects(id, with_allocator(module.function(id).effects()));
     }
-    let heap = add_heap(module);
+    let heap = module.allocator().unwrap_or_else(|| add_heap(module));
     let wants_call = module.graphs().any(|(_, graph)| graph.nodes().any(|node| is_better_as_call(graph, node)));
     Some(Allocator { heap, allocate: wants_call.then(|| add_allocate(module, heap)) })
 }

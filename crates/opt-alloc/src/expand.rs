@@ -20,7 +20,8 @@ pub fn expand_module(module: &mut Module, report: &mut Report) {
     expand_with_heap(module, add_plain_heap, report);
 }
 
-/// Expands every allocation of a floating module. If there is any, `add_heap` adds the heap that they come from.
+/// Expands every allocation of a floating module. If there is any, `add_heap` adds the heap that they come from,
+/// unless the module has [its own](shoal_ir_graph::Symbols::allocator).
 pub fn expand_with_heap(module: &mut Module, add_heap: impl FnOnce(&mut Module) -> Heap, report: &mut Report) {
     if let Some(allocator) = prepare_allocator(module, add_heap) {
         for (func, graph) in module.graphs_mut().0 {

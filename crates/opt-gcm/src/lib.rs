@@ -44,12 +44,13 @@ mod split;
 mod terrain;
 
 use shoal_ir_graph::analysis::{Cfg, Schedule};
-use shoal_ir_graph::{Emit, Graph, NodeId, Op, Report, Stage, Symbols, Target};
+use shoal_ir_graph::{Emit, Graph, NodeId, Op, Report, Stage, Symbols};
 
 pub use check::Error;
 pub use copies::{Split, check_split, schedule_split};
 pub use foreign::{Kind, Schedulable, check, schedule};
 use problem::Problem;
+pub use shoal_ir_graph::{AliasClass, Target};
 
 /// As [`gcm_for`] the default target.
 pub fn gcm(graph: &mut Graph, symbols: &Symbols, report: &mut Report) {

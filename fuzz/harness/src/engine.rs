@@ -9,6 +9,8 @@ use shoal::codegen::{LoadOptions, Program, take_backtrace};
 use shoal_ir_eval::{Error, Imports, Interpreter};
 use shoal_ir_graph::{Backtrace, FuncId, Module, Position, TrapCause};
 
+use crate::moving;
+
 /// All that can be observed of one call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Outcome {
@@ -90,9 +92,10 @@ impl Engine {
     }
 
     pub(crate) fn execute(&self, program: &Program<'_>, calls: &[(FuncId, Vec<i64>)]) -> Result<Vec<Outcome>, String> {
+        let options =
+            LoadOptions::default().stack_bytes(1 << 20).symbol(moving::ALLOCATE, moving::allocate as *const ());
         // SAFETY: no library is named.
-        let loaded = unsafe { program.load(&LoadOptions::default().stack_bytes(1 << 20).backtraces(true)) }
-            .map_err(|error| error.to_string())?;
+        let loaded = unsafe { program.load(&options.backtraces(true)) }.map_err(|error| error.to_string())?;
         let call = |(function, arguments): &(FuncId, Vec<i64>)| {
             // SAFETY: as for `interpret`.
             self.outcome(match unsafe { loaded.call(*function, arguments) } {

@@ -10,6 +10,7 @@ mod case;
 mod choices;
 mod engine;
 mod ir;
+mod moving;
 mod oracle;
 mod shrink;
 mod simple;

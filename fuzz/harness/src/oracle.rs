@@ -128,6 +128,10 @@ impl<'a> Oracle<'a> {
         }
 
         let mut module = self.case.module.clone();
+        // The interpreter cannot follow such a heap, so it is left to the later variants.
+        if variant >= 2 && scrutiny != Scrutiny::EachPass && self.case.expected.is_none() {
+            crate::moving::adopt(&mut module);
+        }
         if scrutiny == Scrutiny::EachPass {
             let (mut upcoming, mut known, verdict) = (names.iter().copied(), fingerprint(&module), &mut verdict);
             self.begin(&module, upcoming.next())?;

@@ -52,7 +52,7 @@ impl Job {
             let may_be_private = module.collection().is_none_or(|collection| !collection.is_shared());
             let mut stressed = module.clone();
             stressed.set_collection(Collection::default().private(may_be_private && seed % 5 < 3).stressed(true));
-            // A shared heap rules out some tail calls.
+            // A collected heap rules out thread-local data, and some tail calls.
             if shoal_ir_graph::verify(&stressed).is_ok() {
                 *module = stressed;
             }

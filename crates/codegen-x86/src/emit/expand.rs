@@ -94,6 +94,15 @@ impl Emitter<'_> {
                 self.asm.op(inst.code, fields);
                 self.asm.bind(resume);
             }
+            Form::Locked => self.locked(inst.code, fields),
+            Form::AtomicLoop => self.atomic_loop(inst.code, fields),
+            Form::ThreadLocal(data) => {
+                // Linkers know just these bytes, and replace them where they can.
+                self.asm.bytes(&[0x66]);
+                self.asm.lea(RDI, Place::Target(Referent::ThreadLocal(data), 0));
+                self.asm.bytes(&[0x66, 0x48]);
+                self.asm.op(Call_rm64, &[Place::Target(Referent::Libc(code::Libc::ThreadLocalAddress), 0)]);
+            }
             Form::Divide { signed, safe } => self.divide(inst, node, fields[0], signed, safe),
             Form::Call { vectors, .. } | Form::TailCall { vectors } => {
                 if let Some(vectors) = vectors {
@@ -123,6 +132,23 @@ impl Emitter<'_> {
             Form::Plain | Form::ReadsFlags => self.asm.op(inst.code, fields),
             Form::Jump | Form::Branch(_) | Form::Switch(_) => unreachable!("it names a successor"),
         }
+    }
+
+    fn locked(&mut self, code: Code, fields: &[Place]) {
+        const LOCK: u8 = 0xf0;
+        self.asm.bytes(&[LOCK]);
+        self.asm.op(code, fields);
+    }
+
+    fn atomic_loop(&mut self, code: Code, fields: &[Place]) {
+        let &[memory, value, new @ Place::Reg(temporary, size)] = fields else { unreachable!("no temporary") };
+        let again = self.asm.label();
+        self.asm.op(x86::ZERO_EXTEND.at(size), &[Place::Reg(RAX, size.max(Size::Dword)), memory]);
+        self.asm.bind(again);
+        self.asm.copy(temporary, RAX);
+        self.asm.op(code, &[new, value]);
+        self.locked(x86::CMPXCHG.at(size), &[memory, new]);
+        self.asm.jump_if(Condition::NOT_EQUAL, again);
     }
 
     fn three_address(&mut self, inst: &Detail, fields: &[Place]) {

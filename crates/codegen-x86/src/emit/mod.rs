@@ -48,6 +48,11 @@ impl Encoder for Emitter<'_> {
     #[inline]
     fn instruction(&mut self, inst: &Inst, places: &[Allocation]) {
         self.expand(self.detail(inst), inst.node, places);
+        if let Some(map) = self.plan.stack_map(inst, places) {
+            // It does nothing, but is where a collector will look: at the return address.
+            let map = self.asm.table(&map);
+            self.asm.op(Nop_rm32, &[map]);
+        }
     }
 
     fn condition(&self, inst: &Inst, _: &[Allocation], holds: bool) -> Condition {

@@ -14,7 +14,7 @@ use crate::machine::{Address, Base, Form};
 use crate::x86::{self, ArgumentPlace, Arguments, Size};
 
 impl Selector<'_> {
-    /// Defines the parameters and constants that were asked for.
+    /// Defines the parameters, constants and thread-local addresses that were asked for.
     pub(super) fn entry(&mut self) {
         let graph = self.graph;
         let mut arguments = Arguments::default();
@@ -22,7 +22,8 @@ impl Selector<'_> {
         let places: SmallVec<[_; 8]> = params.iter().map(|&ty| arguments.place(ty)).collect();
         let mut operands: Vec<Operand> = self.out.constants.iter().map(|&(vreg, _)| Operand::any_def(vreg)).collect();
         let mut on_stack = Vec::new();
-        for node in std::mem::take(&mut self.params) {
+        let wanted = std::mem::take(&mut self.defined_on_entry);
+        for &node in &wanted {
             let (Op::Param(index), vreg) = (graph.op(node), self.vregs[node.index()]) else { continue };
             match places[index as usize] {
                 ArgumentPlace::Reg(reg) => operands.push(fixed_def(vreg, reg)),
@@ -32,6 +33,12 @@ impl Selector<'_> {
         self.pseudo(Form::Entry, &operands);
         for (vreg, ty, offset) in on_stack {
             self.load_from(vreg, ty, Address::new(Base::Incoming, offset));
+        }
+        for node in wanted {
+            if let Op::DataAddr(data) = graph.op(node) {
+                self.calls += 1;
+                self.pseudo(Form::ThreadLocal(data), &[fixed_def(self.vregs[node.index()], x86::RAX)]);
+            }
         }
     }
 
@@ -84,6 +91,9 @@ impl Selector<'_> {
         for result in graph.results(self.node).filter(|result| self.vregs[result.index()] != VReg::invalid()) {
             operands
                 .push(fixed_def(self.vregs[result.index()], x86::result_register(graph.op(result), graph.ty(result))));
+        }
+        if graph.op(self.node).is_arithmetic() {
+            operands.push(fixed_def(self.result(), x86::result_register(Op::Result, graph.ty(self.node))));
         }
         self.calls += 1;
         self.out.outgoing_bytes = self.out.outgoing_bytes.max(stack_bytes);

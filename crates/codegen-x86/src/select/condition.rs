@@ -3,7 +3,7 @@
 use iced_x86::Code;
 use regalloc2::{RegClass, VReg};
 use shoal_codegen::machine::Constant;
-use shoal_ir_graph::{BinaryOp, Cond, FloatCond, NodeId, Op, Select, UnaryOp};
+use shoal_ir_graph::{BinaryOp, Cond, FloatCond, NodeId, Op, Select, Type, UnaryOp};
 
 use super::Selector;
 use super::operands::Arg;
@@ -14,11 +14,19 @@ impl Selector<'_> {
     /// Sets the flags, and returns the condition under which `node` is not zero.
     pub(super) fn test(&mut self, node: NodeId) -> Condition {
         let graph = self.graph;
+        if let Some(condition) = self.test_overflow(node) {
+            return condition;
+        }
+        // A collector may have moved what was compared.
+        let is_stale = |operand: NodeId| {
+            let has_moved_on = self.facts[node.index()].epoch != self.facts[self.node.index()].epoch;
+            has_moved_on && graph.ty(operand) == Type::Ptr && self.symbols.has_stack_maps()
+        };
         // Comparing again is as cheap as testing a saved result, but keeps the operands alive.
         let is_near = self.facts[node.index()].epoch >= self.block_epoch;
         match (graph.op(node), graph.inputs(node)) {
             (Op::Compare(cond), &[a, b])
-                if is_near || graph.sole_user(node).is_some() || graph.as_const(b).is_some() =>
+                if (is_near || graph.sole_user(node).is_some() || graph.as_const(b).is_some()) && !is_stale(a) =>
             {
                 self.compare(cond, a, b)
             }

@@ -3,6 +3,7 @@
 use iced_x86::Code::{self, *};
 use iced_x86::OpKind;
 use regalloc2::{RegClass, VReg};
+use shoal_codegen::code::Libc;
 use shoal_codegen::machine::Constant;
 use shoal_ir_graph::{BinaryOp, FloatCond, NodeId, Op, Type, UnaryOp};
 
@@ -46,6 +47,11 @@ impl Selector<'_> {
             false => self.plain(code, &[Arg::Tied(self.result(), left, WHOLE), right]),
         }
         Ok(())
+    }
+
+    pub(super) fn fused_multiply_add(&mut self) {
+        let function = if self.graph.ty(self.node) == Type::F32 { Libc::Fmaf } else { Libc::Fma };
+        self.call_libc(function, self.graph.inputs(self.node));
     }
 
     fn extreme(&mut self, code: Code, is_greater: bool) -> Covered {

@@ -2,9 +2,9 @@
 
 use iced_x86::{Code, OpKind};
 use regalloc2::VReg;
-use shoal_ir_graph::{BinaryOp, NodeId, Op, UnaryOp};
+use shoal_ir_graph::{BinaryOp, NodeId, Op, TernaryOp, UnaryOp};
 
-use super::operands::{Arg, fixed_def, fixed_use};
+use super::operands::{Arg, fixed_use};
 use super::{Covered, Selector, UNKNOWN};
 use crate::machine::{Address, Base, Form};
 use crate::x86::{self, Alu, Condition, Shift, Size};
@@ -63,8 +63,11 @@ impl Selector<'_> {
             BinaryOp::Sub if self.remainder_by_hand(a, b) => {}
             BinaryOp::Sub => self.alu(&x86::SUB, Form::Plain, a, b, size),
             BinaryOp::Mul => self.multiply(a, b, size),
-            BinaryOp::MulHighSigned | BinaryOp::MulHighUnsigned => {
-                self.multiply_high(op == BinaryOp::MulHighSigned, a, b)
+            BinaryOp::MulHighSigned | BinaryOp::MulHighUnsigned if self.size_of(a) < Size::Qword => {
+                self.narrow_multiply_high(op == BinaryOp::MulHighSigned, a, b)
+            }
+            _ if matches!(op, BinaryOp::MulHighSigned | BinaryOp::MulHighUnsigned) || op.overflow_of().is_some() => {
+                self.both_halves(self.node, [None, Some(self.result())])
             }
             BinaryOp::And => match self.graph.as_const(b) {
                 Some(0xff) => self.keep_low(a, Size::Byte),
@@ -85,6 +88,16 @@ impl Selector<'_> {
         Ok(())
     }
 
+    pub(super) fn ternary(&mut self, op: TernaryOp) -> Covered {
+        match op {
+            TernaryOp::FusedMultiplyAdd => self.fused_multiply_add(),
+            TernaryOp::AddCarrying => self.both_halves(self.node, [Some(self.result()), None]),
+            TernaryOp::Carry => self.both_halves(self.node, [None, Some(self.result())]),
+            _ => return UNKNOWN,
+        }
+        Ok(())
+    }
+
     fn keep_low(&mut self, node: NodeId, size: Size) {
         let source = self.source(node, size);
         self.plain(x86::ZERO_EXTEND.at(size), &[Arg::Def(self.result(), Size::Dword), source]);
@@ -96,7 +109,11 @@ impl Selector<'_> {
     }
 
     fn alu(&mut self, alu: &Alu, form: Form, a: NodeId, b: NodeId, size: Size) {
-        let (result, left) = (self.result(), self.value(a));
+        self.alu_into(self.result(), alu, form, [a, b], size);
+    }
+
+    pub(super) fn alu_into(&mut self, result: VReg, alu: &Alu, form: Form, [a, b]: [NodeId; 2], size: Size) {
+        let left = self.value(a);
         if let Some(bits) = self.immediate(b, size) {
             return self.alu_immediate(alu, result, left, bits, size);
         }
@@ -186,17 +203,17 @@ impl Selector<'_> {
         }
     }
 
-    fn multiply_high(&mut self, signed: bool, a: NodeId, b: NodeId) {
-        let (result, size) = (self.result(), self.size_of(a));
-        let (left, right, low) = (self.extended(a, signed), self.extended(b, signed), self.fresh_int());
-        if size < Size::Qword {
-            let right = Arg::Any(right, Size::Qword);
-            self.commutative(Form::Commutative, Code::Imul_r64_rm64, low, left, right, Size::Qword);
-            return self.shift_by(&x86::SHR, result, low, size.bits(), Size::Qword);
-        }
-        let code = if signed { Code::Imul_rm64 } else { Code::Mul_rm64 };
-        let implicit = [fixed_use(left, x86::RAX), fixed_def(low, x86::RAX), fixed_def(result, x86::RDX)];
-        self.push(Form::Plain, code, &[Arg::Any(right, size)], &implicit);
+    fn narrow_multiply_high(&mut self, signed: bool, a: NodeId, b: NodeId) {
+        let (left, right, product) = (self.extended(a, signed), self.extended(b, signed), self.fresh_int());
+        self.commutative(
+            Form::Commutative,
+            Code::Imul_r64_rm64,
+            product,
+            left,
+            Arg::Any(right, Size::Qword),
+            Size::Qword,
+        );
+        self.shift_by(&x86::SHR, self.result(), product, self.size_of(a).bits(), Size::Qword);
     }
 
     fn shift(&mut self, shift: &Shift, a: NodeId, mut count: NodeId, size: Size) {

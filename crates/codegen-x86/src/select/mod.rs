@@ -4,6 +4,7 @@
 //! registers; a value that nobody has asked for by its turn needs no code.
 
 mod address;
+mod atomic;
 mod bulk;
 mod call;
 mod condition;
@@ -12,6 +13,7 @@ mod division;
 mod float;
 mod integer;
 mod operands;
+mod pairs;
 mod roots;
 mod widths;
 
@@ -24,6 +26,7 @@ use shoal_ir_graph::{BlockId, FuncId, Graph, NodeId, Op, Symbols};
 
 use crate::machine::{Form, Instructions};
 use crate::x86::Size;
+use pairs::Pair;
 use widths::Facts;
 
 /// Whether a node was covered, or else why the function cannot be compiled.
@@ -46,8 +49,9 @@ struct Selector<'a> {
     kept_bases: Vec<(NodeId, NodeId)>,
     /// The register of each node that has been asked for.
     vregs: Vec<VReg>,
-    /// The parameters that have been asked for.
-    params: Vec<NodeId>,
+    /// The parameters and thread-local addresses that have been asked for.
+    defined_on_entry: Vec<NodeId>,
+    pairs: HashMap<NodeId, Pair>,
     /// For a division that is yet to be covered, the register in which a later node wants its other result.
     other_halves: HashMap<NodeId, VReg>,
     /// Whether the allocator rebuilds constants and commutes operands itself. Ion does neither.
@@ -74,17 +78,19 @@ pub(crate) fn select(task: &Task<'_>, out: &mut Function, instructions: &mut Ins
     instructions.built_constants.clear();
     out.shows_its_frame = roots::shows_its_frame(symbols, graph, schedule);
     out.slot_offsets = place_slots(graph, out)?;
+    let pairs = pairs::find(graph, schedule);
     let mut selector = Selector {
         symbols,
         id,
         graph,
         schedule,
         task,
-        facts: widths::analyze(graph, schedule, flow, fast),
+        facts: widths::analyze(graph, schedule, flow, pairs.values().map(|pair| pair.low), fast),
         may_have_used_slots: call::blocks_after_slots(graph, schedule),
         kept_bases: roots::kept_bases(symbols, graph, schedule),
         vregs: vec![VReg::invalid(); graph.id_bound()],
-        params: Vec::new(),
+        defined_on_entry: Vec::new(),
+        pairs,
         other_halves: HashMap::default(),
         allocator_is_ours,
         node: Graph::START,
@@ -174,7 +180,11 @@ impl Selector<'_> {
                     Op::Call(id) if let Some(intrinsic) = self.symbols.as_intrinsic(id) => self.intrinsic(intrinsic),
                     Op::Call(callee) => self.call(callee),
                     Op::CallIndirect { variadic } => self.call_indirect(variadic),
+                    Op::Atomic(op, ty) => self.atomic(op, ty),
+                    Op::Fence => self.fence(),
                     Op::Load(_) => self.load(),
+                    _ if let Some(&pair) = self.pairs.get(&node) => self.half(pair),
+                    Op::Ternary(op) => self.ternary(op)?,
                     Op::Unary(op) => self.unary(op)?,
                     Op::Binary(op) if graph.ty(node).is_float() => self.float_binary(op)?,
                     Op::Binary(op) => self.binary(op)?,

@@ -3,7 +3,7 @@
 use iced_x86::{Code, OpKind};
 use regalloc2::{Operand, RegClass, VReg};
 use shoal_codegen::code::Referent;
-use shoal_codegen::machine::{Constant, Inst, Span};
+use shoal_codegen::machine::{Constant, Inst, Span, is_reference};
 use shoal_codegen::registers::{Reg, class_of};
 use shoal_ir_graph::{Linkage, NodeId, Op};
 
@@ -120,8 +120,12 @@ impl Selector<'_> {
             Some(constant) => self.constant(constant, class),
             None => self.fresh(class),
         };
-        if let Op::Param(_) = self.graph.op(node) {
-            self.params.push(node);
+        let op = self.graph.op(node);
+        if matches!(op, Op::Param(_)) || matches!(op, Op::DataAddr(id) if self.symbols.data(id).is_thread_local()) {
+            self.defined_on_entry.push(node);
+        }
+        if self.symbols.has_stack_maps() && is_reference(self.graph, node) {
+            self.out.references.push(vreg);
         }
         self.vregs[node.index()] = vreg;
         vreg
@@ -134,6 +138,7 @@ impl Selector<'_> {
         Some(match self.graph.op(node) {
             Op::Const(bits) => Constant::Bits(self.graph.ty(node).unsigned(bits) as i64),
             Op::FuncAddr(id) => address(self.symbols.function(id).linkage(), Referent::Function(id)),
+            Op::DataAddr(id) if self.symbols.data(id).is_thread_local() => return None,
             Op::DataAddr(id) if self.symbols.data(id).linkage() == Linkage::Export => {
                 Constant::Import(Referent::DataWord(id))
             }

@@ -5,7 +5,7 @@
 
 use shoal_codegen::flow::Flow;
 use shoal_ir_graph::analysis::Schedule;
-use shoal_ir_graph::{BinaryOp, Graph, NodeId, Op, Type, UnaryOp};
+use shoal_ir_graph::{BinaryOp, Graph, NodeId, Op, TernaryOp, Type, UnaryOp};
 
 use crate::x86::Size;
 
@@ -26,10 +26,18 @@ pub(super) struct Facts {
     pub(super) is_covered: bool,
 }
 
-pub(super) fn analyze(graph: &Graph, schedule: &Schedule, flow: &Flow, fast: bool) -> Vec<Facts> {
+/// The nodes of `whole` are computed at their full width, whoever wants them.
+pub(super) fn analyze(
+    graph: &Graph,
+    schedule: &Schedule,
+    flow: &Flow,
+    whole: impl Iterator<Item = NodeId>,
+    fast: bool,
+) -> Vec<Facts> {
     let unknown =
         |index| Facts { holder: NodeId::new(index), epoch: 0, rank: 0, bits: 64, is_wide: fast, is_covered: false };
     let mut facts: Vec<Facts> = (0..graph.id_bound()).map(unknown).collect();
+    whole.for_each(|node| facts[node.index()].is_wide = true);
     if !fast {
         find_wide(graph, schedule, &mut facts);
     }
@@ -115,7 +123,8 @@ fn significant_bits(graph: &Graph, facts: &[Facts], node: NodeId) -> u8 {
     let bits = match (graph.op(node), graph.operands(node)) {
         _ if ty.is_float() => 64,
         (Op::Load(_), _) => ty.bits(),
-        (Op::Compare(_) | Op::FloatCompare(_), _) => 1,
+        (Op::Compare(_) | Op::FloatCompare(_) | Op::Ternary(TernaryOp::Carry), _) => 1,
+        (Op::Binary(op), _) if op.overflow_of().is_some() => 1,
         (Op::Unary(UnaryOp::Zext), &[a]) => graph.ty(a).bits(),
         (Op::Unary(UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Popcount), _) => 7,
         (Op::Binary(And), &[a, b]) => bits(a).min(bits(b)).min(working()),

@@ -448,3 +448,83 @@ fn a_listing_names_symbols_source_lines_and_nodes() {
     let graph = module.graph(product.function()).unwrap();
     assert_eq!(graph.op(product.node().unwrap()), shoal_ir_graph::Op::Binary(shoal_ir_graph::BinaryOp::FMul));
 }
+
+#[test]
+fn one_instruction_gives_a_result_and_what_did_not_fit() {
+    let source = "
+        export fn checked(a: i64, b: i64) -> i64 {
+            sum = iadd a, b
+            over = sadd_overflows a, b
+            branch over, slow, product unlikely
+        product:
+            less = iadd sum, -1
+            under = ssub_overflows sum, 1
+            branch under, slow, done unlikely
+        done:
+            return less
+        slow:
+            return 0
+        }
+        export fn wanted_sooner(a: i64, b: i64, p: ptr) -> i64 {
+            sum = iadd a, b
+            store [p], sum
+            over = sadd_overflows a, b
+            branch over, slow, done unlikely
+        done:
+            return sum
+        slow:
+            return 0
+        }
+        export fn wide(a: i64, b: i64) -> (i64, i64) {
+            low = imul a, b
+            high = umulhi b, a
+            return low, high
+        }
+        export fn limb(a: i64, b: i64, c: i64) -> (i64, i64) {
+            sum = iadd_carrying a, b, c
+            out = carry a, b, c
+            return sum, out
+        }";
+    check(
+        source,
+        expect![[r#"
+        checked:
+            mov     rax, rdi
+            add     rax, rsi
+            jo      .L1
+            sub     rax, 1
+            jo      .L0
+            ret
+        .L0:
+            xor     eax, eax
+            ret
+        .L1:
+            xor     eax, eax
+            ret
+
+        wanted_sooner:
+            lea     rax, [rdi+rsi]
+            mov     [rdx], rax
+            add     rsi, rdi
+            jo      .L0
+            ret
+        .L0:
+            xor     eax, eax
+            ret
+
+        wide:
+            mov     rax, rsi
+            mul     rdi
+            ret
+
+        limb:
+            xor     eax, eax
+            bt      edx, 0
+            adc     rdi, rsi
+            setb    al
+            mov     rdx, rax
+            mov     rax, rdi
+            ret
+    "#]],
+    );
+}

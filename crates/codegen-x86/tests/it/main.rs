@@ -3,12 +3,14 @@
 #![allow(unsafe_code)] // They run the code that they compile.
 
 mod allocation;
+mod c_structs;
 mod calls;
 mod code;
 mod memory;
 mod objects;
 mod operations;
 mod scale;
+mod threads;
 
 use shoal_codegen_x86::{LoadOptions, Loaded, Options, Program, Trap, compile_module};
 use shoal_ir_graph::{Module, Report, Stage, text, verify};

@@ -8,10 +8,10 @@ use tempfile::TempDir;
 use crate::memory::RECURSION;
 use crate::{all_options, checked, fixed, link};
 
-struct Executable(TempDir);
+pub(crate) struct Executable(TempDir);
 
 impl Executable {
-    fn new(ir: &str, options: &Options, object_options: ObjectOptions, c: &str) -> Self {
+    pub(crate) fn new(ir: &str, options: &Options, object_options: ObjectOptions, c: &str) -> Self {
         let directory = TempDir::new().unwrap();
         let object = link(&fixed(ir), options).object(&object_options).unwrap();
         std::fs::write(directory.path().join("ir.o"), object).unwrap();
@@ -22,12 +22,12 @@ impl Executable {
         built
     }
 
-    fn shell(&self, command: &str) -> Output {
+    pub(crate) fn shell(&self, command: &str) -> Output {
         Command::new("sh").args(["-c", command]).current_dir(self.0.path()).output().unwrap()
     }
 
     /// The exit status, standard output and standard error, under a limit of 8 GB on address space.
-    fn run(&self, arguments: &str) -> (Option<i32>, String, String) {
+    pub(crate) fn run(&self, arguments: &str) -> (Option<i32>, String, String) {
         let output = self.shell(&format!("ulimit -v 8000000; ulimit -c 0; exec ./program {arguments}"));
         (output.status.code(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
     }

@@ -6,7 +6,7 @@
 use std::fmt::Write;
 
 use shoal_ir_eval::{Imports, Interpreter};
-use shoal_ir_graph::{BinaryOp, Cond, DivideOp, FloatCond, FuncId, Type, UnaryOp, fold};
+use shoal_ir_graph::{BinaryOp, Cond, DivideOp, FloatCond, FuncId, TernaryOp, Type, UnaryOp, fold};
 
 use crate::{Native, all_options, fixed};
 
@@ -232,6 +232,16 @@ fn binary() {
 }
 
 #[test]
+fn ternary() {
+    for &op in TernaryOp::ALL {
+        for &ty in Type::VALUES.iter().filter(|&&ty| op.accepts(ty)) {
+            let fold = &|values: &[i64]| fold::ternary(op, ty, values[0], values[1], values[2]);
+            Operation { name: op.name().into(), operands: &[ty; 3], result: ty, fold }.check();
+        }
+    }
+}
+
+#[test]
 fn division() {
     for &op in DivideOp::ALL {
         for &ty in Type::VALUES.iter().filter(|ty| ty.is_int()) {
@@ -277,4 +287,24 @@ fn the_extremes_signs_and_swaps_have_these_values() {
     assert_eq!(bits(BinaryOp::CopySign, 2.5, -0.0), (-2.5f64).to_bits());
     assert_eq!(fold::unary(UnaryOp::ByteSwap, Type::I16, Type::I16, 0x1280), -0x7fee);
     assert_eq!(fold::unary(UnaryOp::ByteSwap, Type::I32, Type::I32, -0x7ffdfcfc), 0x0403_0280);
+}
+
+#[test]
+fn overflows_carries_and_fused_products_have_these_values() {
+    use BinaryOp::*;
+    for (a, b) in (-128..128).flat_map(|a| (-128..128).map(move |b| (a as i8, b as i8))) {
+        let found = [SAddOverflows, UAddOverflows, SSubOverflows, USubOverflows, SMulOverflows, UMulOverflows]
+            .map(|op| fold::binary(op, Type::I8, a.into(), b.into()) == 1);
+        let (x, y) = (a as u8, b as u8);
+        let sums = [a.checked_add(b).is_none(), x.checked_add(y).is_none(), a.checked_sub(b).is_none()];
+        let rest = [x.checked_sub(y).is_none(), a.checked_mul(b).is_none(), x.checked_mul(y).is_none()];
+        assert_eq!(found[..], [sums, rest].concat());
+    }
+    assert_eq!([TernaryOp::AddCarrying, TernaryOp::Carry].map(|op| fold::ternary(op, Type::I64, -1, 0, 3)), [0, 1]);
+    // Rounded apart, the product is 1 and the sum 0.
+    let [a, b, c] = [1.0 + f64::EPSILON, 1.0 - f64::EPSILON, -1.0].map(|value| value.to_bits() as i64);
+    assert_eq!(
+        fold::to_float(Type::F64, fold::ternary(TernaryOp::FusedMultiplyAdd, Type::F64, a, b, c)),
+        -(2f64.powi(-104))
+    );
 }

@@ -104,8 +104,18 @@ impl Scan<'_> {
         self.set_example(value, reg);
     }
 
-    /// Every operand of a call has a fixed register.
+    /// Every operand of a call has a fixed register, but for its last: the references, which must wait in memory.
     fn call(&mut self, operands: &[Operand], first: usize) {
+        let (operands, references) =
+            operands.split_at(operands.partition_point(|operand| fixed_reg(operand).is_some()));
+        let mut movable = 0;
+        for (slot, reference) in (first + operands.len()..).zip(references) {
+            if let Some(reg) = self.reg_of(number(reference)) {
+                self.save(reg);
+                movable |= reg.bit();
+            }
+            self.assign(slot, Home::Slot(number(reference)));
+        }
         let arguments = || operands.iter().filter(|operand| is_use(operand));
         for operand in arguments() {
             let reg = fixed_reg(operand).expect("a fixed register");
@@ -131,7 +141,8 @@ impl Scan<'_> {
             }
         }
         self.tables.log.carry_out(When::before(self.position), self.registers.caller_saved);
-        members(self.state.occupied & (self.registers.caller_saved | dying)).for_each(|reg| self.release(reg));
+        members(self.state.occupied & (self.registers.caller_saved | dying | movable))
+            .for_each(|reg| self.release(reg));
         rescued.into_iter().for_each(|(reg, value)| self.occupy(reg, value, true));
         for (slot, operand) in (first..).zip(operands) {
             let reg = fixed_reg(operand).expect("a fixed register");

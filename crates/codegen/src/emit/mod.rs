@@ -99,6 +99,20 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// The stack map of `inst`, if it is a call that references outlive: their number, and then each one's offset from
+    /// the stack pointer, all in four bytes.
+    #[inline]
+    pub fn stack_map(&self, inst: &Inst, places: &[Allocation]) -> Option<Vec<u8>> {
+        if inst.kind != Kind::Call || self.function.references.is_empty() {
+            return None;
+        }
+        let in_frame =
+            |&place: &Allocation| if let Home::Spilled(offset) = self.home(place) { Some(offset) } else { None };
+        let offsets: Vec<i32> = places.iter().filter_map(in_frame).collect();
+        let words = [offsets.len() as i32].into_iter().chain(offsets.iter().copied());
+        (!offsets.is_empty()).then(|| words.flat_map(i32::to_le_bytes).collect())
+    }
+
     /// Notes that the code from here on is there for `node`.
     pub fn mark<J: Jumps>(&self, buffer: &mut Buffer<J>, node: NodeId) {
         if self.keeps_positions {

@@ -63,6 +63,7 @@ impl Program<'_> {
         let mut image = Image::new(self, &routines)?;
         let mut writer = Writer::new(self.platform, &mut image);
         writer.define_symbols(self, &image, main)?;
+        writer.define_thread_locals(self, &image)?;
         writer.relocate(&image, &hidden)?;
         if let Some(bind) = image.location(Referent::Routine(Routine::Bind)) {
             writer.run_at_load(bind)?;
@@ -86,6 +87,7 @@ impl Program<'_> {
             functions.chain(data).filter(|&(_, linkage)| linkage == Linkage::Export).map(|(name, _)| name).collect();
         let codes = self.functions.iter().map(|(_, code)| code).chain(routines.iter().map(|(_, code)| code));
         let targets = codes.flat_map(|code| &code.references).map(|reference| reference.target);
+        let targets = targets.filter(|target| !matches!(target, Referent::ThreadLocal(_)));
         let imports = targets.filter_map(|target| Some((target, target.import_name(self.symbols)?)));
         imports.filter(|(_, name)| exports.remove(name)).collect()
     }
@@ -109,6 +111,7 @@ struct Writer {
     globals: HashSet<String>,
     /// Addresses of exported data go by its symbol, so that they follow it if the executable takes a copy.
     exported_data: HashMap<Location, SymbolId>,
+    thread_locals: HashMap<Referent, SymbolId>,
 }
 
 impl Writer {
@@ -134,7 +137,14 @@ impl Writer {
             })
         });
         object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
-        Self { platform, object, sections, globals: HashSet::default(), exported_data: HashMap::default() }
+        Self {
+            platform,
+            object,
+            sections,
+            globals: HashSet::default(),
+            exported_data: HashMap::default(),
+            thread_locals: HashMap::default(),
+        }
     }
 
     fn section(&self, section: Section) -> SectionId {
@@ -161,6 +171,32 @@ impl Writer {
             let is_export = data.linkage() == Linkage::Export;
             let symbol = self.add_symbol(data.name(), extent, is_export)?;
             self.exported_data.extend(extent.filter(|_| is_export).map(|(location, _)| (location, symbol)));
+        }
+        Ok(())
+    }
+
+    /// The image has no room for these: the C library makes each thread's copy, from sections of their own.
+    fn define_thread_locals(&mut self, program: &Program<'_>, image: &Image<'_>) -> Result<(), Error> {
+        let used: HashSet<Referent> = image.imports.iter().map(|&(import, _)| import).collect();
+        for (id, data) in program.symbols.all_data().filter(|(_, data)| data.is_thread_local()) {
+            let (linkage, import) = (data.linkage(), Referent::ThreadLocal(id));
+            if linkage != Linkage::Export && !used.contains(&import) {
+                continue;
+            }
+            let symbol = self.add_symbol(data.name(), None, linkage != Linkage::Local)?;
+            self.object.symbol_mut(symbol).kind = SymbolKind::Tls;
+            self.thread_locals.insert(import, symbol);
+            let (size, align) = (data.size().max(1), data.align().into());
+            if linkage == Linkage::Import {
+                continue;
+            } else if data.bytes().iter().all(|&byte| byte == 0) {
+                let section = self.object.section_id(StandardSection::UninitializedTls);
+                self.object.add_symbol_bss(symbol, section, size, align);
+            } else {
+                let (section, mut bytes) = (self.object.section_id(StandardSection::Tls), data.bytes().to_vec());
+                bytes.resize(size as usize, 0);
+                self.object.add_symbol_data(symbol, section, &bytes, align);
+            }
         }
         Ok(())
     }
@@ -200,12 +236,13 @@ impl Writer {
             words.insert(name, (self.object.section_symbol(section), offset as i64));
         }
         let mut imports = HashMap::default();
-        for &(_, name) in &image.imports {
+        for &(_, name) in image.imports.iter().filter(|(import, _)| !matches!(import, Referent::ThreadLocal(_))) {
             if !self.globals.contains(name) && !imports.contains_key(name) {
                 imports.insert(name, self.add_symbol(name, None, true)?);
             }
         }
         for relocation in &image.relocations {
+            let mut special = None;
             let (symbol, offset, is_import) = match relocation.to {
                 Destination::Inside(to)
                     if let (Field::Address, Some(&symbol)) = (relocation.field, self.exported_data.get(&to)) =>
@@ -216,8 +253,9 @@ impl Writer {
                     (self.object.section_symbol(self.section(to.section)), to.offset as i64, false)
                 }
                 Destination::Import(index) => {
-                    let (_, name) = image.imports[index];
-                    match (imports.get(name), words.get(name)) {
+                    let (import, name) = image.imports[index];
+                    special = self.platform.thread_local_relocation(import);
+                    match (self.thread_locals.get(&import).or(imports.get(name)), words.get(name)) {
                         (Some(&symbol), _) => (symbol, 0, true),
                         (_, Some(&(section, offset))) if relocation.field != Field::Address => (section, offset, false),
                         _ => return Err(cannot_hide(name)),
@@ -226,8 +264,8 @@ impl Writer {
             };
             let (section, at) = (self.section(relocation.at.section), relocation.at.offset);
             let bytes = &self.object.section(section).data()[at as usize..];
-            let flags =
-                RelocationFlags::Elf { r_type: self.platform.relocation_type(relocation.field, bytes, is_import) };
+            let r_type = special.unwrap_or_else(|| self.platform.relocation_type(relocation.field, bytes, is_import));
+            let flags = RelocationFlags::Elf { r_type };
             let entry = Relocation { offset: at, symbol, addend: offset + relocation.addend, flags };
             self.object.add_relocation(section, entry).map_err(output_error)?;
         }

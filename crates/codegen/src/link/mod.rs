@@ -38,6 +38,10 @@ pub trait Platform: Debug + Sync + RefUnwindSafe {
     fn patch(&self, code: &mut [u8], distance: i64);
     /// The ELF relocation for a field that starts these `bytes`, and reaches its target or else an import's word.
     fn relocation_type(&self, field: Field, bytes: &[u8], is_import: bool) -> RelocationType;
+    /// The relocation for an import that is part of finding thread-local data, or `None` for any other.
+    fn thread_local_relocation(&self, _import: Referent) -> Option<RelocationType> {
+        None
+    }
     /// How to unwind a function that has only just been entered.
     fn entry_frame(&self, encoding: gimli::Encoding) -> CommonInformationEntry;
     /// The routines that `program` needs as an object file. `main` is the function that an executable starts in.
@@ -84,7 +88,8 @@ impl<'a> Program<'a> {
         let exports = symbols.functions().filter(|(_, function)| function.linkage() == Linkage::Export);
         let mut pending: Vec<Referent> =
             exports.map(|(id, _)| id).chain(symbols.trap_hook()).map(Referent::Function).collect();
-        let exports = symbols.all_data().filter(|(_, data)| data.linkage() == Linkage::Export);
+        let exports =
+            symbols.all_data().filter(|(_, data)| data.linkage() == Linkage::Export && !data.is_thread_local());
         pending.extend(exports.map(|(id, _)| Referent::Data(id)));
         let mut traps = BTreeSet::new();
         while let Some(target) = pending.pop() {

@@ -167,6 +167,11 @@ impl<'a> Aliases<'a> {
     /// Whether control node `effect`, or whatever runs after it leaves the function or faults, may look at `location`.
     pub fn may_read(&self, graph: &Graph, effect: NodeId, location: &Location) -> bool {
         let op = graph.op(effect);
+        // A collector that moves an object reads its header, even if the program never does.
+        let is_header = self.symbols.has_stack_maps() && location.class == AliasClass::ALLOCATOR;
+        if is_header && (op.is_call() || matches!(op, Op::Alloc(_))) {
+            return true;
+        }
         if !self.symbols.may_read(op, location.class) {
             return false;
         }

@@ -69,7 +69,7 @@ impl Loop<'_> {
 
     fn nested_progression(&self, graph: &Graph, node: NodeId, nesting: u32) -> Option<Progression> {
         let ty = match graph.ty(node) {
-            Type::Ptr => Type::I64,
+            Type::Ptr if !graph.has_moving_objects => Type::I64,
             ty => Some(ty).filter(|ty| ty.is_int())?,
         };
         let form = self.linear(graph, node);

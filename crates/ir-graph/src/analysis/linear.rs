@@ -303,7 +303,8 @@ impl Reader<'_> {
         let constant = |operand: NodeId| graph.as_const(operand);
         match (op, graph.inputs(node)) {
             (Op::Unary(UnaryOp::Zext), &[a]) => self.add(form, a, factor, Reading::Unsigned),
-            (Op::Unary(UnaryOp::Sext | UnaryOp::Trunc | UnaryOp::PtrToInt), &[a]) => self.add(form, a, factor, reading),
+            (Op::Unary(UnaryOp::Sext | UnaryOp::Trunc), &[a]) => self.add(form, a, factor, reading),
+            (Op::Unary(UnaryOp::PtrToInt), &[a]) if !graph.has_moving_objects => self.add(form, a, factor, reading),
             (Op::Binary(op @ (Add | PtrAdd | Sub | Or)), &[a, b]) if op != Or || self.share_no_bit(a, b) => {
                 self.add(form, a, factor, reading)?;
                 self.add(form, b, if op == Sub { factor.wrapping_neg() } else { factor }, reading)

@@ -4,7 +4,8 @@ use std::panic::Location;
 
 use super::{Builder, Value};
 use crate::{
-    BinaryOp, Cond, DataId, DivideOp, Emit, FloatCond, FuncId, Graph, NodeId, Op, Slot, Stamp, Type, UnaryOp, fold,
+    BinaryOp, Cond, DataId, DivideOp, Emit, FloatCond, FuncId, Graph, NodeId, Op, Slot, Stamp, TernaryOp, Type,
+    UnaryOp, fold,
 };
 
 impl Builder<'_> {
@@ -101,6 +102,46 @@ impl Builder<'_> {
             (left, right) = (right, left);
         }
         self.compute(Op::Binary(op), ty, &[left, right])
+    }
+
+    /// A wrapping [`BinaryOp::Add`], `Sub` or `Mul`, and then 1 if the exact result does not fit, else 0.
+    ///
+    /// With a branch on the second, the two are one instruction and a jump.
+    #[track_caller]
+    pub fn binary_overflowing(&mut self, op: BinaryOp, is_signed: bool, left: Value, right: Value) -> (Value, Value) {
+        let overflows = match BinaryOp::ALL.iter().find(|test| test.overflow_of() == Some((op, is_signed))) {
+            Some(&test) => self.binary(test, left, right),
+            None => self.poison(format!("`{}` has no test for overflow", op.name())),
+        };
+        (self.binary(op, left, right), overflows)
+    }
+
+    /// The sum of two integers and the lowest bit of a third, and then the carry out of it, 1 or 0.
+    #[track_caller]
+    pub fn add_carrying(&mut self, left: Value, right: Value, carry: Value) -> (Value, Value) {
+        (self.ternary(TernaryOp::AddCarrying, left, right, carry), self.ternary(TernaryOp::Carry, left, right, carry))
+    }
+
+    /// The low and the high half of a product, which take one multiplication.
+    #[track_caller]
+    pub fn multiply_wide(&mut self, is_signed: bool, left: Value, right: Value) -> (Value, Value) {
+        let high = if is_signed { BinaryOp::MulHighSigned } else { BinaryOp::MulHighUnsigned };
+        (self.binary(BinaryOp::Mul, left, right), self.binary(high, left, right))
+    }
+
+    /// An operation on three values of one type.
+    #[track_caller]
+    pub fn ternary(&mut self, op: TernaryOp, first: Value, second: Value, third: Value) -> Value {
+        let ty = self.type_of(first);
+        if !op.accepts(ty) {
+            return self.poison(format!("`{}` cannot take {ty}", op.name()));
+        }
+        let inputs = [
+            self.resolve(first),
+            self.typed(second, ty, "the second operand"),
+            self.typed(third, ty, "the third operand"),
+        ];
+        self.compute(Op::Ternary(op), ty, &inputs)
     }
 
     /// Divides two integers, no earlier than here. To trap on a zero divisor, use [`Self::trap_unless`] first.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Builder, Value};
-use crate::{Access, AliasClass, Graph, Layout, NodeId, Op, Type};
+use crate::{Access, AliasClass, AtomicOp, Graph, Layout, NodeId, Op, Type};
 
 /// Where a load or store finds its bytes, and what the front end promises about them.
 #[derive(Clone, Copy, Debug)]
@@ -82,6 +82,27 @@ impl Builder<'_> {
         let inputs = self.with_address(&[self.here.control, self.resolve(value)], address);
         let op = if address.volatile { Op::VolatileStore(address.access) } else { Op::Store(address.access) };
         self.here.memory = self.effect(op, &inputs);
+    }
+
+    /// An atomic access to the `ty` at `address`, with as many operands as `op` takes. All but a store give the old value.
+    #[track_caller]
+    pub fn atomic(&mut self, op: AtomicOp, ty: Type, address: Value, operands: &[Value]) -> Option<Value> {
+        if !op.accepts(ty) || operands.len() != op.operand_count() {
+            return Some(self.poison(format!("`{}` cannot take {} operands of type {ty}", op.name(), operands.len())));
+        }
+        let mut inputs =
+            Inputs::from_slice(&[self.here.control, self.typed(address, Type::Ptr, "an atomic's address")]);
+        for &operand in operands {
+            inputs.push(self.typed(operand, ty, "an atomic's operand"));
+        }
+        self.here.memory = self.effect(Op::Atomic(op, ty), &inputs);
+        if op == AtomicOp::Store { None } else { Some(self.result(self.here.memory, ty)) }
+    }
+
+    /// Has every thread see the accesses before this happen before those after it.
+    #[track_caller]
+    pub fn fence(&mut self) {
+        self.here.memory = self.effect(Op::Fence, &[self.here.control]);
     }
 
     /// Copies an `i64` count of bytes of one class. The ranges may overlap.

@@ -41,6 +41,8 @@ pub struct Graph {
     revision: u64,
     /// Whether it has ever had a load that may fault, which spares other graphs the search for them.
     has_faulting_loads: bool,
+    /// Whether its module has stack maps. An address is then no number to count with, as a call may change it.
+    pub(crate) has_moving_objects: bool,
     /// Dropped by any edit to the control flow. Most passes leave that alone, and nearly all need this.
     cfg: OnceLock<Cfg>,
     stage: Stage,
@@ -121,6 +123,7 @@ impl Graph {
             removed: 0,
             revision: 0,
             has_faulting_loads: false,
+            has_moving_objects: false,
             cfg: OnceLock::new(),
             stage: Stage::Floating,
             order: Vec::new(),

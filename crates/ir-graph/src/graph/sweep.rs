@@ -117,7 +117,7 @@ impl Graph {
             dense.set_schedule(self.placed().map(|node| renamed[node]).collect());
         }
         (dense.stage, dense.revision) = (self.stage, self.revision);
-        dense.has_faulting_loads = self.has_faulting_loads;
+        (dense.has_faulting_loads, dense.has_moving_objects) = (self.has_faulting_loads, self.has_moving_objects);
         dense.tables = std::mem::take(&mut self.tables);
         *self = dense;
     }

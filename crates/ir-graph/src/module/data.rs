@@ -10,6 +10,7 @@ pub struct Data {
     size: u64,
     align: u32,
     writable: bool,
+    thread_local: bool,
     bytes: Vec<u8>,
     addresses: Vec<(u64, Symbol)>,
 }
@@ -19,7 +20,16 @@ impl Data {
     pub fn new(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
         let bytes = bytes.into();
         let (size, addresses) = (bytes.len() as u64, Vec::new());
-        Self { name: name.into(), linkage: Linkage::Local, size, align: 8, writable: false, bytes, addresses }
+        Self {
+            name: name.into(),
+            linkage: Linkage::Local,
+            size,
+            align: 8,
+            writable: false,
+            thread_local: false,
+            bytes,
+            addresses,
+        }
     }
 
     /// A writable object of `size` zeros.
@@ -35,6 +45,11 @@ impl Data {
     /// The same object, writable.
     pub fn writable(self) -> Self {
         Self { writable: true, ..self }
+    }
+
+    /// The same object, writable, with a copy for each thread. Its address is that of the running thread's.
+    pub fn thread_local(self) -> Self {
+        Self { thread_local: true, ..self.writable() }
     }
 
     /// The same object, with zeros added to make it `size` bytes if it is smaller.
@@ -80,6 +95,11 @@ impl Data {
     /// Whether the program may change it.
     pub fn is_writable(&self) -> bool {
         self.writable
+    }
+
+    /// Whether each thread has its own.
+    pub fn is_thread_local(&self) -> bool {
+        self.thread_local
     }
 
     /// The first bytes. The rest are zero.

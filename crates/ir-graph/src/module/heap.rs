@@ -1,6 +1,6 @@
 //! Where allocations come from: the contract between the pass that expands them and a runtime.
 
-use crate::{AliasClass, Bins, Classes, Data, DataId, Effects, FuncId, Linkage, Module, Signature, Type};
+use crate::{AliasClass, Bins, Classes, Data, DataId, Effects, FuncId, Linkage, Module, Signature, Symbols, Type};
 
 const MAPPINGS: &str = "shoal.mappings";
 
@@ -22,11 +22,23 @@ impl Heap {
 
     /// A heap with this writable state. Its [`Self::refill`] is declared, for the caller to define.
     pub fn declare(module: &mut Module, state: DataId) -> Self {
-        let refill = module.declare("shoal.refill", Signature::new([Type::I64], Some(Type::Ptr)), Linkage::Local);
+        let refill = module.declare("shoal.refill", Self::refill_signature(), Linkage::Local);
         let mut classes = Classes::default();
         classes.insert(AliasClass::ALLOCATOR);
         module.set_effects(refill, Effects::new(classes.clone(), classes, true));
         Self { state, refill, bins: None }
+    }
+
+    /// A heap of the front end's own, for [`Module::set_allocator`].
+    ///
+    /// `state` holds the cursor and the limit, and all between them is zero. It may be imported or thread-local. `refill`
+    /// is an import or an export. It may collect, and may set both anew.
+    pub fn with_refill(state: DataId, refill: FuncId) -> Self {
+        Self { state, refill, bins: None }
+    }
+
+    pub(crate) fn refill_signature() -> Signature {
+        Signature::new([Type::I64], Some(Type::Ptr))
     }
 
     /// A heap with many cursors. Its `refill` takes a bin's number before the size.
@@ -61,5 +73,32 @@ impl Heap {
     /// memory of [`AliasClass::ALLOCATOR`].
     pub fn refill(self) -> FuncId {
         self.refill
+    }
+}
+
+impl Symbols {
+    /// The heap of the front end's own that allocations come from, if it has one.
+    pub fn allocator(&self) -> Option<Heap> {
+        self.allocator
+    }
+
+    /// Whether each call has a map of the references that outlive it, for a collector to find and change.
+    ///
+    /// The type `ptr` is what marks a value as one. `docs/heap.md` has the rules.
+    pub fn has_stack_maps(&self) -> bool {
+        self.has_stack_maps
+    }
+}
+
+impl Module {
+    /// Sets [`Symbols::allocator`].
+    pub fn set_allocator(&mut self, heap: Heap) {
+        self.symbols.allocator = Some(heap);
+    }
+
+    /// Sets [`Symbols::has_stack_maps`].
+    pub fn set_stack_maps(&mut self, has_stack_maps: bool) {
+        self.symbols.has_stack_maps = has_stack_maps;
+        self.graphs.iter_mut().flatten().for_each(|graph| graph.has_moving_objects = has_stack_maps);
     }
 }

@@ -45,6 +45,8 @@ pub struct Symbols {
     collection: Option<Collection>,
     inlined_calls: Vec<InlinedCall>,
     source_types: Vec<SourceType>,
+    allocator: Option<Heap>,
+    has_stack_maps: bool,
 }
 
 /// A function's declaration.
@@ -221,7 +223,8 @@ impl Module {
     }
 
     /// Gives `id` its body.
-    pub fn define(&mut self, id: FuncId, graph: Graph) {
+    pub fn define(&mut self, id: FuncId, mut graph: Graph) {
+        graph.has_moving_objects = self.symbols.has_stack_maps;
         self.graphs[id.index()] = Some(graph);
     }
 

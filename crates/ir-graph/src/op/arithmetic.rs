@@ -120,6 +120,18 @@ named_enum! {
         FMax = "fmax",
         /// The left float with the sign of the right one. No other bit changes, even in a NaN.
         CopySign = "copysign",
+        /// 1 if the signed sum does not fit, else 0.
+        SAddOverflows = "sadd_overflows",
+        /// The same for the unsigned sum: its carry.
+        UAddOverflows = "uadd_overflows",
+        /// The same for the signed difference.
+        SSubOverflows = "ssub_overflows",
+        /// The same for the unsigned difference: its borrow.
+        USubOverflows = "usub_overflows",
+        /// The same for the signed product.
+        SMulOverflows = "smul_overflows",
+        /// The same for the unsigned product.
+        UMulOverflows = "umul_overflows",
     }
 }
 
@@ -129,6 +141,19 @@ impl BinaryOp {
     pub const fn is_commutative(self) -> bool {
         use BinaryOp::*;
         matches!(self, Add | Mul | MulHighSigned | MulHighUnsigned | And | Or | Xor | FAdd | FMul | FMin | FMax)
+            || matches!(self, SAddOverflows | UAddOverflows | SMulOverflows | UMulOverflows)
+    }
+
+    /// For a test of overflow: the operation that it tests, and whether it reads the operands as signed.
+    #[inline]
+    pub const fn overflow_of(self) -> Option<(BinaryOp, bool)> {
+        use BinaryOp::*;
+        match self {
+            SAddOverflows | UAddOverflows => Some((Add, matches!(self, SAddOverflows))),
+            SSubOverflows | USubOverflows => Some((Sub, matches!(self, SSubOverflows))),
+            SMulOverflows | UMulOverflows => Some((Mul, matches!(self, SMulOverflows))),
+            _ => None,
+        }
     }
 
     /// Whether the operation takes these operands. The result has the type of the left one.
@@ -139,6 +164,26 @@ impl BinaryOp {
             FAdd | FSub | FMul | FDiv | FMin | FMax | CopySign => left.is_float() && left == right,
             _ => left.is_int() && left == right,
         }
+    }
+}
+
+named_enum! {
+    /// Operations on three values of one type, which is also the result's.
+    #[non_exhaustive]
+    TernaryOp {
+        /// The float product of the first two plus the third, rounded once. Nothing else is ever fused.
+        FusedMultiplyAdd = "fma",
+        /// The sum of the first two and the lowest bit of the third.
+        AddCarrying = "iadd_carrying",
+        /// 1 if that sum, unsigned, does not fit, else 0.
+        Carry = "carry",
+    }
+}
+
+impl TernaryOp {
+    /// Whether the operation takes operands of this type.
+    pub fn accepts(self, ty: Type) -> bool {
+        if self == TernaryOp::FusedMultiplyAdd { ty.is_float() } else { ty.is_int() }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What accesses and allocations carry.
 
+use crate::Type;
+
 /// A front end's promise: accesses of different classes never touch the same bytes, unless one is [`Self::ANY`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AliasClass(u32);
@@ -119,5 +121,48 @@ impl Layout {
     /// The size of an element, if this is an array.
     pub const fn element_bytes(self) -> Option<u32> {
         if self.element == 0 { None } else { Some(self.element) }
+    }
+}
+
+named_enum! {
+    /// Indivisible accesses, each to an address that is a multiple of its width. All threads see them in one order, and
+    /// no other access passes one. All but a store give what was there before.
+    #[non_exhaustive]
+    AtomicOp {
+        /// Only reads.
+        Load = "atomic_load",
+        /// Only writes its operand.
+        Store = "atomic_store",
+        /// Writes its operand.
+        Exchange = "atomic_exchange",
+        /// Writes its second operand, if the first is what it finds.
+        CompareExchange = "atomic_compare_exchange",
+        /// Adds its operand.
+        Add = "atomic_add",
+        /// Subtracts its operand.
+        Sub = "atomic_sub",
+        /// Keeps the bits of its operand.
+        And = "atomic_and",
+        /// Sets the bits of its operand.
+        Or = "atomic_or",
+        /// Flips the bits of its operand.
+        Xor = "atomic_xor",
+    }
+}
+
+impl AtomicOp {
+    /// How many values follow the address.
+    pub const fn operand_count(self) -> usize {
+        match self {
+            AtomicOp::Load => 0,
+            AtomicOp::CompareExchange => 2,
+            _ => 1,
+        }
+    }
+
+    /// Whether it works on this type: an integer, or an address if it computes nothing.
+    pub fn accepts(self, ty: Type) -> bool {
+        use AtomicOp::*;
+        ty.is_int() || ty == Type::Ptr && matches!(self, Load | Store | Exchange | CompareExchange)
     }
 }

@@ -27,9 +27,9 @@ mod arithmetic;
 mod control;
 mod memory;
 
-pub use arithmetic::{BinaryOp, Cond, DivideOp, FloatCond, UnaryOp};
+pub use arithmetic::{BinaryOp, Cond, DivideOp, FloatCond, TernaryOp, UnaryOp};
 pub use control::{Hint, TrapCause};
-pub use memory::{Access, AliasClass, Layout};
+pub use memory::{Access, AliasClass, AtomicOp, Layout};
 
 use crate::{DataId, FuncId, SlotId, StampId, TableId, Type};
 
@@ -76,7 +76,7 @@ pub enum Op {
 
     /// `(region, values...)`: the value that belongs to the predecessor by which the region was entered.
     Phi,
-    /// `(call, allocation or volatile load)`: the value that it gives, or the first of several. Each has at most one.
+    /// `(call, allocation, volatile load or atomic access)`: the value that it gives, or the first of several. Each has at most one.
     Result,
 
     /// `()`: as a guard, no condition; as a state, memory that never changes.
@@ -135,6 +135,13 @@ pub enum Op {
         /// How many of the earlier results are floats, which an indirect call may not show otherwise.
         floats_before: u8,
     },
+    /// `(first, second, third)`: all of the node's type.
+    Ternary(TernaryOp),
+    /// `(control, address, operands...)`: an access to a value of this type. Unless it is a store, its [`Op::Result`] is
+    /// what was there.
+    Atomic(AtomicOp, Type),
+    /// `(control)`: every thread sees the accesses before it happen before those after it.
+    Fence,
 }
 
 impl Op {
@@ -202,6 +209,7 @@ impl Op {
         match self {
             Op::Copy(class) | Op::Fill(class) => Some(class),
             Op::VolatileLoad(access, _) | Op::VolatileStore(access) => Some(access.class()),
+            Op::Atomic(..) | Op::Fence => Some(AliasClass::ANY),
             _ => None,
         }
     }
@@ -221,7 +229,10 @@ impl Op {
     /// Whether the node is a function of its operands alone.
     #[inline]
     pub fn is_arithmetic(self) -> bool {
-        matches!(self, Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::FloatCompare(_) | Op::Select)
+        matches!(
+            self,
+            Op::Unary(_) | Op::Binary(_) | Op::Ternary(_) | Op::Compare(_) | Op::FloatCompare(_) | Op::Select
+        )
     }
 
     /// Whether input 0 is a guard.

@@ -97,9 +97,26 @@ pub(super) fn binary(op: BinaryOp, width: Width, a: &Ints, b: &Ints) -> Ints {
         BinaryOp::Xor if b.as_constant() == Some(-1) => return not(a),
         BinaryOp::Xor => width.bits(a.zeros & b.zeros | a.ones & b.ones, a.zeros & b.ones | a.ones & b.zeros),
         BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Sar => shift(op, width, a, b),
+        _ if let Some((op, is_signed)) = op.overflow_of() => return overflow(op, is_signed, width, a, b),
         _ => return full,
     };
     if loose == full { full } else { loose.tighten() }
+}
+
+/// Whether the exact sum, difference or product lies outside the type.
+fn overflow(op: BinaryOp, is_signed: bool, width: Width, a: &Ints, b: &Ints) -> Ints {
+    let bounds = |set: &Ints| -> (i128, i128) {
+        let (least, most) = width.unsigned(set);
+        if is_signed { (set.min.into(), set.max.into()) } else { (least.into(), most.into()) }
+    };
+    let (x, y, (floor, ceiling)) = (bounds(a), bounds(b), bounds(&width.full()));
+    let (least, most) = match op {
+        BinaryOp::Add => (x.0 + y.0, x.1 + y.1),
+        BinaryOp::Sub => (x.0 - y.1, x.1 - y.0),
+        _ if is_signed => corners(a, b, |a, b| a * b),
+        _ => (x.0.saturating_mul(y.0), x.1.saturating_mul(y.1)),
+    };
+    Ints::range((most < floor || least > ceiling).into(), (least < floor || most > ceiling).into())
 }
 
 #[inline]

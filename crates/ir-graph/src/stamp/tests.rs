@@ -78,6 +78,10 @@ fn binary_operations_are_sound_on_all_nibble_sets() {
             BinaryOp::Shl | BinaryOp::Sar => fold::binary(op, Type::I8, a, b & 3),
             BinaryOp::Shr => (a & 15) >> (b & 3),
             BinaryOp::Rotl | BinaryOp::Rotr => fold::binary(op, Type::I8, (a & 15) * 17, b & 3),
+            // In the high half of a byte, a nibble overflows just when it would by itself.
+            BinaryOp::SMulOverflows => fold::binary(op, Type::I8, a << 4, b),
+            BinaryOp::UMulOverflows => fold::binary(op, Type::I8, a << 4, b & 15),
+            _ if op.overflow_of().is_some() => fold::binary(op, Type::I8, a << 4, b << 4),
             _ => fold::binary(op, Type::I8, a, b),
         };
         check_pairs(op.name(), |a, b| int_ops::binary(op, NIBBLE, a, b), |a, b| Some(exact(a, b)));

@@ -3,7 +3,7 @@
 use super::int_ops::{self, Width};
 use super::ints::Ints;
 use super::{Stamp, decide_float, floats};
-use crate::{BinaryOp, Cond, DivideOp, FloatCond, Graph, NodeId, Op, Type, UnaryOp, fold};
+use crate::{BinaryOp, Cond, DivideOp, FloatCond, Graph, NodeId, Op, TernaryOp, Type, UnaryOp, fold};
 
 /// The stamp of a node with these parts. It is empty if an operand that the node needs is.
 ///
@@ -16,6 +16,7 @@ pub fn transfer(graph: &Graph, op: Op, ty: Type, inputs: &[NodeId], stamp_of: im
         (Op::Result, &[effect]) if matches!(graph.op(effect), Op::Alloc(_)) => Stamp::non_null(),
         (Op::Unary(op), &[a]) => unary(op, ty, stamp_of(a)),
         (Op::Binary(op), &[a, b]) => binary(op, stamp_of(a), stamp_of(b)),
+        (Op::Ternary(TernaryOp::Carry), _) => Stamp::unsigned(ty, 0, 1),
         (Op::Divide(op), &[_, a, b]) => divide(op, stamp_of(a), stamp_of(b)),
         (Op::Compare(cond), &[a, b]) => {
             let (a, b) = (stamp_of(a), stamp_of(b));

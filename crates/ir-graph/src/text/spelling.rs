@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::{AliasClass, BinaryOp, Cond, DivideOp, FloatCond, Graph, NodeId, Op, Stage, Type, UnaryOp};
+use crate::{AliasClass, BinaryOp, Cond, DivideOp, FloatCond, Graph, NodeId, Op, Stage, TernaryOp, Type, UnaryOp};
 
 impl Op {
     /// The operation's name, as the text form spells it.
@@ -31,6 +31,9 @@ impl Op {
             Op::SlotAddr(_) => "slot",
             Op::Unary(op) => op.name(),
             Op::Binary(op) => op.name(),
+            Op::Ternary(op) => op.name(),
+            Op::Atomic(op, _) => op.name(),
+            Op::Fence => "fence",
             Op::Compare(cond) => cond.name(),
             Op::FloatCompare(cond) => cond.name(),
             Op::Select => "select",
@@ -51,6 +54,7 @@ pub(super) fn plain_op(name: &str) -> Option<Op> {
         .chain(UnaryOp::ALL.iter().map(|&op| Op::Unary(op)))
         .chain(FloatCond::ALL.iter().map(|&cond| Op::FloatCompare(cond)))
         .chain(DivideOp::ALL.iter().map(|&op| Op::Divide(op)))
+        .chain(TernaryOp::ALL.iter().map(|&op| Op::Ternary(op)))
         .chain([Op::Select])
         .find(|op| op.name() == name)
 }

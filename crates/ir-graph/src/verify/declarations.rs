@@ -2,7 +2,7 @@
 
 use super::{Fault, VerifyError, require};
 use crate::hash::HashSet;
-use crate::{Data, FuncId, Graph, Linkage, Module, Op, Signature, Symbol, Type};
+use crate::{Data, FuncId, Graph, Heap, Linkage, Module, Op, Signature, Symbol, Type};
 
 /// Code reaches data by 32-bit displacements.
 const MAX_DATA_BYTES: u64 = i32::MAX as u64;
@@ -30,6 +30,10 @@ pub(super) fn check(module: &Module) -> Result<(), VerifyError> {
                 message: message.to_owned(),
             });
         }
+    }
+    if let Some((heap, message)) = module.allocator().and_then(|heap| Some((heap, allocator_fault(module, heap)?))) {
+        let (symbol, name) = (Symbol::Function(heap.refill()), "allocator".to_owned());
+        return Err(VerifyError { symbol, name, node: None, caller: None, message: message.to_owned() });
     }
     match module.trap_hook() {
         Some(hook) if hook.index() >= module.functions().len() => {
@@ -72,8 +76,34 @@ fn data_fault(module: &Module, data: &Data) -> Option<&'static str> {
         "the alignment must be a power of two up to 4096"
     } else if offsets.windows(2).any(|pair| pair[0].saturating_add(8) > pair[1]) {
         "an address overlaps another, or the end of the object"
+    } else if data.is_thread_local() && !data.addresses().is_empty() {
+        "thread-local data cannot start with an address in it"
+    } else if data.is_thread_local() && module.collection().is_some() {
+        "a collected heap cannot see into thread-local data"
+    } else if data.addresses().iter().any(|&(_, symbol)| is_thread_local(module, symbol)) {
+        "it holds the address of thread-local data, which differs from thread to thread"
     } else if !data.addresses().iter().all(|&(_, symbol)| exists(module, symbol)) {
         "it holds the address of something that is neither defined nor imported"
+    } else {
+        return None;
+    })
+}
+
+fn is_thread_local(module: &Module, symbol: Symbol) -> bool {
+    matches!(symbol, Symbol::Data(id) if exists(module, symbol) && module.data(id).is_thread_local())
+}
+
+fn allocator_fault(module: &Module, heap: Heap) -> Option<&'static str> {
+    if !exists(module, Symbol::Function(heap.refill())) || !exists(module, Symbol::Data(heap.state())) {
+        return Some("it names something that is neither defined nor imported");
+    }
+    let (state, refill) = (module.data(heap.state()), module.function(heap.refill()));
+    Some(if module.collection().is_some() {
+        "a module with a collected heap cannot have another"
+    } else if refill.linkage() == Linkage::Local || *refill.signature() != Heap::refill_signature() {
+        "its refill must be an import or export that takes an i64 and gives a ptr"
+    } else if heap.bins().is_some() || !state.is_writable() || state.linkage() != Linkage::Import && state.size() < 16 {
+        "its state must be writable, and hold one cursor and a limit"
     } else {
         return None;
     })

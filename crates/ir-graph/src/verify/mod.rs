@@ -20,6 +20,8 @@ use crate::{FuncId, Graph, Module, NodeId, Stage, Symbol, Symbols};
 /// - Signatures hold value types, and only imports are variadic. The trap hook takes and gives nothing.
 /// - A data object is smaller than 2 GiB, is aligned to a power of two up to 4096, and its addresses lie inside it
 ///   without overlapping.
+/// - Thread-local data starts with no address in it, no data holds its address, and its module has no collected heap.
+/// - An allocator of the front end's own is as [`Heap::with_refill`](crate::Heap::with_refill) says.
 /// - Nothing refers to a function that was dropped.
 ///
 /// # Every graph

@@ -1,7 +1,7 @@
 //! The rules that each node meets by itself: links, inputs and types.
 
 use super::{Fault, require};
-use crate::{Access, Graph, NodeId, Op, Signature, Stage, Symbols, TrapCause, Type};
+use crate::{Access, AtomicOp, Graph, NodeId, Op, Signature, Stage, Symbols, TrapCause, Type};
 
 pub(super) fn check(symbols: &Symbols, signature: &Signature, graph: &Graph) -> Result<(), Fault> {
     require!(graph.op(Graph::START) == Op::Start, Graph::START, "the start is gone");
@@ -53,8 +53,8 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
             Op::Arm(_) => (matches!(found, Op::Branch(_) | Op::Switch(_)), "a branch or switch"),
             Op::Phi => (found == Op::Region, "a merge"),
             Op::Result => (
-                found.is_call() || matches!(found, Op::Alloc(_) | Op::VolatileLoad(..)),
-                "a call or allocation, or a volatile load",
+                found.is_call() || matches!(found, Op::Alloc(_) | Op::VolatileLoad(..) | Op::Atomic(..)),
+                "a call or allocation, or a volatile or atomic access",
             ),
             Op::LaterResult { .. } | Op::TailReturn => (found.is_call(), "a call"),
             Op::Load(access) if access.may_fault() && index == 0 => (is_point, "a block's head or an effect"),
@@ -130,6 +130,11 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
         }
         (Op::Unary(op), &[operand]) => op.accepts(operand, ty),
         (Op::Binary(op), &[left, right]) => op.accepts(left, right) && ty == left,
+        (Op::Ternary(op), operands) => op.accepts(ty) && *operands == [ty; 3],
+        (Op::Atomic(op, moved), [Type::Ptr, operands @ ..]) => {
+            op.accepts(moved) && *operands == [moved; 2][..op.operand_count()]
+        }
+        (Op::Fence, []) => true,
         (Op::Compare(_), &[left, right]) => left == right && !left.is_float() && ty == Type::I8,
         (Op::FloatCompare(_), &[left, right]) => left == right && left.is_float() && ty == Type::I8,
         (Op::Select, &[condition, a, b]) => condition.is_int() && a == ty && b == ty,
@@ -153,7 +158,8 @@ fn check_result(symbols: &Symbols, graph: &Graph, node: NodeId) -> Result<(), Fa
     let given: &[Type] = match graph.op(effect) {
         Op::Call(callee) => symbols.function(callee).signature().results(),
         Op::Alloc(_) => &[Type::Ptr],
-        Op::VolatileLoad(_, read) => &[read],
+        Op::Atomic(AtomicOp::Store, _) => &[],
+        Op::VolatileLoad(_, read) | Op::Atomic(_, read) => &[read],
         _ => &graph.implied_results(effect),
     };
     require!(given.len() <= Signature::MAX_RESULTS, node, "a call has at most {} results", Signature::MAX_RESULTS);

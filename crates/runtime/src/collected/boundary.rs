@@ -86,6 +86,11 @@ impl Boundary<'_> {
                     insert_before(graph, node, self.call_of(module, Helper::BeforeStore), &[object, value]);
                 }
             }
+            Op::Atomic(_, Type::Ptr) if let &[base, .., value] = graph.operands(node) => {
+                if let Some(object) = perhaps_seen(module, graph, node, base) {
+                    insert_before(graph, node, self.call_of(module, Helper::BeforeStore), &[object, value]);
+                }
+            }
             _ if let Some(copy) = graph.as_copy(node) => {
                 if let Some(object) = perhaps_seen(module, graph, node, copy.destination) {
                     let operands = [object, copy.source, copy.length];

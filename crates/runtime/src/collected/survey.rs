@@ -86,7 +86,7 @@ fn find_visitors(module: &Module, collection: Collection) -> Vec<bool> {
 fn races_with_collection(module: &Module, graph: &Graph, node: NodeId) -> bool {
     match graph.op(node) {
         Op::Load(_) => graph.ty(node) == Type::Ptr,
-        Op::VolatileLoad(_, ty) => ty == Type::Ptr,
+        Op::VolatileLoad(_, ty) | Op::Atomic(_, ty) => ty == Type::Ptr,
         Op::Store(_) | Op::VolatileStore(_) => graph.ty(graph.operands(node)[0]) == Type::Ptr,
         Op::Copy(_) => true,
         Op::Call(callee) => is_foreign(module, callee) || module.as_intrinsic(callee) == Some(Intrinsic::Pin),

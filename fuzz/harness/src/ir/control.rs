@@ -4,7 +4,7 @@ use shoal_ir_graph::{BinaryOp, Block, Cond, TrapCause, Type, Value, Variable};
 
 use super::{Body, INTEGERS, Sort};
 
-pub(super) const STATEMENT_KINDS: usize = 27;
+pub(super) const STATEMENT_KINDS: usize = 28;
 const MAX_NESTING: usize = 4;
 
 type Statement<'a> = fn(&mut Body<'a>);
@@ -45,6 +45,7 @@ impl<'a> Body<'a> {
             (2 * has(Sort::MaybeRecord), Self::relink),
             (5 * has(Sort::Scratch), Self::copy),
             (3, Self::early_exit),
+            (2, Self::atomic),
             (4 * usize::from(self.style.faulting > 0), Self::wild_access),
             (4, Self::call),
             (2, Self::recurse),

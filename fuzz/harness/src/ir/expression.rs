@@ -1,6 +1,8 @@
 //! Numbers and conditions.
 
-use shoal_ir_graph::{BinaryOp, Block, Builder, Cond, DivideOp, FloatCond, Hint, TrapCause, Type, UnaryOp, Value};
+use shoal_ir_graph::{
+    BinaryOp, Block, Builder, Cond, DivideOp, FloatCond, Hint, TernaryOp, TrapCause, Type, UnaryOp, Value,
+};
 
 use super::{Body, INTEGERS, NUMBERS, Sort};
 
@@ -10,7 +12,7 @@ impl<'a> Body<'a> {
     pub(super) fn number(&mut self, ty: Type, depth: usize) -> Value {
         let mark = self.choices.mark();
         let (any, int) = (usize::from(depth > 0), usize::from(depth > 0 && ty.is_int()));
-        let makers: [(usize, Make<'a>); 11] = [
+        let makers: [(usize, Make<'a>); 13] = [
             (2, |body, ty, _| body.constant(ty)),
             (8, |body, ty, _| body.read_number(ty)),
             (10 * any, Self::binary),
@@ -25,6 +27,8 @@ impl<'a> Body<'a> {
                 body.resize(test, ty)
             }),
             (any, Self::conditional),
+            (any, Self::ternary),
+            (2 * int, Self::two_halves),
         ];
         let value = self.choices.weighted(&makers)(self, ty, depth.saturating_sub(1));
         self.choices.end_span(mark);
@@ -98,6 +102,41 @@ impl<'a> Body<'a> {
             return self.b.binary(BinaryOp::CopySign, left, sign);
         }
         self.b.binary(op, left, right)
+    }
+
+    fn ternary(&mut self, ty: Type, depth: usize) -> Value {
+        let ops: Vec<TernaryOp> = TernaryOp::ALL.iter().copied().filter(|op| op.accepts(ty)).collect();
+        let [first, second, third] = [depth, 0, 0].map(|depth| self.number(ty, depth));
+        self.b.ternary(self.choices.pick(&ops), first, second, third)
+    }
+
+    /// A result and what did not fit in it: mixed, chosen by, or branched on.
+    fn two_halves(&mut self, ty: Type, depth: usize) -> Value {
+        let (left, is_signed) = (self.number(ty, depth), self.choices.chance(50));
+        let right = if self.choices.chance(40) { self.constant(ty) } else { self.number(ty, depth) };
+        let (low, high) = match self.choices.below(6) {
+            0 => self.b.multiply_wide(is_signed, left, right),
+            1 => {
+                let carry = self.number(ty, 0);
+                self.b.add_carrying(left, right, carry)
+            }
+            _ => {
+                let op = self.choices.pick(&[BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul]);
+                self.b.binary_overflowing(op, is_signed, left, right)
+            }
+        };
+        match self.choices.below(4) {
+            0 => self.b.binary(BinaryOp::Xor, low, high),
+            1 => self.b.select(high, left, low),
+            _ => {
+                let result = self.b.variable_with("checked", low);
+                self.b.begin_if(high);
+                let other = self.number(ty, depth);
+                self.b.assign(result, other);
+                self.b.end_if();
+                self.b.read(result)
+            }
+        }
     }
 
     fn selection(&mut self, ty: Type, depth: usize) -> Value {

@@ -1,8 +1,8 @@
 //! Objects, arrays, raw bytes, and the global memory that is observed.
 
 use shoal_ir_graph::{
-    Address, AliasClass, BinaryOp, BuildError, Builder, Cond, Data, DataId, DivideOp, FileId, Linkage, Module,
-    Position, Signature, TrapReads, Type, UnaryOp, Value,
+    Address, AliasClass, AtomicOp, BinaryOp, BuildError, Builder, Cond, Data, DataId, DivideOp, FileId, Linkage,
+    Module, Position, Signature, TrapReads, Type, UnaryOp, Value,
 };
 
 use super::calls::Libc;
@@ -23,7 +23,7 @@ pub(super) const FIELDS: &[(i32, Type, u32)] = &[
     (42, Type::I8, 16),
 ];
 const NEXT: i32 = 48;
-pub(super) const RECORD_BYTES: u32 = 56;
+pub(crate) const RECORD_BYTES: u32 = 56;
 pub(super) const SCRATCH_BYTES: u32 = 32;
 const HEADER: i32 = 8;
 
@@ -49,6 +49,8 @@ pub(super) struct Globals {
     log: DataId,
     record: DataId,
     scratch: DataId,
+    /// A record's numbers. A module that has it cannot be given a collected heap.
+    thread_local: Option<DataId>,
     /// An array of ten `i64`.
     array: DataId,
     /// Read-only bytes.
@@ -62,13 +64,16 @@ pub(super) struct Globals {
 }
 
 impl Globals {
-    pub(super) fn new(module: &mut Module, only_hook_reads: bool) -> Result<Self, BuildError> {
+    pub(super) fn new(module: &mut Module, only_hook_reads: bool, has_thread_local: bool) -> Result<Self, BuildError> {
         let array: Vec<u8> =
             [10i64, 3, 1, 4, 1, 5, 9, 2, 6, -5, 0].iter().flat_map(|word| word.to_le_bytes()).collect();
         let globals = Self {
             log: module.add_data(Data::zeroed("log", 8)),
             record: module.add_data(Data::zeroed("record", RECORD_BYTES.into())),
             scratch: module.add_data(Data::zeroed("scratch", SCRATCH_BYTES.into())),
+            thread_local: has_thread_local.then(|| {
+                module.add_data(Data::new("own", *b"each thread's own").padded(RECORD_BYTES.into()).thread_local())
+            }),
             array: module.add_data(Data::new("array", array).writable()),
             table: module.add_data(Data::new("table", *b"\x01\xff\x80\x7f\0\x93 read only, never written")),
             boundaries: super::patterns::boundary_table(module),
@@ -343,6 +348,25 @@ impl Body<'_> {
         };
         if self.choices.chance(70) {
             self.declare(Sort::Number(ty), loaded);
+        }
+    }
+
+    /// An atomic access to a field or to thread-local data, or a fence.
+    pub(super) fn atomic(&mut self) {
+        if self.choices.chance(10) {
+            return self.b.fence();
+        }
+        let fields: Vec<_> = FIELDS.iter().filter(|field| field.1.is_int()).collect();
+        let (&(offset, ty, _), op) = (self.choices.pick(&fields), self.choices.pick(AtomicOp::ALL));
+        let record = match self.globals.thread_local.filter(|_| self.choices.chance(50)) {
+            Some(data) => self.b.data_address(data),
+            None => self.address(Sort::Record, 0),
+        };
+        let operands: Vec<Value> = (0..op.operand_count()).map(|_| self.number(ty, 1)).collect();
+        let offset = self.b.int(Type::I64, offset.into());
+        let address = self.b.binary(BinaryOp::PtrAdd, record, offset);
+        if let Some(old) = self.b.atomic(op, ty, address, &operands).filter(|_| self.choices.chance(70)) {
+            self.declare(Sort::Number(ty), old);
         }
     }
 

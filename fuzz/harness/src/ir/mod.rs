@@ -19,6 +19,7 @@ use shoal_ir_graph::{
 
 use crate::choices::Choices;
 use memory::Globals;
+pub(crate) use memory::RECORD_BYTES;
 
 const INTEGERS: &[Type] = &[Type::I64, Type::I32, Type::I8, Type::I16];
 const NUMBERS: &[Type] = &[Type::I64, Type::I32, Type::F64, Type::I8, Type::I16, Type::F32];
@@ -65,7 +66,7 @@ pub(crate) fn generate(choices: &mut Choices) -> Result<Generated, BuildError> {
     let calls = (0..3).map(|_| [choices.integer(), choices.integer()]).collect();
     let mut module = Module::new();
     module.add_file("generated");
-    let globals = Globals::new(&mut module, choices.chance(35))?;
+    let globals = Globals::new(&mut module, choices.chance(35), choices.chance(15))?;
     let style = Style::new(choices);
     let mut routines: Vec<Routine> = Vec::new();
     loop {

@@ -5,7 +5,7 @@ use super::cursor::{self, Cursor};
 use super::{Fault, Parsed};
 use crate::text::spelling;
 use crate::{
-    Access, AliasClass, BinaryOp, Graph, Hint, Layout, NodeId, Op, Slot, SwitchTable, Symbol, TrapCause, Type,
+    Access, AliasClass, AtomicOp, BinaryOp, Graph, Hint, Layout, NodeId, Op, Slot, SwitchTable, Symbol, TrapCause, Type,
 };
 
 /// An input, or a number whose type its neighbours decide.
@@ -55,6 +55,10 @@ impl<'a> Body<'a, '_> {
             "jump" | "branch" | "switch" | "return" | "trap" => self.exit(opcode, here, line).map(|()| None)?,
             "store" | "store_volatile" | "load_volatile" | "copy" | "fill" | "alloc" => {
                 self.effect(start, here, line)?
+            }
+            "fence" => self.link(Op::Fence, &[Input::Node(here)], line).map(|_| None)?,
+            _ if let Some(&op) = AtomicOp::ALL.iter().find(|op| op.name() == opcode) => {
+                return self.atomic(start, op, here, line);
             }
             _ => Some(self.value(start, here, line)?),
         };
@@ -170,6 +174,19 @@ impl<'a> Body<'a, '_> {
         Ok(start.name.and(result).map(|ty| self.add(Op::Result, ty, &[Input::Node(node)])))
     }
 
+    fn atomic(&mut self, start: Start<'a>, op: AtomicOp, here: NodeId, line: &mut Cursor<'a>) -> Parsed<'a, ()> {
+        let ty = start.required_type()?;
+        let mut inputs = vec![Input::Node(here), self.input(line, Some(Type::Ptr))?];
+        for _ in 0..op.operand_count() {
+            line.expect(",")?;
+            inputs.push(self.input(line, Some(ty))?);
+        }
+        let node = self.link(Op::Atomic(op, ty), &inputs, line)?;
+        let Some(name) = start.name else { return Ok(()) };
+        let result = self.add(Op::Result, ty, &[Input::Node(node)]);
+        self.define(name, result)
+    }
+
     /// Adds an effect to the block, under the name that may follow.
     pub(super) fn link(&mut self, op: Op, inputs: &[Input<'a>], line: &mut Cursor<'a>) -> Parsed<'a, NodeId> {
         let node = self.add(op, Type::Control, inputs);
@@ -245,6 +262,15 @@ impl<'a> Body<'a, '_> {
         }
         line.expect(",")?;
         let right = self.operand(line)?;
+        if let Op::Ternary(_) = op {
+            line.expect(",")?;
+            let operands = [left, right, self.operand(line)?];
+            let ty = self.common_type(start, start.suffix, &operands)?;
+            for operand in operands {
+                inputs.push(self.settle(operand, Some(ty))?);
+            }
+            return Ok(ty);
+        }
         let is_comparison = matches!(op, Op::Compare(_) | Op::FloatCompare(_));
         let (left_type, right_type) = match op {
             Op::Binary(BinaryOp::PtrAdd) => (Type::Ptr, Type::I64),

@@ -6,7 +6,7 @@ use super::{Fault, Parsed};
 use crate::hash::HashMap;
 use crate::text::{Names, VERSION};
 use crate::{
-    Classes, Collection, Data, DataId, Effects, Extension, FileId, FuncId, InlinedId, Linkage, Module, NodeMap,
+    Classes, Collection, Data, DataId, Effects, Extension, FileId, FuncId, Heap, InlinedId, Linkage, Module, NodeMap,
     Position, Signature, Stage, Symbol, TrapReads, verify,
 };
 
@@ -29,6 +29,7 @@ struct Deferred<'a> {
     trap_hook: Option<Cursor<'a>>,
     /// Each callee's name, and the position of its call.
     inlined_calls: Vec<(Option<String>, Cursor<'a>)>,
+    allocator: Option<Cursor<'a>>,
     stored_zeros: u64,
 }
 
@@ -47,6 +48,12 @@ pub(super) fn module<'a>(text: &'a str, mut names: Option<&mut Names>, own_path:
     if let Some(mut name) = deferred.trap_hook {
         let hook = scope.function(&mut name)?;
         scope.module.set_trap_hook(hook);
+    }
+    if let Some(mut names) = deferred.allocator {
+        let (at, state) = (names.peek(), scope.symbol(&mut names)?);
+        let Symbol::Data(state) = state else { return Err(Fault::new(at, "expected data, found a function")) };
+        let heap = Heap::with_refill(state, scope.function(&mut names)?);
+        scope.module.set_allocator(heap);
     }
     for (data, offset, mut name) in deferred.addresses {
         let symbol = scope.symbol(&mut name)?;
@@ -203,6 +210,16 @@ impl<'a> Scope<'a> {
                 .set_collection(Collection::default().private(line.eat("private")).stressed(line.eat("stressed")));
             return Ok(());
         }
+        if line.eat("stack_maps") {
+            self.module.set_stack_maps(true);
+            return Ok(());
+        }
+        if line.eat("allocator") {
+            if deferred.allocator.replace(*line).is_some() {
+                return Err(Fault::new(start, "there is an allocator already"));
+            }
+            return line.symbol().and_then(|_| line.symbol()).map(drop);
+        }
         if line.eat("trap_hook") {
             if deferred.trap_hook.replace(*line).is_some() {
                 return Err(Fault::new(start, "there is a trap hook already"));
@@ -297,8 +314,10 @@ impl<'a> Scope<'a> {
         line: &mut Cursor<'a>,
         deferred: &mut Deferred<'a>,
     ) -> Parsed<'a, DataId> {
+        let is_thread_local = line.eat("thread_local");
+        let for_threads = |data: Data| if is_thread_local { data.thread_local() } else { data };
         if linkage == Linkage::Import {
-            return Ok(self.module.add_data(Data::import(name)));
+            return Ok(self.module.add_data(for_threads(Data::import(name))));
         }
         let is_writable = line.eat("writable");
         let align = if line.eat("align") { line.integer("an alignment")? } else { 8 };
@@ -331,7 +350,7 @@ impl<'a> Scope<'a> {
                 break;
             }
         }
-        let data = Data::new(name, bytes).padded(size).aligned(align);
+        let data = for_threads(Data::new(name, bytes).padded(size).aligned(align));
         let data = if is_writable { data.writable() } else { data };
         Ok(self.module.add_data(if linkage == Linkage::Export { data.exported() } else { data }))
     }

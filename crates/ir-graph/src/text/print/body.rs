@@ -203,6 +203,8 @@ impl Body<'_> {
             Op::Copy(touched) | Op::Fill(touched) => {
                 format!("{name} {}{}", join(values.iter().map(|&value| self.typed(value))), class(touched))
             }
+            Op::Atomic(_, ty) => format!("{name}.{ty} {}", join(values.iter().map(|&value| self.typed(value)))),
+            Op::Fence => name.to_owned(),
             Op::Alloc(layout) => {
                 let elements = layout.element_bytes().map(|element| format!(" + {} * {element}", alone(first())));
                 let plain = if layout.is_plain() { " plain" } else { "" };

@@ -124,6 +124,11 @@ impl<'a> Printer<'a> {
             let private = if collection.is_shared() { "" } else { " private" };
             head.push(format!("heap collected{private}{}\n", if collection.is_stressed() { " stressed" } else { "" }));
         }
+        if let Some(heap) = self.symbols.allocator() {
+            let (state, refill) = (self.label(Symbol::Data(heap.state())), self.label(Symbol::Function(heap.refill())));
+            head.push(format!("allocator {state} {refill}\n"));
+        }
+        head.extend(self.symbols.has_stack_maps().then(|| "stack_maps\n".to_owned()));
         head.extend(self.symbols.all_data().map(|(id, _)| self.data(id) + "\n"));
 
         let mut text = format!("shoal-ir {VERSION}\n{}{}", if head.is_empty() { "" } else { "\n" }, head.concat());
@@ -205,10 +210,11 @@ impl<'a> Printer<'a> {
     fn data(&self, id: DataId) -> String {
         let data = self.symbols.data(id);
         let mut text = format!("{}data {}", linkage_prefix(data.linkage()), self.label(Symbol::Data(id)));
+        text += if data.is_thread_local() { " thread_local" } else { "" };
         if data.linkage() == Linkage::Import {
             return text;
         }
-        text += if data.is_writable() { " writable" } else { "" };
+        text += if data.is_writable() && !data.is_thread_local() { " writable" } else { "" };
         if data.align() != 8 {
             text += &format!(" align {}", data.align());
         }
