@@ -3,7 +3,7 @@
 use iced_x86::Code::{self, *};
 use iced_x86::OpKind;
 use regalloc2::Allocation;
-use shoal_codegen::code::{Referent, Routine, TrapKind};
+use shoal_codegen::code::{Libc, Referent, Routine, TrapKind};
 use shoal_codegen::emit::{Encoder, Label};
 use shoal_codegen::registers::Reg;
 use shoal_ir_graph::{NodeId, TrapCause};
@@ -101,7 +101,7 @@ impl Emitter<'_> {
                 self.asm.bytes(&[0x66]);
                 self.asm.lea(RDI, Place::Target(Referent::ThreadLocal(data), 0));
                 self.asm.bytes(&[0x66, 0x48]);
-                self.asm.op(Call_rm64, &[Place::Target(Referent::Libc(code::Libc::ThreadLocalAddress), 0)]);
+                self.asm.op(Call_rm64, &[Place::Target(Referent::Libc(Libc::ThreadLocalAddress), 0)]);
             }
             Form::Divide { signed, safe } => self.divide(inst, node, fields[0], signed, safe),
             Form::Call { vectors, .. } | Form::TailCall { vectors } => {
