@@ -9,22 +9,33 @@ use shoal_source::Sources;
 use crate::choices::Choices;
 use crate::engine::{End, Outcome};
 use crate::simple::{Program, twin};
-use crate::{ir, simple};
+use crate::{ir, simple, wasm};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Generator {
     Ir,
     Simple,
+    Wasm,
 }
 
 impl Generator {
+    pub(crate) const ALL: [Self; 3] = [Self::Ir, Self::Simple, Self::Wasm];
+
     pub(crate) fn name(self) -> &'static str {
-        if self == Generator::Ir { "ir" } else { "simple" }
+        match self {
+            Generator::Ir => "ir",
+            Generator::Simple => "simple",
+            Generator::Wasm => "wasm",
+        }
     }
 
     /// How many cases one worker takes, when this many functions or programs are still wanted.
     pub(crate) fn batch_size(self, wanted: usize) -> u64 {
-        (if self == Generator::Ir { wanted.div_ceil(4).min(100) } else { wanted.min(40) }) as u64
+        (match self {
+            Generator::Ir => wanted.div_ceil(4).min(100),
+            Generator::Simple => wanted.min(40),
+            Generator::Wasm => wanted.min(500),
+        }) as u64
     }
 
     /// Draws the choices of one case.
@@ -32,6 +43,7 @@ impl Generator {
         match self {
             Generator::Ir => drop(ir::generate(choices)),
             Generator::Simple => drop(simple::generate(choices)),
+            Generator::Wasm => drop(wasm::draw(choices)),
         }
     }
 }

@@ -15,6 +15,7 @@ mod oracle;
 mod shrink;
 mod simple;
 mod supervisor;
+mod wasm;
 mod worker;
 
 use std::io;
@@ -25,6 +26,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
+use clap::builder::ArgPredicate::IsPresent;
 
 use case::Generator;
 use supervisor::{Failure, Totals};
@@ -34,6 +36,10 @@ use worker::Job;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask fuzz")]
 struct Arguments {
+    /// How many WebAssembly modules to test; without this, none if another count is given
+    #[arg(long, default_value_t = 1000, value_name = "N")]
+    #[arg(default_value_ifs = [("ir", IsPresent, "0"), ("simple", IsPresent, "0")])]
+    wasm: usize,
     /// How many IR functions to test
     #[arg(long, default_value_t = 2000, value_name = "N")]
     ir: usize,
@@ -67,8 +73,9 @@ fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let outcome = match &arguments.worker {
         Some(directory) => worker::work(directory).map(|()| 0),
-        None => [(Generator::Ir, arguments.ir), (Generator::Simple, arguments.simple)]
+        None => Generator::ALL
             .into_iter()
+            .zip([arguments.ir, arguments.simple, arguments.wasm])
             .filter(|&(_, count)| count > 0)
             .map(|(generator, count)| campaign(&arguments, generator, count))
             .sum(),
@@ -121,11 +128,16 @@ fn campaign(arguments: &Arguments, generator: Generator, count: usize) -> io::Re
     })?;
 
     let Progress { totals: Totals { passed, cases, skipped, ref reached }, failures, .. } = *progress_now();
-    let what =
-        if generator == Generator::Ir { format!("IR functions in {cases} modules") } else { "Simple programs".into() };
+    let what = match generator {
+        Generator::Ir => format!("IR functions in {cases} modules"),
+        Generator::Simple => "Simple programs".to_owned(),
+        Generator::Wasm => "WebAssembly modules".to_owned(),
+    };
     println!("{passed} {what} passed, {failures} failed, {skipped} ran too long to test, in {:.0?}", start.elapsed());
     let reached: Vec<String> = reached.iter().map(|(pass, count)| format!("{pass} {count}")).collect();
-    println!("  cases changed by each pass: {}", reached.join(", "));
+    if !reached.is_empty() {
+        println!("  cases changed by each pass: {}", reached.join(", "));
+    }
     Ok(failures)
 }
 
@@ -137,7 +149,7 @@ fn report(arguments: &Arguments, generator: Generator, found: &Failure) -> io::R
     supervisor::run(&job.recording(), Some(&directory))?;
     println!("`{}` is guilty, under {}: {}", failure.culprit, failure.variant_name, failure.message);
     println!("  the shrunk case is in {}", directory.display());
-    let counts = if generator == Generator::Ir { "--ir 1 --simple 0" } else { "--ir 0 --simple 1" };
+    let counts = Generator::ALL.map(|other| format!("--{} {}", other.name(), u8::from(other == generator))).join(" ");
     let stress = if arguments.stress_heap { " --stress-heap" } else { "" };
     println!("  again: cargo xtask fuzz {counts}{stress} --seed {}", found.seed);
     Ok(())

@@ -36,14 +36,14 @@ pub(crate) fn plan(seed: u64) -> [(usize, Scrutiny); 4] {
 }
 
 /// One way to compile a case.
-struct Variant {
-    name: String,
-    pipeline: Pipeline,
-    is_shuffled: bool,
+pub(crate) struct Variant {
+    pub(crate) name: String,
+    pub(crate) pipeline: Pipeline,
+    pub(crate) is_shuffled: bool,
 }
 
 impl Variant {
-    fn new(index: usize, seed: u64) -> Result<Self, Error> {
+    pub(crate) fn new(index: usize, seed: u64) -> Result<Self, Error> {
         let standard = Pipeline::default();
         let mut optional: Vec<&str> =
             standard.passes().iter().filter(|pass| !pass.is_required()).map(Pass::name).collect();

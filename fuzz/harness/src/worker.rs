@@ -12,6 +12,7 @@ use crate::choices::Choices;
 use crate::engine::Engine;
 use crate::oracle::{self, Oracle, Scrutiny, Verdict};
 use crate::simple::{self, Program, twin};
+use crate::wasm;
 
 /// The file, in a worker's directory, that its standard output goes to.
 pub(crate) const PRINTED: &str = "printed";
@@ -60,8 +61,8 @@ impl Job {
     }
 
     pub(crate) fn encode(&self) -> String {
-        let flags = [self.generator == Generator::Ir, self.is_recorded, self.stresses_heap];
-        let head = flags.map(u64::from).into_iter().chain([self.seeds.start, self.seeds.end]);
+        let flags = [self.generator as u64, self.is_recorded.into(), self.stresses_heap.into()];
+        let head = flags.into_iter().chain([self.seeds.start, self.seeds.end]);
         let rest = self
             .replay
             .iter()
@@ -71,13 +72,12 @@ impl Job {
 
     fn decode(text: &str) -> Option<Self> {
         let numbers: Vec<u64> = text.split_whitespace().map(|word| word.parse().ok()).collect::<Option<_>>()?;
-        let (&[is_ir, is_recorded, stresses_heap, start, end], rest) = numbers.split_first_chunk()?;
+        let (&[generator, is_recorded, stresses_heap, start, end], rest) = numbers.split_first_chunk()?;
         let replay = rest
             .split_first()
             .map(|(&variant, tape)| (variant as usize, tape.iter().map(|&choice| choice as u32).collect()));
-        let generator = if is_ir == 1 { Generator::Ir } else { Generator::Simple };
         Some(Self {
-            generator,
+            generator: *Generator::ALL.get(generator as usize)?,
             seeds: start..end,
             replay,
             is_recorded: is_recorded == 1,
@@ -146,20 +146,25 @@ pub(crate) fn work(directory: &Path) -> io::Result<()> {
     }
     for (index, seed) in job.seeds.clone().enumerate() {
         Event::Case(seed).announce();
-        let case = match programs.get(index) {
-            None => Case::of_ir(&mut job.choices(seed)),
-            Some(program) => {
+        let record = job.is_recorded.then_some(directory);
+        let test_ir = |mut case: Case| {
+            job.choose_heap(&mut case.module, seed);
+            test(&job, &engine, &case, seed, directory)
+        };
+        let verdict = match job.generator {
+            Generator::Ir => Case::of_ir(&mut job.choices(seed)).and_then(test_ir),
+            Generator::Simple => {
+                let program = &programs[index];
                 if job.is_recorded {
                     let text = format!("// Run with each of {:?}.\n{}", program.arguments, program.simple);
                     fs::write(directory.join("case.smp"), text)?;
                 }
-                Case::of_simple(program, &runs[index], directory)
+                Case::of_simple(program, &runs[index], directory).and_then(test_ir)
+            }
+            Generator::Wasm => {
+                wasm::test(&mut job.choices(seed), seed, job.replay.as_ref().map(|&(variant, _)| variant), record)
             }
         };
-        let verdict = case.and_then(|mut case| {
-            job.choose_heap(&mut case.module, seed);
-            test(&job, &engine, &case, seed, directory)
-        });
         match verdict {
             Ok(weight) => Event::Passed(weight).announce(),
             Err(message) => {

@@ -23,6 +23,11 @@ fn generated_programs_agree_with_their_c_twins() {
 }
 
 #[test]
+fn generated_webassembly_agrees_with_an_interpreter() {
+    passes(&["--wasm", "20", "--ir", "0", "--simple", "0"], "20 WebAssembly modules passed, 0 failed");
+}
+
+#[test]
 #[ignore = "slow without optimization"]
 fn a_thousand_modules_mean_the_same_and_reach_every_pass() {
     let printed = passes(&["--ir", "4400", "--simple", "0", "-j", "2"], "modules passed, 0 failed");
