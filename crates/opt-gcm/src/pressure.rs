@@ -2,9 +2,9 @@
 //!
 //! Left late, `sum = sum + f()` a thousand times over would do all its additions after the last call.
 
-use shoal_ir_graph::{Graph, NodeId, NodeMap, Op};
+use shoal_ir_graph::{BinaryOp, Graph, NodeId, NodeMap, Op};
 
-use crate::problem::{Problem, affinity, sole_reader, takes_register};
+use crate::problem::{Problem, affinity, is_fused_test, sole_reader, takes_register};
 use crate::terrain::Terrain;
 
 /// So many users that become ready together may each be said to free their operand.
@@ -30,8 +30,8 @@ pub(crate) fn relieve(graph: &Graph, problem: &Problem, terrain: &Terrain, point
     let mut moving = Vec::new();
     for &node in &problem.floating {
         let point = points[node];
-        if point == problem.earliest[node] {
-            // It cannot move, so to its users it is just a value.
+        if point == problem.earliest[node] || is_checked_arithmetic(graph, node) {
+            // It stays, so to its users it is just a value.
             continue;
         }
         let around = loops.innermost(cfg.block_of(point));
@@ -73,6 +73,22 @@ pub(crate) fn relieve(graph: &Graph, problem: &Problem, terrain: &Terrain, point
             }
         }
         trees[node] = tree;
+    }
+}
+
+/// Whether `node` is a test of overflow that a branch takes, or the result that goes with one. At the branch, all three
+/// are one operation and a jump. Looks at a few users only.
+fn is_checked_arithmetic(graph: &Graph, node: NodeId) -> bool {
+    let is_branched_on = |test: NodeId| {
+        let takes_it = |user| matches!(graph.op(user), Op::Branch(_)) || is_fused_test(graph, user);
+        matches!(graph.op(test), Op::Binary(op) if op.overflow_of().is_some())
+            && graph.sole_user(test).is_some_and(takes_it)
+    };
+    match graph.op(node) {
+        Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul) => {
+            graph.users(graph.pair(node)[0]).take(8).any(is_branched_on)
+        }
+        _ => is_branched_on(node),
     }
 }
 
