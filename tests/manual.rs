@@ -13,7 +13,8 @@ fn page(name: &str) -> String {
 
 #[test]
 fn the_examples_do_what_they_show() {
-    for name in ["cli", "debugging", "explorer", "heap", "heptagon", "heptagon-control", "ir", "writing-a-pass"] {
+    for name in ["cli", "debugging", "explorer", "heap", "heptagon", "heptagon-control", "ir", "wasm", "writing-a-pass"]
+    {
         let (text, sandbox) = (page(name), Sandbox::with(&[]));
         for (heading, code) in text.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
             let (language, file) =

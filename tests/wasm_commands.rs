@@ -86,7 +86,7 @@ fn without_openat2_no_folder_is_granted() {
 }
 
 #[test]
-fn a_trap_names_its_cause_and_place() {
+fn a_trap_names_its_cause_and_function() {
     for (body, message) in [
         ("(drop (i32.load (i32.const 65533)))", "out of bounds memory access"),
         ("(drop (i32.div_u (i32.const 1) (i32.load (i32.const 0))))", "integer divide by zero"),
@@ -96,7 +96,7 @@ fn a_trap_names_its_cause_and_place() {
         let sandbox = Sandbox::with(&[("trap.wat", &text)]);
         for line in ["shoal run trap.wat", "shoal build trap.wat -o trap && ./trap"] {
             let done = sandbox.shell(line).fails(70, message);
-            assert!(message == "stack overflow" || done.stderr.contains("trap.wat:"), "{done:#?}");
+            assert!(message == "stack overflow" || done.stderr.contains("in culprit at trap.wat:"), "{done:#?}");
         }
     }
 }

@@ -133,6 +133,7 @@ fn add_main(module: &mut Module, setup: Option<FuncId>, instantiate: FuncId) -> 
     module.set_linkage(instantiate, Linkage::Local);
     let main = module.declare(MAIN, entry::c_main(), Linkage::Export);
     module.set_source_name(main, None);
+    module.set_source_name(main, None);
     let mut b = Builder::new(module, main);
     let (words, success) = ([b.param(0), b.param(1)], b.zero(Type::I32));
     if let Some(setup) = setup {
