@@ -20,6 +20,7 @@ cargo xtask COMMAND
   bench run [KERNEL]           run time, beside gcc and clang
   bench compile [PART]         compile time: `peers`, `scale`, `threads`, `levels`, `start` or `cranelift`
   bench wasm [PROGRAM]         real programs in WebAssembly, beside Wasmtime and native code
+  bench minnow                 the example language's checked arithmetic, beside the same in C
   bench jit                    the cost of a call, and of a small module, beside Cranelift's JIT
   fuzz [OPTIONS]               look for wrong code; `fuzz --help` lists the options
   prove [NAME...]              prove the rewrite rules and check the analyses, or those so named; needs z3
@@ -39,6 +40,9 @@ fn main() -> ExitCode {
         ["bench", "compile"] => measure("compile", &[]).and_then(|()| cranelift(&[])),
         ["bench", "compile", "cranelift"] => cranelift(&[]),
         ["bench", "wasm", program @ ..] => measure("wasm", program),
+        ["bench", "minnow"] => {
+            run(&mut cargo("build --release --package shoal --example minnow")).and_then(|()| measure("minnow", &[]))
+        }
         ["bench", "jit"] => cranelift(&["--bin", "jit"]),
         ["bench", "compile", part] => measure("compile", &[part]),
         ["bench", phase @ ..] => run(cargo("bench --package shoal-benches --bench phases --").args(phase)),

@@ -3,6 +3,7 @@
 //! Every figure is a ratio of two measurements from the same run, and every program's result is checked.
 
 mod cost;
+mod minnow;
 mod programs;
 mod wasm;
 
@@ -26,12 +27,15 @@ fn main() -> Outcome {
     let (figure, only) = (std::env::args().nth(1).unwrap_or_default(), std::env::args().nth(2));
     match (figure.as_str(), only.as_deref()) {
         ("run", only) => bench.run(only.unwrap_or_default()),
+        ("minnow", None) => bench.minnow(),
         ("wasm", only) => bench.wasm(only.unwrap_or_default()),
         ("compile", Some(part)) => bench.compile(part),
         ("compile", None) => {
             ["peers", "levels", "threads", "start", "scale"].into_iter().try_for_each(|part| bench.compile(part))
         }
-        _ => Err("usage: measure run [KERNEL] | measure compile [PART] | measure wasm [PROGRAM]".into()),
+        _ => {
+            Err("usage: measure run [KERNEL] | measure compile [PART] | measure wasm [PROGRAM] | measure minnow".into())
+        }
     }
 }
 
