@@ -6,7 +6,7 @@
 //! # Invariants
 //! - The input is at [`Stage::Fixed`](shoal_ir_graph::Stage::Fixed), and is never changed.
 //! - Every result is the one that [`shoal_ir_graph::fold`] defines. No arithmetic faults.
-//! - Code needs x86-64-v2, follows the System V convention and is position-independent.
+//! - Code needs x86-64-v2 or the [`Cpu`] that was asked for, follows the System V convention and is position-independent.
 //! - Equal inputs give equal bytes, and no page is ever both writable and executable.
 //! - Nothing here knows a source language, and nothing recurses on its input.
 //!
@@ -50,7 +50,7 @@ use shoal_ir_graph::{Feature, FuncId, Graph, Module, Report, Symbols, Target, Wo
 
 pub use c_abi::{CFunction, CType};
 pub use program::Program;
-pub use shoal_codegen::{CompiledFunction, Error, Line, LineKind, ObjectOptions, Options};
+pub use shoal_codegen::{CompiledFunction, Cpu, Error, Line, LineKind, ObjectOptions, Options};
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub use shoal_jit::{Jit, LoadOptions, Loaded, ProgramId, Trap, for_each_reference, raise, raise_with, take_backtrace};
 

@@ -83,7 +83,7 @@ pub(crate) enum Form {
     Jump,
     /// Goes to the first successor if the condition holds.
     Branch(Condition),
-    /// Its operands are the key, extended by its sign, and two temporaries.
+    /// Its operands are the key, extended to 64 bits, and two temporaries.
     Switch(TableId),
     Return,
     Trap(TrapCause),

@@ -160,6 +160,15 @@ impl Condition {
         }
     }
 
+    /// The same test of unsigned operands.
+    pub(crate) fn unsigned(self) -> Self {
+        match self.0 {
+            12 | 13 => Self(self.0 - 10),
+            14 | 15 => Self(self.0 - 8),
+            _ => self,
+        }
+    }
+
     pub(crate) fn set(self) -> Code {
         nth(Seto_rm8, self.0)
     }

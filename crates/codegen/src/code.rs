@@ -10,6 +10,7 @@ use shoal_ir_graph::{DataId, FuncId, Linkage, Locals, NodeId, Position, Symbols,
 pub struct CompiledFunction {
     pub(crate) id: FuncId,
     pub(crate) code: Code,
+    pub(crate) cpu: crate::Cpu,
 }
 
 impl CompiledFunction {

@@ -43,7 +43,7 @@ use shoal_ir_graph::{FuncId, Graph, Report, Stage, Symbols};
 pub use code::CompiledFunction;
 pub use error::Error;
 pub use link::{Line, LineKind, ObjectOptions};
-pub use options::Options;
+pub use options::{Cpu, Options};
 
 /// A processor. A value of it keeps what only the processor knows of one function's instructions.
 pub trait InstructionSet: Default {
@@ -73,6 +73,8 @@ pub struct Task<'a> {
     pub schedule: &'a Schedule,
     /// Its machine blocks.
     pub flow: &'a flow::Flow,
+    /// Whose instructions it may use.
+    pub cpu: Cpu,
     /// Whether to be quick, at the cost of the code.
     pub fast: bool,
     /// Whether the allocator takes [`machine::Function::constants`] and [`machine::Kind::Commutative`]. Ion does not.
@@ -113,7 +115,16 @@ pub fn compile<I: InstructionSet>(
     {
         let schedule = &Schedule::of(graph);
         let flow = &flow::Flow::new(graph, schedule, function);
-        let task = Task { symbols, id, graph, schedule, flow, fast: options.fast, allocator_is_ours: !options.ion };
+        let task = Task {
+            symbols,
+            id,
+            graph,
+            schedule,
+            flow,
+            cpu: options.cpu,
+            fast: options.fast,
+            allocator_is_ours: !options.ion,
+        };
         instructions.select(&task, function).map_err(|reason| Error::Unsupported { function: name(), reason })?;
     }
     stack_maps::list_at_calls(graph, function);
@@ -127,5 +138,5 @@ pub fn compile<I: InstructionSet>(
     plan.describe(&mut code);
     report.count("machine instructions", function.insts.len() as u64);
     report.count("code bytes", code.bytes.len() as u64);
-    Ok(CompiledFunction { id, code })
+    Ok(CompiledFunction { id, code, cpu: options.cpu })
 }

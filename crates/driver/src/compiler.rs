@@ -3,7 +3,7 @@
 use shoal_ir_graph::{FuncId, Graph, Module, Op, Report, Stage, Target, verify};
 
 use crate::changes::{self, Due, Step};
-use crate::codegen::{self, CompiledFunction, Program};
+use crate::codegen::{self, CompiledFunction, Cpu, Program};
 use crate::pass::Body;
 use crate::runner::{CODEGEN, Runner, Subject};
 use crate::workers::Workers;
@@ -19,6 +19,7 @@ pub struct Compiler<'a> {
     workers: Workers,
     trusts_input: bool,
     positions: bool,
+    cpu: Cpu,
     observer: Option<Observer<'a>>,
     statistics: Vec<PassStatistics>,
     /// For each function, in the run that is under way.
@@ -67,6 +68,11 @@ impl<'a> Compiler<'a> {
         Self { runner: Runner { keeps_ids, ..self.runner }, ..self }
     }
 
+    /// Whose instructions the machine code may use. For code that runs in this process, that is [`Cpu::native`].
+    pub fn cpu(self, cpu: Cpu) -> Self {
+        Self { cpu, ..self }
+    }
+
     /// Has the passes optimize for `target`, in place of the back end's own processor: for use with another back end.
     pub fn target(self, target: Target) -> Self {
         Self { runner: Runner { target, ..self.runner }, ..self }
@@ -108,7 +114,7 @@ impl<'a> Compiler<'a> {
         let (earlier, last) = passes.split_at(passes.len() - last_run);
         self.run_all(earlier, module)?;
 
-        let options = codegen::Options::default().fast(self.pipeline.level == Level::O0);
+        let options = codegen::Options::default().cpu(self.cpu).fast(self.pipeline.level == Level::O0);
         let (runner, options) = (self.runner, options.checked(self.runner.verifies).positions(self.positions));
         let (graphs, symbols, all_due) = (module.take_graphs(), &**module, &self.due);
         let shares = self.workers.share(

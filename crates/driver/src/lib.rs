@@ -64,7 +64,7 @@ pub fn object(mut module: ir::Module) -> Result<Vec<u8>, Error> {
 #[allow(unsafe_code)]
 pub fn jit(mut module: ir::Module, host: &[(&str, *const ())]) -> Result<codegen::Loaded, Error> {
     let options = host.iter().fold(codegen::LoadOptions::default(), |options, &(name, at)| options.symbol(name, at));
-    let program = Compiler::default().compile(&mut module)?;
+    let program = Compiler::default().cpu(codegen::Cpu::native()).compile(&mut module)?;
     // SAFETY: no library is named, so no initializer runs.
     Ok(unsafe { program.load(&options) }?)
 }

@@ -4,6 +4,7 @@ use std::arch::naked_asm;
 use std::mem::offset_of;
 
 use gimli::{Register, X86_64};
+use shoal_codegen::Cpu;
 use shoal_ir_graph::Type;
 
 use crate::{signals, trap};
@@ -17,8 +18,11 @@ pub(crate) const CALLEE_SAVED: [Register; 6] =
 /// The bytes that a call pushes: its return address.
 pub(crate) const ENTRY_DEPTH: u32 = 8;
 
-/// Why this processor cannot run shoal's code, if it cannot.
-pub(crate) fn shortcoming() -> Option<&'static str> {
+/// Why this processor cannot run code for `cpu`, if it cannot.
+pub(crate) fn shortcoming(cpu: Cpu) -> Option<&'static str> {
+    if cpu > Cpu::native() {
+        return Some("this code needs x86-64-v3, and this processor lacks AVX2, FMA, BMI or LZCNT");
+    }
     let is_enough =
         is_x86_feature_detected!("sse4.1") && is_x86_feature_detected!("sse4.2") && is_x86_feature_detected!("popcnt");
     (!is_enough).then_some("shoal's machine code needs x86-64-v2, and this processor lacks SSE4 or POPCNT")

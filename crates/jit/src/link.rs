@@ -82,7 +82,7 @@ impl Shared {
         options: &LoadOptions,
         offers: bool,
     ) -> Result<Loaded, Error> {
-        if let Some(shortcoming) = host::shortcoming() {
+        if let Some(shortcoming) = host::shortcoming(program.cpu()) {
             return Err(Error::Processor(shortcoming));
         }
         let (symbols, platform) = (program.symbols(), program.platform());

@@ -123,6 +123,9 @@ impl<'a> Oracle<'a> {
         let names: Vec<&str> = pipeline.passes().iter().map(Pass::name).collect();
         let mut verdict = Ok(());
         let mut compiler = Compiler::new(pipeline).threads(1).verify(scrutiny >= Scrutiny::Checkers);
+        if (self.seed / 2 + variant as u64).is_multiple_of(2) {
+            compiler = compiler.cpu(shoal::codegen::Cpu::native());
+        }
         if is_shuffled {
             compiler = compiler.seed(self.seed);
         }

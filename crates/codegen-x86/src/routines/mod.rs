@@ -4,6 +4,7 @@ mod report;
 
 use gimli::write::CallFrameInstruction::{Cfa, CfaOffset, CfaRegister, Offset, Undefined};
 use iced_x86::Code::*;
+use shoal_codegen::Cpu;
 use shoal_codegen::code::{Code, Libc, Referent, Routine};
 use shoal_codegen::link::{GUARD_BYTES, Program, STACK_BYTES};
 use shoal_codegen::registers::Reg;
@@ -27,7 +28,7 @@ pub(crate) fn routines(program: &Program<'_>, main: Option<FuncId>) -> Vec<(Rout
     let mut routines = Vec::new();
     if let Some(main) = main {
         routines.extend([
-            (Routine::Main, start(main)),
+            (Routine::Main, start(main, program.cpu())),
             (Routine::Fault, fault(program)),
             (Routine::BrokenPipe, broken_pipe()),
         ]);
@@ -128,32 +129,53 @@ fn map(asm: &mut Assembler, size: usize) {
 }
 
 /// Ends the process with a message unless the processor has what the code needs. Destroys `rbx`.
-fn check_processor(asm: &mut Assembler) {
-    /// SSE4.1, SSE4.2 and POPCNT, among the features of CPUID's first leaf.
-    const NEEDED: i32 = 1 << 19 | 1 << 20 | 1 << 23;
-    const MESSAGE: &str = "error: this program needs x86-64-v2, and this processor lacks SSE4 or POPCNT\n";
-    let fine = asm.label();
-    asm.set(RAX, 1);
-    asm.op(Cpuid, &[]);
-    asm.alu(&x86::AND, Place::qword(RCX), NEEDED);
-    asm.alu(&x86::CMP, Place::qword(RCX), NEEDED);
-    asm.jump_if(Condition::EQUAL, fine);
-    let message = asm.table(MESSAGE.as_bytes());
-    asm.lea(RSI, message);
-    system_call(asm, linux::WRITE, &[(RDI, 2), (RDX, MESSAGE.len() as i64)]);
+fn check_processor(asm: &mut Assembler, cpu: Cpu) {
+    const SSE4_AND_POPCNT: i32 = 1 << 19 | 1 << 20 | 1 << 23;
+    const FMA_XGETBV_AND_AVX: i32 = 1 << 12 | 1 << 27 | 1 << 28;
+    const AVX2_AND_BMI: i32 = 1 << 3 | 1 << 5 | 1 << 8;
+    const LZCNT: i32 = 1 << 5;
+    const SYSTEM_SAVES_VECTORS: i32 = 0b110;
+    // An instruction that asks, what it asks about, where it answers, and the bits that must be set.
+    let (questions, lack): (&[_], _) = match cpu {
+        Cpu::X86_64V2 => (&[(Cpuid, 1, RCX, SSE4_AND_POPCNT)], "v2, and this processor lacks SSE4 or POPCNT"),
+        _ => (
+            &[
+                (Cpuid, 1, RCX, SSE4_AND_POPCNT | FMA_XGETBV_AND_AVX),
+                (Cpuid, 7, RBX, AVX2_AND_BMI),
+                (Cpuid, 0x8000_0001, RCX, LZCNT),
+                (Xgetbv, 0, RAX, SYSTEM_SAVES_VECTORS),
+            ],
+            "v3, and this processor lacks AVX2, FMA, BMI or LZCNT",
+        ),
+    };
+    let (lacking, fine) = (asm.label(), asm.label());
+    for &(question, leaf, answer, needed) in questions {
+        asm.set(RAX, leaf);
+        asm.set(RCX, 0);
+        asm.op(question, &[]);
+        asm.alu(&x86::AND, Place::qword(answer), needed);
+        asm.alu(&x86::CMP, Place::qword(answer), needed);
+        asm.jump_if(Condition::NOT_EQUAL, lacking);
+    }
+    asm.jump(fine);
+    asm.bind(lacking);
+    let message = format!("error: this program needs x86-64-{lack}\n");
+    let text = asm.table(message.as_bytes());
+    asm.lea(RSI, text);
+    system_call(asm, linux::WRITE, &[(RDI, 2), (RDX, message.len() as i64)]);
     system_call(asm, linux::EXIT_GROUP, &[(RDI, TRAP_STATUS)]);
     asm.bind(fine);
 }
 
 /// C's `main`: catches signals, then calls `main` on a large stack, or on this one if there is no room.
-fn start(main: FuncId) -> Code {
+fn start(main: FuncId, cpu: Cpu) -> Code {
     let mut asm = Assembler::small();
     let saved = [RBX, RDI, RSI, RDX];
     let run = asm.label();
     pin_frame(&mut asm);
     saved.into_iter().for_each(|reg| push(&mut asm, reg));
     asm.unwind(Offset(x86::dwarf(RBX), -24));
-    check_processor(&mut asm);
+    check_processor(&mut asm, cpu);
     asm.copy(RBX, RSP);
 
     asm.lea(RAX, routine(Routine::BrokenPipe));

@@ -21,16 +21,17 @@ impl Selector<'_> {
         let params = self.symbols.function(self.id).signature().params();
         let places: SmallVec<[_; 8]> = params.iter().map(|&ty| arguments.place(ty)).collect();
         let mut operands: Vec<Operand> = self.out.constants.iter().map(|&(vreg, _)| Operand::any_def(vreg)).collect();
-        let mut on_stack = Vec::new();
+        let (mut on_stack, mut unclean) = (Vec::new(), SmallVec::new());
         let wanted = std::mem::take(&mut self.defined_on_entry);
         for &node in &wanted {
             let (Op::Param(index), vreg) = (graph.op(node), self.vregs[node.index()]) else { continue };
             match places[index as usize] {
-                ArgumentPlace::Reg(reg) => operands.push(fixed_def(vreg, reg)),
+                ArgumentPlace::Reg(reg) => operands.push(fixed_def(self.as_it_arrives(node, &mut unclean), reg)),
                 ArgumentPlace::Stack(offset) => on_stack.push((vreg, graph.ty(node), offset as i32)),
             }
         }
         self.pseudo(Form::Entry, &operands);
+        self.clear_high_halves(unclean);
         for (vreg, ty, offset) in on_stack {
             self.load_from(vreg, ty, Address::new(Base::Incoming, offset));
         }
@@ -88,9 +89,12 @@ impl Selector<'_> {
             return self.push(Form::TailCall { vectors }, x86::jump_for(code), &[callee], &operands);
         }
         let mut operands = self.pass(values, signature, Base::Outgoing);
-        for result in graph.results(self.node).filter(|result| self.vregs[result.index()] != VReg::invalid()) {
-            operands
-                .push(fixed_def(self.vregs[result.index()], x86::result_register(graph.op(result), graph.ty(result))));
+        let mut unclean = SmallVec::new();
+        for result in graph.results(self.node) {
+            if self.vregs[result.index()] != VReg::invalid() {
+                let register = x86::result_register(graph.op(result), graph.ty(result));
+                operands.push(fixed_def(self.as_it_arrives(result, &mut unclean), register));
+            }
         }
         if graph.op(self.node).is_arithmetic() {
             operands.push(fixed_def(self.result(), x86::result_register(Op::Result, graph.ty(self.node))));
@@ -102,6 +106,29 @@ impl Selector<'_> {
             false => Form::Call { vectors, has_stack_arguments: stack_bytes > 0 },
         };
         self.push(form, code, &[callee], &operands);
+        self.clear_high_halves(unclean);
+    }
+
+    /// Whether the users of a phi, a parameter or a result count on a high half that is clear.
+    pub(super) fn must_be_cleared(&self, node: NodeId) -> bool {
+        self.facts[node.index()].bits == 32 && self.facts[node.index()].holder == node
+    }
+
+    /// The register that a parameter or result comes in. If that is not yet its own, both are added to `unclean`.
+    fn as_it_arrives(&mut self, node: NodeId, unclean: &mut SmallVec<[[VReg; 2]; 4]>) -> VReg {
+        let own = self.vregs[node.index()];
+        if !self.must_be_cleared(node) {
+            return own;
+        }
+        let arriving = self.fresh_int();
+        unclean.push([own, arriving]);
+        arriving
+    }
+
+    fn clear_high_halves(&mut self, unclean: SmallVec<[[VReg; 2]; 4]>) {
+        for [own, arriving] in unclean {
+            self.plain(Code::Mov_r32_rm32, &[Arg::Def(own, Size::Dword), Arg::Any(arriving, Size::Dword)]);
+        }
     }
 
     /// Stores the arguments that go on the stack in `area`, and returns the others.

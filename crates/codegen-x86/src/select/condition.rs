@@ -66,6 +66,10 @@ impl Selector<'_> {
         if self.graph.as_const(left).is_some() || self.graph.as_const(right).is_none() && self.can_fold(left, size) {
             (left, right, condition) = (right, left, condition.swapped());
         }
+        if let Some((narrow, bits)) = self.narrowed(left, right) {
+            self.compare_immediate(narrow, bits);
+            return condition.unsigned();
+        }
         match self.immediate(right, size) {
             Some(0) if matches!(cond, Cond::Eq | Cond::Ne) => self.test_bits(left),
             Some(bits) => self.compare_immediate(left, bits),
@@ -75,6 +79,15 @@ impl Selector<'_> {
             }
         }
         condition
+    }
+
+    /// A load that `extended` widens with zeros, and `constant` at that width, if they can be compared in memory.
+    fn narrowed(&self, extended: NodeId, constant: NodeId) -> Option<(NodeId, i32)> {
+        let load = self.graph.as_unary(extended, UnaryOp::Zext).filter(|_| self.is_private(extended))?;
+        let (size, bits) = (self.size_of(load), self.graph.as_const(constant)?);
+        // An immediate of two bytes stalls the decoder.
+        let greatest = if size == Size::Word { i8::MAX.into() } else { self.graph.ty(load).unsigned(-1) as i64 };
+        (self.can_fold(load, size) && (0..=greatest).contains(&bits)).then(|| Some((load, size.immediate(bits)?)))?
     }
 
     fn compare_immediate(&mut self, node: NodeId, bits: i32) {

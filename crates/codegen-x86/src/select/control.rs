@@ -24,6 +24,10 @@ impl Selector<'_> {
         self.out.blocks[index].arguments = self.pool_phis(merge, |selector, phi| {
             let value = selector.graph.phi_values(phi)[cfg.merge_index(block)];
             match selector.as_constant(selector.facts[value.index()].holder) {
+                // As with a parameter, its users count on a clear high half.
+                _ if selector.must_be_cleared(phi) && selector.graph.as_const(value).is_none() => {
+                    selector.extended(value, false)
+                }
                 None | Some(Constant::Bits(_)) => selector.value(value),
                 // The phi may live in memory, and only a general register can be given an address.
                 Some(address) => selector.build_here(address, regalloc2::RegClass::Int),
@@ -60,7 +64,9 @@ impl Selector<'_> {
             return self.pseudo(Form::Jump, &[]);
         }
         let key = self.graph.tested(self.node);
-        let key = Operand::reg_use(self.extended(key, true));
+        // A negative key is as far from all the others if it is read as unsigned, which mostly takes no instruction.
+        let has_negative = self.graph.switch_table(table).cases().iter().any(|&(key, _)| key < 0);
+        let key = Operand::reg_use(self.extended(key, has_negative));
         let operands = [key, Operand::reg_temp(self.fresh_int()), Operand::reg_temp(self.fresh_int())];
         self.pseudo(Form::Switch(table), &operands);
     }

@@ -13,6 +13,11 @@ impl Selector<'_> {
     pub(super) fn unary(&mut self, op: UnaryOp) -> Covered {
         let (a, result) = (self.graph.operand(self.node), self.result());
         match op {
+            UnaryOp::Sext if self.size_of(self.node) <= Size::Dword => {
+                let code = if self.size_of(a) == Size::Byte { Code::Movsx_r32_rm8 } else { Code::Movsx_r32_rm16 };
+                let source = self.source(a, self.size_of(a));
+                self.plain(code, &[Arg::Def(result, Size::Dword), source]);
+            }
             UnaryOp::Zext | UnaryOp::Sext => self.extend(result, a, op == UnaryOp::Sext),
             UnaryOp::Popcount => {
                 let value = self.extended(a, false);
@@ -216,19 +221,13 @@ impl Selector<'_> {
         self.shift_by(&x86::SHR, self.result(), product, self.size_of(a).bits(), Size::Qword);
     }
 
-    fn shift(&mut self, shift: &Shift, a: NodeId, mut count: NodeId, size: Size) {
+    fn shift(&mut self, shift: &Shift, a: NodeId, count: NodeId, size: Size) {
         let (graph, result, exact) = (self.graph, self.result(), self.size_of(a));
         let (value, mask) = (self.value(a), exact.bits() - 1);
         if let Some(count) = graph.as_const(count) {
             return self.shift_by(shift, result, value, count as u32 & mask, size);
         }
-        if let (Op::Binary(BinaryOp::And), &[inner, kept]) = (graph.op(count), graph.inputs(count))
-            && graph.as_const(kept).is_some_and(|kept| kept as u32 & mask == mask)
-            && self.is_private(count)
-        {
-            count = inner;
-        }
-        let mut count = self.value(count);
+        let mut count = self.shift_count(count, exact);
         // The processor takes the count modulo 32 even for narrower values.
         if exact < Size::Dword {
             let masked = self.fresh_int();
@@ -237,6 +236,15 @@ impl Selector<'_> {
         }
         let count = Arg::Constrained(fixed_use(count, x86::RCX), Size::Byte);
         self.plain(shift.by_cl.at(size), &[Arg::Tied(result, value, size), count]);
+    }
+
+    /// Asks for the count of a shift of this size, without a mask that the shift applies anyway.
+    pub(super) fn shift_count(&mut self, count: NodeId, size: Size) -> VReg {
+        let mask = i64::from(size.bits()) - 1;
+        match self.graph.as_binary_const(count, BinaryOp::And) {
+            Some((inner, kept)) if kept & mask == mask && self.is_private(count) => self.value(inner),
+            _ => self.value(count),
+        }
     }
 
     pub(super) fn shift_by(&mut self, shift: &Shift, result: VReg, value: VReg, count: u32, size: Size) {

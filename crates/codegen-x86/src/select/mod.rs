@@ -15,11 +15,12 @@ mod integer;
 mod operands;
 mod pairs;
 mod roots;
+mod v3;
 mod widths;
 
 use regalloc2::VReg;
-use shoal_codegen::Task;
 use shoal_codegen::machine::{Function, Span};
+use shoal_codegen::{Cpu, Task};
 use shoal_ir_graph::analysis::Schedule;
 use shoal_ir_graph::hash::HashMap;
 use shoal_ir_graph::{BlockId, FuncId, Graph, NodeId, Op, Symbols};
@@ -184,6 +185,7 @@ impl Selector<'_> {
                     Op::Fence => self.fence(),
                     Op::Load(_) => self.load(),
                     _ if let Some(&pair) = self.pairs.get(&node) => self.half(pair),
+                    _ if self.task.cpu >= Cpu::X86_64V3 && op.is_arithmetic() && self.cover_for_v3(op) => {}
                     Op::Ternary(op) => self.ternary(op)?,
                     Op::Unary(op) => self.unary(op)?,
                     Op::Binary(op) if graph.ty(node).is_float() => self.float_binary(op)?,

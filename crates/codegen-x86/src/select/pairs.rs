@@ -77,6 +77,10 @@ fn low_half(graph: &Graph, high: NodeId) -> Option<NodeId> {
         (_, found, inputs) => found == wanted && inputs == operands,
     };
     let variable = operands.iter().find(|&&operand| graph.as_const(operand).is_none())?;
+    // A sum with zero gets no code at all.
+    if graph.as_const(operands[1]) == Some(0) {
+        return None;
+    }
     graph.users(*variable).take(MAX_SEARCHED).find(is_half)
 }
 

@@ -40,6 +40,7 @@ pub(super) fn analyze(
     whole.for_each(|node| facts[node.index()].is_wide = true);
     if !fast {
         find_wide(graph, schedule, &mut facts);
+        choose_clean(graph, &mut facts);
     }
     let (mut epoch, mut rank) = (0, 0);
     for run in flow.runs() {
@@ -53,7 +54,7 @@ pub(super) fn analyze(
             } else if let Some(source) = same_register(graph, &facts, node) {
                 let Facts { holder, bits, .. } = facts[source.index()];
                 (facts[node.index()].holder, facts[node.index()].bits) = (holder, bits);
-            } else {
+            } else if !is_given(op) {
                 facts[node.index()].bits = significant_bits(graph, &facts, node);
             }
         }
@@ -97,14 +98,39 @@ fn find_wide(graph: &Graph, schedule: &Schedule, facts: &mut [Facts]) {
     }
 }
 
+/// Whether no instruction of its own computes the node's value.
+fn is_given(op: Op) -> bool {
+    matches!(op, Op::Phi | Op::Param(_)) || op.is_result()
+}
+
+/// Marks the `i32` phis, parameters and results of calls that are to have their high halves cleared as they come in.
+///
+/// Their extensions then share their registers. Most of what flows into a phi is clean already.
+fn choose_clean(graph: &Graph, facts: &mut [Facts]) {
+    let is_extension = |&node: &NodeId| graph.op(node) == Op::Unary(UnaryOp::Zext) && facts[node.index()].is_wide;
+    let mut pending: Vec<NodeId> = graph.nodes().filter(is_extension).map(|node| graph.operand(node)).collect();
+    while let Some(node) = pending.pop() {
+        let op = graph.op(node);
+        let can_be_cleared = is_given(op) && (!op.is_result() || graph.op(graph.effect_of(node)).is_call());
+        if can_be_cleared && graph.ty(node) == Type::I32 && std::mem::replace(&mut facts[node.index()].bits, 32) != 32 {
+            pending.extend(graph.operands(node));
+        }
+    }
+}
+
 /// The input whose register already holds all the wanted bits of `node`.
 fn same_register(graph: &Graph, facts: &[Facts], node: NodeId) -> Option<NodeId> {
+    use BinaryOp::{Add, Or, PtrAdd, Sar, Shl, Shr, Sub, Xor};
     let bits = |input: NodeId| u32::from(facts[input.index()].bits);
     let only_low_half = |input| graph.ty(input) == Type::I32 && !facts[node.index()].is_wide;
     match (graph.op(node), graph.operands(node)) {
         (Op::Unary(UnaryOp::Trunc | UnaryOp::PtrToInt | UnaryOp::IntToPtr), &[a]) | (Op::Phi, &[a]) => Some(a),
         (Op::Unary(UnaryOp::Zext), &[a]) if bits(a) <= graph.ty(a).bits() || only_low_half(a) => Some(a),
         (Op::Unary(UnaryOp::Sext), &[a]) if bits(a) < graph.ty(a).bits() || only_low_half(a) => Some(a),
+        // The last pass may leave these, when it finds a constant.
+        (Op::Binary(Add | PtrAdd | Sub | Or | Xor | Shl | Shr | Sar), &[a, b]) if graph.as_const(b) == Some(0) => {
+            Some(a)
+        }
         (Op::Binary(BinaryOp::And), &[a, mask]) => {
             let kept = graph.as_const(mask)?.trailing_ones();
             (bits(a) <= kept || kept >= 32 && !facts[node.index()].is_wide).then_some(a)
@@ -135,7 +161,8 @@ fn significant_bits(graph: &Graph, facts: &[Facts], node: NodeId) -> u8 {
             let count = graph.as_const(count).map_or(0, |count| count as u32 % ty.bits());
             bits(a).min(ty.bits()).saturating_sub(count)
         }
-        (Op::Binary(Sar | Rotl | Rotr), _) if ty == Type::I32 => 32,
+        (Op::Binary(Sar | Rotl | Rotr) | Op::Divide(_), _) if ty == Type::I32 => 32,
+        (Op::Unary(UnaryOp::Sext), _) if ty.bits() <= 32 => 32,
         _ => 64,
     };
     bits as u8

@@ -12,7 +12,7 @@ mod operations;
 mod scale;
 mod threads;
 
-use shoal_codegen_x86::{LoadOptions, Loaded, Options, Program, Trap, compile_module};
+use shoal_codegen_x86::{Cpu, LoadOptions, Loaded, Options, Program, Trap, compile_module};
 use shoal_ir_graph::{Module, Report, Stage, text, verify};
 
 /// Parses `source`, and schedules and fixes the functions that are still floating.
@@ -32,8 +32,8 @@ fn checked() -> Options {
 }
 
 /// Each way to compile.
-fn all_options() -> [Options; 3] {
-    [checked(), checked().fast(true), checked().ion(true)]
+fn all_options() -> [Options; 4] {
+    [checked(), checked().fast(true), checked().ion(true), checked().cpu(Cpu::native())]
 }
 
 fn link<'a>(module: &'a Module, options: &Options) -> Program<'a> {

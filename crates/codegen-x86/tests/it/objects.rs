@@ -254,6 +254,14 @@ fn emulated_an_executable_checks_its_processor() {
     assert_eq!(old.status.code(), Some(70));
     assert!(String::from_utf8(old.stderr).unwrap().contains("needs x86-64-v2"));
     assert_eq!(built.shell("qemu-x86_64 -cpu Nehalem ./program").status.code(), Some(1));
+    let newer = checked().cpu(shoal_codegen_x86::Cpu::X86_64V3);
+    let built = Executable::new(ir, &newer, ObjectOptions::default().executable(true), "");
+    assert!(
+        String::from_utf8(built.shell("qemu-x86_64 -cpu Nehalem ./program").stderr)
+            .unwrap()
+            .contains("needs x86-64-v3")
+    );
+    assert_eq!(built.shell("qemu-x86_64 -cpu max ./program").status.code(), Some(1));
 }
 
 #[test]

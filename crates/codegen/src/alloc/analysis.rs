@@ -100,6 +100,11 @@ impl Analysis {
         }
     }
 
+    /// The values that are live on entry to `block`, if liveness is exact.
+    pub(super) fn live_into(&self, block: usize) -> impl Iterator<Item = u32> {
+        bits(&self.live_in[block * self.words..][..self.words]).map(|bit| self.globals[bit].vreg() as u32)
+    }
+
     /// Prepares [`Self::is_live_out`] for `block`.
     #[inline]
     pub(super) fn focus(&mut self, function: &Function, block: usize) {
@@ -247,12 +252,8 @@ impl Analysis {
     /// How many values of each class are live and are defined in `first_block` or later.
     fn count_live_from(&self, first_block: u32) -> [u32; 2] {
         let mut count = [0; 2];
-        for (index, &word) in self.live.iter().enumerate().filter(|_| first_block != NONE) {
-            let bits = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)))
-                .take_while(|&rest| rest != 0);
-            for vreg in bits.map(|rest| self.globals[64 * index + rest.trailing_zeros() as usize]) {
-                count[class(vreg)] += u32::from(self.values[vreg.vreg()].def_block >= first_block);
-            }
+        for vreg in bits(if first_block == NONE { &[] } else { &self.live }).map(|bit| self.globals[bit]) {
+            count[class(vreg)] += u32::from(self.values[vreg.vreg()].def_block >= first_block);
         }
         count
     }
@@ -387,6 +388,15 @@ pub(super) fn class(vreg: VReg) -> usize {
 #[inline]
 fn has(set: &[u64], bit: u32) -> bool {
     set[bit as usize / 64] >> (bit % 64) & 1 != 0
+}
+
+/// The members of a set.
+#[inline]
+fn bits(set: &[u64]) -> impl Iterator<Item = usize> {
+    set.iter().enumerate().flat_map(|(index, &word)| {
+        let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+        rests.take_while(|&rest| rest != 0).map(move |rest| 64 * index + rest.trailing_zeros() as usize)
+    })
 }
 
 pub(super) fn refill<T: Clone>(vector: &mut Vec<T>, length: usize, value: T) {

@@ -2,7 +2,7 @@
 
 use regalloc2::VReg;
 
-use super::analysis::{NONE, class};
+use super::analysis::{NONE, Wish, class};
 use super::moves::{Home, When};
 use super::scan::{Scan, State};
 use crate::registers::{Reg, members};
@@ -53,7 +53,10 @@ impl Scan<'_> {
                 let place = &mut self.tables.places[value as usize];
                 (place.at_def, place.expected) = (Some(reg), Some(reg));
                 self.set_example(value, reg);
-                entry.dirty |= reg.bit();
+                entry.dirty &= !reg.bit();
+                if earlier().count() < predecessors.len() || !self.arrives_in_its_slot(value) {
+                    entry.dirty |= reg.bit();
+                }
             } else if earlier().any(|from| is_dirty_in(&self.tables.exits[from])) {
                 entry.dirty |= reg.bit();
             }
@@ -108,6 +111,28 @@ impl Scan<'_> {
         self.tables.analysis.values[value as usize].def_block as usize == block
     }
 
+    /// Whether on every way into this forward merge, the slot of its `phi` already holds the argument.
+    fn arrives_in_its_slot(&self, phi: u32) -> bool {
+        let (function, log) = (self.function, &self.tables.log);
+        let index = || function.params(self.block).iter().position(|param| param.vreg() as u32 == phi);
+        let Some(index) = (!log.owners.is_empty()).then(index).flatten() else { return false };
+        function.predecessors(self.block).iter().all(|from| {
+            let (argument, exit) =
+                (function.arguments(from.index())[index].vreg() as u32, &self.tables.exits[from.index()]);
+            log.owner(argument) == log.owner(phi) && exit.find(argument).is_none_or(|reg| exit.dirty & reg.bit() == 0)
+        })
+    }
+
+    /// Whether `phi` had better stay in its slot: its likeliest `argument` is there, or it only goes round a loop in it.
+    fn rests_in_its_slot(&self, phi: u32, argument: u32) -> bool {
+        let (log, facts) = (&self.tables.log, &self.tables.analysis.values[phi as usize]);
+        let is_unread = facts.upcoming >= self.function.blocks[self.block].insts.end - 1;
+        let is_carried_there = matches!(facts.wish, Wish::Phi(next) if log.owner(next) == log.owner(phi)
+            && (self.tables.analysis.values[next as usize].def_block as usize) < self.block
+            && self.tables.places[next as usize].at_def.is_none());
+        is_carried_there && is_unread || log.owner(argument) == log.owner(phi) && self.reg_of(argument).is_none()
+    }
+
     /// Whether the value in `reg` is worth keeping there into `block`.
     #[inline]
     pub(super) fn is_wanted(&self, reg: Reg, block: usize) -> bool {
@@ -137,10 +162,12 @@ impl Scan<'_> {
         }
 
         let phis = || function.params(self.block).iter().zip(function.arguments(chief));
-        let mut placed = smallvec::SmallVec::<[bool; 32]>::from_elem(false, phis().len());
         let by_wish = |phi: u32, _| {
             self.wished(phi).filter(|reg| self.resident.occupied & reg.bit() != 0 && self.wishes_strongly(phi))
         };
+        let rests = |phi: u32, argument: u32| self.rests_in_its_slot(phi, argument) && by_wish(phi, argument).is_none();
+        let mut placed: smallvec::SmallVec<[bool; 32]> =
+            phis().map(|(phi, argument)| rests(phi.vreg() as u32, argument.vreg() as u32)).collect();
         let by_argument = |_, argument: u32| self.reg_of(argument);
         for rule in [&by_wish as &dyn Fn(u32, u32) -> Option<Reg>, &by_argument] {
             for ((phi, argument), placed) in phis().zip(&mut placed).filter(|(_, placed)| !**placed) {
@@ -194,7 +221,12 @@ impl Scan<'_> {
         }
         for (phi, argument) in function.params(to).iter().zip(function.arguments(from)) {
             let destination = self.tables.places[phi.vreg()].at_def.map_or(Home::Slot(phi.vreg() as u32), Home::Reg);
-            let source = self.home_of(argument.vreg() as u32);
+            let (argument, log) = (argument.vreg() as u32, &self.tables.log);
+            let is_saved = self.reg_of(argument).is_none_or(|reg| self.state.dirty & reg.bit() == 0);
+            if is_saved && matches!(destination, Home::Slot(phi) if log.owner(phi) == log.owner(argument)) {
+                continue;
+            }
+            let source = self.home_of(argument);
             self.tables.log.plan(source, destination);
         }
         self.tables.log.carry_out(when, self.registers.caller_saved & !entry.occupied);

@@ -14,6 +14,7 @@ mod loops;
 mod moves;
 mod scan;
 mod slots;
+mod webs;
 
 use regalloc2::checker::Checker;
 use regalloc2::{Algorithm, MachineEnv, Output, PRegSet, RegallocOptions, SpillSlot};

@@ -70,6 +70,8 @@ pub(super) struct Log {
     pub(super) spill_costs: Vec<f32>,
     /// The slot, past those of the values, that breaks a cycle when no register is free.
     pub(super) extra_slot: u32,
+    /// As [`super::webs::find`] leaves it.
+    pub(super) owners: Vec<u32>,
     registers: Registers,
     /// The parallel moves that are being gathered.
     planned: Vec<(Home, Home)>,
@@ -98,8 +100,16 @@ impl Log {
         self.moves.push(Move { when, from: Home::Reg(from), to: Home::Slot(value), is_spill: true });
     }
 
+    /// The value whose slot `value` has.
+    #[inline]
+    pub(super) fn owner(&self, value: u32) -> u32 {
+        self.owners.get(value as usize).copied().unwrap_or(value)
+    }
+
     #[inline]
     pub(super) fn plan(&mut self, from: Home, to: Home) {
+        let [from, to] =
+            [from, to].map(|home| if let Home::Slot(value) = home { Home::Slot(self.owner(value)) } else { home });
         // A move to itself is kept for a register, so that it does not pass for free.
         if from != to || matches!(from, Home::Reg(_)) {
             self.planned.push((from, to));

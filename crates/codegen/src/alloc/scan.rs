@@ -94,6 +94,7 @@ impl<'a> Scan<'a> {
         tables.entries.clear();
         tables.allocations.clear();
         tables.log.reset(function);
+        super::webs::find(function, &tables.analysis, &mut tables.log.owners);
         let (state, resident) = (State::EMPTY, State::EMPTY);
         let mut scan = Self {
             function,

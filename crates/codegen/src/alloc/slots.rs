@@ -63,6 +63,7 @@ fn number_slots(function: &Function, tables: &Tables) -> (Vec<u32>, usize) {
     let mut intervals: Vec<(u32, u32, u32)> = Vec::new();
     let constants = function.constants.len() as u32;
     let mut note = |value: u32, position: Option<u32>| {
+        let value = tables.log.owner(value);
         let slot = &mut slots[value as usize];
         if *slot == NONE {
             *slot = constants + intervals.len() as u32;
@@ -86,6 +87,12 @@ fn number_slots(function: &Function, tables: &Tables) -> (Vec<u32>, usize) {
         .iter()
         .filter_map(|allocation| allocation.as_stack())
         .for_each(|slot| note(slot.index() as u32, None));
+    let sharers = || (0..).zip(&tables.log.owners).filter(|&(value, &owner)| value != owner);
+    for (value, &owner) in sharers() {
+        if let Some((start, end, _)) = intervals.get_mut(slots[owner as usize].wrapping_sub(constants) as usize) {
+            (*start, *end) = (values[value as usize].def.min(*start), values[value as usize].end.max(*end));
+        }
+    }
 
     intervals.sort_unstable();
     let mut count = constants;
@@ -104,5 +111,6 @@ fn number_slots(function: &Function, tables: &Tables) -> (Vec<u32>, usize) {
         busy.push(Reverse((end, slot)));
         slots[value as usize] = slot;
     }
+    sharers().for_each(|(value, &owner)| slots[value as usize] = slots[owner as usize]);
     (slots, count as usize)
 }

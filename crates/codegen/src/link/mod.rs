@@ -18,7 +18,7 @@ use object::elf::RelocationType;
 use shoal_ir_graph::{DataId, FuncId, Linkage, Symbol, Symbols, TrapCause};
 
 use crate::code::{Code, Referent, Routine, TrapKind};
-use crate::{CompiledFunction, Error};
+use crate::{CompiledFunction, Cpu, Error};
 pub use elf::ObjectOptions;
 use image::Field;
 pub use listing::{Line, LineKind};
@@ -65,6 +65,7 @@ pub struct Program<'a> {
     data: Vec<DataId>,
     /// The traps that some code has.
     traps: Vec<TrapKind>,
+    cpu: Cpu,
 }
 
 impl<'a> Program<'a> {
@@ -79,11 +80,12 @@ impl<'a> Program<'a> {
         symbols: &'a Symbols,
         functions: Vec<CompiledFunction>,
     ) -> Result<Self, Error> {
+        let cpu = functions.iter().map(|function| function.cpu).max().unwrap_or_default();
         let mut compiled: Vec<Option<Code>> = vec![None; symbols.functions().len()];
         functions.into_iter().for_each(|function| compiled[function.id.index()] = Some(function.code));
         let mut seen_functions = vec![false; compiled.len()];
         let mut seen_data = vec![false; symbols.all_data().len()];
-        let mut program = Self { platform, symbols, functions: Vec::new(), data: Vec::new(), traps: Vec::new() };
+        let mut program = Self { platform, symbols, functions: Vec::new(), data: Vec::new(), traps: Vec::new(), cpu };
 
         let exports = symbols.functions().filter(|(_, function)| function.linkage() == Linkage::Export);
         let mut pending: Vec<Referent> =
@@ -121,6 +123,11 @@ impl<'a> Program<'a> {
     /// The processor that it is for.
     pub fn platform(&self) -> &'static dyn Platform {
         self.platform
+    }
+
+    /// The least processor that runs it.
+    pub fn cpu(&self) -> Cpu {
+        self.cpu
     }
 
     /// The declarations of its module.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use shoal::codegen::Cpu;
 use shoal::{Level, Pipeline};
 
 use crate::messages::Format;
@@ -247,6 +248,9 @@ pub(crate) struct Options {
     /// How hard to optimize
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = levels(), overrides_with = "level")]
     pub(crate) level: Level,
+    /// The least processor that the code is to run on [default: native in memory, x86-64-v2 in a file]
+    #[arg(long, value_name = "CPU", value_parser = processors(), ignore_case = true, overrides_with = "cpu")]
+    pub(crate) cpu: Option<Cpu>,
     /// Also look for modules and libraries in DIR
     #[arg(short = 'L', value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub(crate) directories: Vec<PathBuf>,
@@ -277,6 +281,14 @@ pub(crate) struct Options {
     /// Print the time of each phase, to standard error
     #[arg(long)]
     pub(crate) timings: bool,
+}
+
+fn processors() -> impl TypedValueParser<Value = Cpu> {
+    PossibleValuesParser::new(["x86-64-v2", "x86-64-v3", "native"]).map(|name| match &*name.to_ascii_lowercase() {
+        "x86-64-v2" => Cpu::X86_64V2,
+        "x86-64-v3" => Cpu::X86_64V3,
+        _ => Cpu::native(),
+    })
 }
 
 fn levels() -> impl TypedValueParser<Value = Level> {

@@ -15,7 +15,7 @@ use crate::session::Session;
 use crate::{entry, input, output, trace};
 
 pub(crate) fn run(program: &Program, kind: Kind, prints: bool) -> Outcome<ExitCode> {
-    let mut session = Session::new(&program.options)?;
+    let mut session = Session::in_memory(&program.options)?;
     let path = Path::new(&program.words[0]);
     // A waveform shows every automaton, so none may be merged away.
     let mut input = if program.vcd.is_some() { session.check(path)? } else { session.read(path)? };

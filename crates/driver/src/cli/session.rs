@@ -6,7 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use shoal::codegen::Program;
+use shoal::codegen::{Cpu, Program};
 use shoal::ir::Module;
 use shoal::ir::text::Printer;
 use shoal::{Compiler, Error, Level, PassStatistics, Pipeline, Snapshot};
@@ -19,6 +19,7 @@ use crate::input::{self, Input};
 pub(crate) struct Session<'a> {
     options: &'a Options,
     pipeline: Pipeline,
+    cpu: Cpu,
     start: Instant,
     times: Vec<(&'static str, Duration)>,
     node_reports: Vec<NodeReport>,
@@ -36,11 +37,17 @@ impl<'a> Session<'a> {
         Self::with_pipeline(options, Pipeline::new(options.level))
     }
 
+    /// A session whose code runs in this process.
+    pub(crate) fn in_memory(options: &'a Options) -> Outcome<Self> {
+        Ok(Self { cpu: options.cpu.unwrap_or_else(Cpu::native), ..Self::new(options)? })
+    }
+
     pub(crate) fn with_pipeline(options: &'a Options, pipeline: Pipeline) -> Outcome<Self> {
         let pipeline = options.skip.iter().try_fold(pipeline, |pipeline, name| pipeline.skip(name))?;
         Ok(Self {
             options,
             pipeline,
+            cpu: options.cpu.unwrap_or_default(),
             start: Instant::now(),
             times: Vec::new(),
             node_reports: Vec::new(),
@@ -101,7 +108,11 @@ impl<'a> Session<'a> {
 
     fn plain_compiler<'o>(&self) -> Compiler<'o> {
         let threads = self.options.threads.map_or(0, usize::from);
-        Compiler::new(self.pipeline.clone()).threads(threads).trust_input(true).verify(self.options.verify)
+        Compiler::new(self.pipeline.clone())
+            .cpu(self.cpu)
+            .threads(threads)
+            .trust_input(true)
+            .verify(self.options.verify)
     }
 
     /// Lowers the program, and has `work` run passes on it.
@@ -205,7 +216,7 @@ impl<'a> Session<'a> {
             // The panic has been shown once already.
             std::panic::set_hook(Box::new(|_| {}));
             if let Err(first @ (Error::Internal(_) | Error::Invalid(_))) =
-                Compiler::new(self.pipeline.clone()).verify(true).compile(&mut module)
+                Compiler::new(self.pipeline.clone()).cpu(self.cpu).verify(true).compile(&mut module)
             {
                 error = first;
             }

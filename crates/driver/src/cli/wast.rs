@@ -9,7 +9,7 @@ use crate::failure::Outcome;
 pub(crate) fn wast(args: &Wast) -> Outcome<ExitCode> {
     use crate::output;
 
-    let session = crate::session::Session::new(&args.options)?;
+    let session = crate::session::Session::in_memory(&args.options)?;
     let (mut passed, mut failed) = (0, 0);
     for path in &args.files {
         let mut sources = shoal_source::Sources::new();
