@@ -35,6 +35,8 @@ pub(crate) enum Form {
     Plain,
     /// The same, reading flags that the instruction before it set.
     ReadsFlags,
+    /// A test of a register for the zero flag alone, which the instruction that computed it may have set already.
+    TestZero,
     /// `result = left op right`, as a two-address instruction on whichever operand shares the result's register.
     Commutative,
     /// The same for a sum, which `lea` can put in any register. The right operand may be an immediate.
@@ -95,6 +97,7 @@ impl Form {
         match self {
             Form::Plain
             | Form::ReadsFlags
+            | Form::TestZero
             | Form::IntToFloat
             | Form::FloatToInt
             | Form::FloatMoveIf(_)

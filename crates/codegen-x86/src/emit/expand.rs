@@ -1,7 +1,7 @@
 //! Instructions whose code depends on their registers, or that have a rare path out of line.
 
 use iced_x86::Code::{self, *};
-use iced_x86::OpKind;
+use iced_x86::{Mnemonic, OpKind};
 use regalloc2::Allocation;
 use shoal_codegen::code::{Libc, Referent, Routine, TrapKind};
 use shoal_codegen::emit::{Encoder, Label};
@@ -54,8 +54,10 @@ impl Emitter<'_> {
         if inst.may_fault {
             self.asm.fault_site(self.plan.graph().position(node));
         }
+        let tested = self.tested.take();
         match inst.form {
             Form::Entry => {}
+            Form::TestZero if tested == Some(fields[0]) => {}
             Form::Commutative | Form::Add => self.three_address(inst, fields),
             Form::Constant => {
                 self.build(self.instructions.built_constants[inst.immediate as usize], register(places[0]), false)
@@ -129,8 +131,18 @@ impl Emitter<'_> {
                 self.close_frame();
                 self.asm.op(Retnq, &[]);
             }
-            Form::Plain | Form::ReadsFlags => self.asm.op(inst.code, fields),
+            Form::Plain => self.compute(inst.code, fields),
+            Form::ReadsFlags | Form::TestZero => self.asm.op(inst.code, fields),
             Form::Jump | Form::Branch(_) | Form::Switch(_) => unreachable!("it names a successor"),
+        }
+    }
+
+    /// Emits one instruction, and notes if it leaves the zero flag as a test of its result would.
+    #[inline]
+    fn compute(&mut self, code: Code, fields: &[Place]) {
+        self.asm.op(code, fields);
+        if matches!(code.mnemonic(), Mnemonic::Add | Mnemonic::Sub | Mnemonic::And | Mnemonic::Or | Mnemonic::Xor) {
+            self.tested = Some(fields[0]);
         }
     }
 
@@ -155,8 +167,8 @@ impl Emitter<'_> {
         let &[result @ Place::Reg(reg, size), left, right] = fields else { unreachable!("not three-address") };
         let sum = |base, index, offset| Place::Memory { base: Some(base), index, scale: 1, offset };
         match (inst.form, left, right) {
-            (_, Place::Reg(held, _), _) if held == reg => self.asm.op(inst.code, &[result, right]),
-            (_, _, Place::Reg(held, _)) if held == reg => self.asm.op(inst.code, &[result, left]),
+            (_, Place::Reg(held, _), _) if held == reg => self.compute(inst.code, &[result, right]),
+            (_, _, Place::Reg(held, _)) if held == reg => self.compute(inst.code, &[result, left]),
             (Form::Add, Place::Reg(a, _), Place::Reg(b, _)) => {
                 self.asm.op(x86::LEA.at(size), &[result, sum(a, Some(b), 0)])
             }
@@ -170,7 +182,7 @@ impl Emitter<'_> {
                     _ => Movsd_xmm_xmmm64,
                 };
                 self.asm.op(copy, &[result, left]);
-                self.asm.op(inst.code, &[result, right]);
+                self.compute(inst.code, &[result, right]);
             }
         }
     }
@@ -187,6 +199,17 @@ impl Emitter<'_> {
         } else if !safe {
             self.asm.op(x86::TEST.at(size), &[divisor; 2]);
             self.defer(Condition::EQUAL, node, work);
+        }
+        if size == Size::Qword {
+            // Many processors take three times as long over 64 bits, however small the operands are.
+            let (wide, high) = (self.asm.label(), Place::qword(RDX));
+            self.asm.copy(RDX, RAX);
+            self.asm.op(Or_r64_rm64, &[high, divisor]);
+            self.asm.op(Shr_rm64_imm8, &[high, Place::byte(32)]);
+            self.asm.jump_if(Condition::NOT_EQUAL, wide);
+            self.asm.op(Div_rm32, &[Place::dword(reg)]);
+            self.asm.jump(resume);
+            self.asm.bind(wide);
         }
         match (signed, size) {
             (true, Size::Qword) => self.asm.op(Cqo, &[]),

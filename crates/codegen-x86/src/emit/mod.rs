@@ -25,13 +25,15 @@ struct Emitter<'a> {
     asm: Assembler,
     /// Whether the frame exists at the point being emitted.
     is_open: bool,
+    /// The result that the last instruction has set the zero flag by.
+    tested: Option<Place>,
     /// Rare paths, which go after all the blocks.
     stubs: Vec<Stub>,
 }
 
 pub(crate) fn emit(plan: &Plan<'_>, instructions: &Instructions) -> Code {
     let asm = Assembler::new(plan.buffer(), instructions.details.len());
-    let mut emitter = Emitter { plan, instructions, asm, is_open: false, stubs: Vec::new() };
+    let mut emitter = Emitter { plan, instructions, asm, is_open: false, tested: None, stubs: Vec::new() };
     plan.emit(&mut emitter);
     emitter.stubs();
     emitter.asm.finish()
@@ -67,16 +69,18 @@ impl Encoder for Emitter<'_> {
 
     fn open_frame(&mut self) {
         frame::open(self.plan.frame(), &mut self.asm);
-        self.is_open = true;
+        (self.is_open, self.tested) = (true, None);
     }
 
     fn assume_frame(&mut self, is_open: bool) {
+        self.tested = None;
         if std::mem::replace(&mut self.is_open, is_open) != is_open {
             frame::describe(self.plan.frame(), &mut self.asm, is_open);
         }
     }
 
     fn transfer(&mut self, from: Allocation, to: Allocation, inst: &Inst) {
+        self.tested = None;
         if from.is_none() {
             return self
                 .asm

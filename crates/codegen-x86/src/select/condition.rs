@@ -67,12 +67,12 @@ impl Selector<'_> {
             (left, right, condition) = (right, left, condition.swapped());
         }
         if let Some((narrow, bits)) = self.narrowed(left, right) {
-            self.compare_immediate(narrow, bits);
+            self.compare_immediate(narrow, bits, Form::Plain);
             return condition.unsigned();
         }
         match self.immediate(right, size) {
             Some(0) if matches!(cond, Cond::Eq | Cond::Ne) => self.test_bits(left),
-            Some(bits) => self.compare_immediate(left, bits),
+            Some(bits) => self.compare_immediate(left, bits, Form::Plain),
             None => {
                 let (left, right) = (self.value(left), self.source(right, size));
                 self.plain(x86::CMP.from_memory.at(size), &[Arg::Use(left, size), right]);
@@ -90,10 +90,11 @@ impl Selector<'_> {
         (self.can_fold(load, size) && (0..=greatest).contains(&bits)).then(|| Some((load, size.immediate(bits)?)))?
     }
 
-    fn compare_immediate(&mut self, node: NodeId, bits: i32) {
+    /// `form` is that of the test that compares a register with 0.
+    fn compare_immediate(&mut self, node: NodeId, bits: i32, form: Form) {
         let size = self.size_of(node);
         match self.source(node, size) {
-            Arg::Any(value, _) if bits == 0 => self.plain(x86::TEST.at(size), &[Arg::Use(value, size); 2]),
+            Arg::Any(value, _) if bits == 0 => self.push(form, x86::TEST.at(size), &[Arg::Use(value, size); 2], &[]),
             source => {
                 let (code, kind) = x86::CMP.with_immediate(size, bits);
                 self.plain(code, &[source, Arg::Immediate(bits, kind)]);
@@ -105,7 +106,7 @@ impl Selector<'_> {
     fn test_bits(&mut self, node: NodeId) {
         match (self.graph.op(node), self.graph.inputs(node)) {
             (Op::Unary(UnaryOp::Zext | UnaryOp::Sext), &[narrow]) if self.is_private(node) => {
-                self.compare_immediate(narrow, 0)
+                self.compare_immediate(narrow, 0, Form::TestZero)
             }
             (Op::Binary(BinaryOp::And), &[a, b]) if self.is_private(node) => {
                 let size = match self.graph.as_const(b) {
@@ -120,7 +121,7 @@ impl Selector<'_> {
                     self.plain(x86::TEST.at(size), &[source, Arg::Use(mask, size)]);
                 }
             }
-            _ => self.compare_immediate(node, 0),
+            _ => self.compare_immediate(node, 0, Form::TestZero),
         }
     }
 

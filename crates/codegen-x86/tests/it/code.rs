@@ -174,13 +174,24 @@ fn one_division_gives_the_quotient_and_its_own_remainder() {
         };
         let values =
             [[-47, 10], [5, 0], [5, -1]].map(|arguments| Native::new(&module, &checked()).value("f", &arguments));
-        (count("idiv") + count("div"), count("sub"), values)
+        // Each has a narrow form too, for small operands.
+        ((count("idiv") + count("div")) / 2, count("sub"), values)
     };
     assert_eq!(divisions("r = srem a, b"), (1, 0, [-4007, 5, -5000]));
     assert_eq!(divisions("p = imul b, q\nr = isub a, p"), (1, 0, [-4007, 5, -5000]));
     assert_eq!(divisions("r = iadd a, 0\nunused = srem a, b"), (1, 0, [-4047, 5, -4995]));
     assert_eq!(divisions("r = urem a, b"), (2, 0, [-3991, 5, -4995]));
     assert_eq!(divisions("p = imul a, q\nr = isub a, p"), (1, 1, [-4235, 5, -4970]));
+}
+
+#[test]
+fn the_narrow_division_is_taken_only_if_both_operands_fit() {
+    let module = fixed("export fn f(a: i64, b: i64) -> i64 fixed {\nq = sdiv a, b\nreturn q\n}");
+    let mut native = Native::new(&module, &checked());
+    let edges = [1, 7, -7, (1 << 31) + 1, (1 << 32) - 1, 1 << 32, (1 << 32) + 7];
+    for (a, b) in edges.into_iter().flat_map(|a| edges.map(|b| (a, b))) {
+        assert_eq!(native.value("f", &[a, b]), a / b, "{a} / {b}");
+    }
 }
 
 #[test]
@@ -363,28 +374,27 @@ fn a_rare_call_in_a_loop_pays_for_its_own_spills() {
     check(
         source,
         expect![[r#"
-        count:
-            sub     rsp, 0x18
-            movsd   xmm1, [=1.5]
-        .L0:
-            cmp     rdi, 0x3e8
-            je      .L2
-        .L1:
-            mulsd   xmm0, xmm1
-            add     rdi, -1
-            test    rdi, rdi
-            jne     .L0
-            add     rsp, 0x18
-            ret
-        .L2:
-            mov     [rsp+8], rdi
-            movsd   [rsp], xmm0
-            call    qword ptr [log@got]
-            mov     rdi, [rsp+8]
-            movsd   xmm0, [rsp]
-            movsd   xmm1, [=1.5]
-            jmp     .L1
-    "#]],
+            count:
+                sub     rsp, 0x18
+                movsd   xmm1, [=1.5]
+            .L0:
+                cmp     rdi, 0x3e8
+                je      .L2
+            .L1:
+                mulsd   xmm0, xmm1
+                add     rdi, -1
+                jne     .L0
+                add     rsp, 0x18
+                ret
+            .L2:
+                mov     [rsp+8], rdi
+                movsd   [rsp], xmm0
+                call    qword ptr [log@got]
+                mov     rdi, [rsp+8]
+                movsd   xmm0, [rsp]
+                movsd   xmm1, [=1.5]
+                jmp     .L1
+        "#]],
     );
 }
 
@@ -524,6 +534,126 @@ fn one_instruction_gives_a_result_and_what_did_not_fit() {
             setb    al
             mov     rdx, rax
             mov     rax, rdi
+            ret
+    "#]],
+    );
+}
+
+#[test]
+fn a_test_for_zero_takes_the_flags_of_a_sum_but_a_signed_one_does_not() {
+    let source = "
+        export fn zero(a: i64, b: i64, c: i64) -> i64 fixed {
+            d = isub a, b
+            z = eq d, 0
+            r = select z, c, d
+            return r
+        }
+        export fn sign(a: i64, b: i64, c: i64) -> i64 fixed {
+            d = isub a, b
+            z = slt d, 0
+            r = select z, c, d
+            return r
+        }
+        export fn narrower(a: i64, b: i64, c: i64) -> i64 fixed {
+            d = isub a, b
+            low = trunc.i32 d
+            z = eq low, 0
+            r = select z, c, d
+            return r
+        }";
+    check(
+        source,
+        expect![[r#"
+        zero:
+            sub     rdi, rsi
+            cmovne  rdx, rdi
+            mov     rax, rdx
+            ret
+
+        sign:
+            sub     rdi, rsi
+            test    rdi, rdi
+            cmovge  rdx, rdi
+            mov     rax, rdx
+            ret
+
+        narrower:
+            sub     rdi, rsi
+            test    edi, edi
+            cmovne  rdx, rdi
+            mov     rax, rdx
+            ret
+    "#]],
+    );
+}
+
+#[test]
+fn a_byte_is_compared_in_memory_if_the_constant_fits() {
+    let source = "
+        export fn fits(p: ptr) -> i32 fixed {
+            a = load.i8 [p]
+            b = zext.i32 a
+            r = slt b, 200
+            s = zext.i32 r
+            return s
+        }
+        export fn too_great(p: ptr) -> i32 fixed {
+            a = load.i8 [p]
+            b = zext.i32 a
+            r = slt b, 300
+            s = zext.i32 r
+            return s
+        }";
+    check(
+        source,
+        expect![[r#"
+        fits:
+            xor     eax, eax
+            cmp     byte ptr [rdi], -0x38
+            setb    al
+            ret
+
+        too_great:
+            movzx   edi, byte ptr [rdi]
+            xor     eax, eax
+            cmp     edi, 0x12c
+            setl    al
+            ret
+    "#]],
+    );
+}
+
+#[test]
+fn an_extended_phi_is_cleared_only_where_it_may_be_dirty() {
+    let source = "
+        export fn walk(base: ptr, start: i64) -> i32 fixed {
+        entry:
+            first = trunc.i32 start
+            jump round
+        round:
+            at = phi.i32 entry: first, again: next
+            wide = zext.i64 at
+            next = load.i32 [base + wide]
+            branch next, again, done
+        again:
+            jump round
+        done:
+            return at
+        }";
+    check(
+        source,
+        expect![[r#"
+        walk:
+            mov     eax, esi
+            mov     esi, [rdi+rax]
+            test    esi, esi
+            je      .L1
+        .L0:
+            mov     rax, rsi
+            mov     esi, [rdi+rax]
+            test    esi, esi
+            jne     .L0
+        .L1:
             ret
     "#]],
     );

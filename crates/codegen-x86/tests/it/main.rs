@@ -6,6 +6,7 @@ mod allocation;
 mod c_structs;
 mod calls;
 mod code;
+mod levels;
 mod memory;
 mod objects;
 mod operations;

@@ -6,7 +6,7 @@ use shoal_codegen_x86::{Context, Options, compile};
 use shoal_ir_eval::{Imports, Interpreter};
 use shoal_ir_graph::{FuncId, Report};
 
-use crate::{Native, fixed};
+use crate::{Native, checked, fixed, link};
 
 /// `count` values that are all live across `count` diamonds, inside a loop.
 fn crowded(count: usize) -> String {
@@ -43,6 +43,33 @@ fn past_its_budget_liveness_is_approximate_and_says_so() {
     let counter = "functions allocated with approximate liveness";
     assert_eq!(run(&crowded(40)).counter(counter), 0);
     assert_eq!(run(&crowded(3000)).counter(counter), 1);
+}
+
+/// A switch in a loop over `count` variables. Arm `n` gives variable `n` the sum of the counter and variable `n + reach`.
+fn counters(count: usize, reach: usize) -> String {
+    let mut text = String::from("export fn f(x: i64) -> i64 fixed {\nentry:\njump round\nround:\n");
+    (0..count).for_each(|n| writeln!(text, "v{n} = phi.i64 entry: {n}, again: w{n}").unwrap());
+    let arms: String = (1..count).map(|n| format!("[{n}] arm{n}, ")).collect();
+    writeln!(text, "i = phi.i64 entry: x, again: j\nkey = and i, 127\nswitch key, {arms}else arm0").unwrap();
+    (0..count).for_each(|n| writeln!(text, "arm{n}:\nu{n} = iadd v{}, i\njump merge", (n + reach) % count).unwrap());
+    text += "merge:\n";
+    for n in 0..count {
+        let inputs = (0..count).map(|arm| format!("arm{arm}: {}{n}", if arm == n { 'u' } else { 'v' }));
+        writeln!(text, "w{n} = phi.i64 {}", inputs.collect::<Vec<_>>().join(", ")).unwrap();
+    }
+    text += "j = iadd i, -1\nbranch j, again, done\nagain:\njump round\ndone:\ns0 = iadd x, 1\n";
+    (0..count).for_each(|n| writeln!(text, "t{n} = imul s{n}, 31\ns{} = iadd t{n}, w{n}", n + 1).unwrap());
+    text + &format!("return s{count}\n}}")
+}
+
+#[test]
+fn a_variable_in_memory_is_not_copied_by_the_arms_that_leave_it_alone() {
+    for reach in [0, 1] {
+        let source = counters(80, reach);
+        run(&source);
+        let lines = link(&fixed(&source), &checked()).assembly(|_| None).lines().count();
+        assert!(lines < 30 * 80, "{lines} lines");
+    }
 }
 
 #[test]

@@ -16,6 +16,8 @@ const MAX_WEIGHED: usize = 400;
 const FREQUENT_CALLS: f32 = 0.3;
 /// Registers that phis leave for other values.
 const WORKING_ROOM: u32 = 2;
+/// How many outside values that every round uses get a register even if some part of the loop has none to spare.
+const FAVOURITES: u32 = 2;
 
 struct Candidate {
     vreg: VReg,
@@ -40,6 +42,7 @@ impl Scan<'_> {
             let used = candidates.iter().filter(|each| !each.is_phi && each.weight > 0.0 && class(each.vreg) == index);
             *spare -= u32::from(*spare > 0 && used.count() as u32 > *spare);
         }
+        let (mut favourites, frequency) = (FAVOURITES, self.frequency());
         let mut for_phis = self.registers.classes.map(|regs| regs.count_ones() - WORKING_ROOM);
         let mut safe = self.registers.classes.map(|regs| (regs & self.registers.callee_saved).count_ones());
         let blocks = self.function.loops[number as usize].blocks;
@@ -50,7 +53,12 @@ impl Scan<'_> {
             let crosses_calls =
                 has_calls && (!each.is_phi || value.avoid & self.registers.caller_saved == self.registers.caller_saved);
             let is_safe = crosses_calls && safe[class] > 0 && value.constant == NONE;
-            let budget = if each.is_phi { &mut for_phis[class] } else { &mut spare[class] };
+            let is_favourite = spare[class] == 0 && value.constant == NONE && each.weight >= frequency;
+            let budget = match (each.is_phi, is_favourite) {
+                (true, _) => &mut for_phis[class],
+                (_, true) => &mut favourites,
+                _ => &mut spare[class],
+            };
             if *budget == 0 || crosses_calls && !is_safe {
                 return false;
             }
