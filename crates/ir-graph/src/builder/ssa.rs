@@ -19,6 +19,10 @@ use crate::{Graph, NodeId, NodeMap, Op, Position, Type};
 /// A merge of more predecessors than this is wide.
 const NARROW: usize = 8;
 
+/// A useless phi with more uses than this hands them on only at the end. Otherwise, in a deep nest of loops, each use
+/// would move once for every loop around it.
+const MANY_USES: usize = 1000;
+
 /// A variable, and the number of a pair of maps that differ on it.
 type Change = (Key, u32);
 
@@ -76,6 +80,8 @@ pub(super) struct Ssa {
     incomplete: Vec<(BaseId, Key, NodeId)>,
     /// What each useless phi became.
     replaced: NodeMap<Option<Binding>>,
+    /// The useless phis that still have their uses.
+    postponed: Vec<NodeId>,
     /// The variable that a value was last read from, which a test of the value refines.
     sources: NodeMap<Option<Key>>,
     /// The phis of wide merges, which still lack their inputs.
@@ -92,6 +98,7 @@ impl Ssa {
             phis: HashMap::default(),
             incomplete: Vec::new(),
             replaced: NodeMap::new(graph, None),
+            postponed: Vec::new(),
             sources: NodeMap::new(graph, None),
             deferred: HashMap::default(),
             changed: Vec::new(),
@@ -342,7 +349,11 @@ impl Ssa {
         }
         if runs.iter().all(|&(_, value)| value == phi || value == entry.plain) {
             self.replaced[phi] = Some(entry);
-            graph.replace(phi, entry.refined);
+            if graph.uses(phi).nth(MANY_USES).is_some() {
+                self.postponed.push(phi);
+            } else {
+                graph.replace(phi, entry.refined);
+            }
             return false;
         }
         if incoming.len() > NARROW {
@@ -362,6 +373,9 @@ impl Ssa {
                     graph.push_input(phi, value);
                 }
             }
+        }
+        for &phi in &self.postponed {
+            graph.replace(phi, self.resolve(phi));
         }
         if !self.deferred.is_empty() {
             self.complete_deferred(graph);
