@@ -70,15 +70,16 @@ pub fn jit(mut module: ir::Module, host: &[(&str, *const ())]) -> Result<codegen
 }
 
 #[cfg(all(feature = "wasm", target_arch = "x86_64", target_os = "linux"))]
-impl wasm::Backend for Compiler<'_> {
-    #[allow(unsafe_code)]
-    fn load(
+#[allow(unsafe_code)]
+// SAFETY: keeping the meaning of the IR is what the compiler is for.
+unsafe impl wasm::Backend for Compiler<'_> {
+    unsafe fn load(
         &mut self,
         module: &mut ir::Module,
         options: &codegen::LoadOptions,
     ) -> Result<codegen::Loaded, Box<dyn std::error::Error>> {
         let program = self.compile(module)?;
-        // SAFETY: a store names no library, so no initializer runs.
+        // SAFETY: the caller vouches for the libraries.
         Ok(unsafe { program.load(options) }?)
     }
 }

@@ -105,9 +105,12 @@ impl std::error::Error for Error {}
 
 impl From<wasmparser::Error> for Error {
     fn from(error: wasmparser::Error) -> Self {
-        // The decoder is built without vector instructions, and so does not know them for a feature.
-        let is_vector = error.message().starts_with("unexpected SIMD opcode");
-        let missing = error.missing_wasm_feature().or(is_vector.then_some(WasmFeatures::SIMD));
+        // It knows no feature for these two: the first because it is built without vector instructions.
+        let missing = match error.message() {
+            message if message.starts_with("unexpected SIMD opcode") => Some(WasmFeatures::SIMD),
+            "multiple memories" => Some(WasmFeatures::MULTI_MEMORY),
+            _ => error.missing_wasm_feature(),
+        };
         missing.map_or_else(|| Self::new(ErrorKind::Invalid, error.message()), unsupported).at(error.offset() as usize)
     }
 }

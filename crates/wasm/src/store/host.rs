@@ -45,6 +45,7 @@ impl HostFunction {
     pub(super) fn add_adapter(&self, translator: &mut Translator<'_>) -> Result<FuncId, Error> {
         let (ty, memory, ir) = (&self.ty, translator.memory(), translator.ir());
         let adapter = ir.declare("host", ty.signature(), Linkage::Local);
+        ir.set_source_name(adapter, None);
         let mut b = Builder::new(ir, adapter);
         let row = b.stack_slot(8 * self.row_length() as u32, 8);
         let word = |index: usize| Address::new(row, AliasClass::ANY).offset(8 * index as i32);

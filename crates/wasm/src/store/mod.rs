@@ -22,12 +22,22 @@ pub use value::{FuncRef, Value};
 const STACK_BYTES: usize = 16 << 20;
 
 /// What makes IR into code in this process. The crate `shoal` has one: its `Compiler`.
-pub trait Backend {
+///
+/// # Safety
+/// What it gives must do what the IR says, since a store calls it.
+pub unsafe trait Backend {
     /// Compiles `module`, and loads it with `options`.
     ///
     /// # Errors
     /// If either fails.
-    fn load(&mut self, module: &mut ir::Module, options: &LoadOptions) -> Result<Loaded, Box<dyn std::error::Error>>;
+    ///
+    /// # Safety
+    /// Opening a library that the options name runs its initializers.
+    unsafe fn load(
+        &mut self,
+        module: &mut ir::Module,
+        options: &LoadOptions,
+    ) -> Result<Loaded, Box<dyn std::error::Error>>;
 }
 
 /// Instances that can be linked to each other, and the host's functions, tables, memories and globals for them.
@@ -111,8 +121,9 @@ impl<'a> Store<'a> {
                 _ => options,
             };
         }
-        let loaded =
-            self.backend.load(translation.ir(), &options).map_err(|why| Error::new(ErrorKind::Compile, why))?;
+        // SAFETY: the options name no library.
+        let loaded = unsafe { self.backend.load(translation.ir(), &options) };
+        let loaded = loaded.map_err(|why| Error::new(ErrorKind::Compile, why))?;
         let resident = self.residents.len();
         self.residents.push(Resident { module: module.clone(), loaded, release: translation.release() });
         self.enter(resident, translation.instantiate(), &[])?;

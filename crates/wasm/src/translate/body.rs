@@ -8,20 +8,26 @@ use super::code::Code;
 use super::control::Frame;
 use crate::{Error, ErrorKind, FuncType, Trap, ValType};
 
-/// Merges can need a node for each pair of a local and a block. A function may have this many nodes, and so many more for
-/// each of its bytes. Compilers' output has less than one a byte.
+/// Merges can need a node for each pair of a local and a block, and an input for each pair of a local and a branch. A
+/// function may have this many of each, and so many more for each of its bytes: far more than compilers' output has.
 const NODES: usize = 200_000;
 const NODES_A_BYTE: usize = 32;
+const MERGED_INPUTS: usize = 16 << 20;
+const MERGED_INPUTS_A_BYTE: usize = 128;
 
 pub(super) struct Body<'a> {
     pub(super) code: Code<'a>,
     pub(super) ty: &'a FuncType,
-    locals: Vec<Variable>,
+    pub(super) locals: Vec<Variable>,
     /// A comparison stays an `i8` here, so that a branch on it needs no conversions.
     pub(super) stack: Vec<Value>,
     pub(super) frames: Vec<Frame>,
     /// How many blocks have begun in unreachable code, and not yet ended.
     pub(super) skipped_blocks: u32,
+    /// How often a local has been set so far.
+    pub(super) assignments: usize,
+    /// A bound on the inputs that the merges so far may need.
+    pub(super) merged_inputs: usize,
 }
 
 /// The graph of the function with this index.
@@ -39,9 +45,11 @@ pub(super) fn build(mut code: Code<'_>, index: u32) -> Result<Graph, Error> {
         locals.extend((0..count).map(|_| code.b.variable_with("local", zero)));
     }
 
-    let mut body = Body { code, ty, locals, stack: Vec::new(), frames: Vec::new(), skipped_blocks: 0 };
+    let (stack, frames) = Default::default();
+    let mut body = Body { code, ty, locals, stack, frames, skipped_blocks: 0, assignments: 0, merged_inputs: 0 };
     body.begin_block(&[], ty.results());
     let most_nodes = NODES + NODES_A_BYTE * function.body.len();
+    let most_inputs = MERGED_INPUTS + MERGED_INPUTS_A_BYTE * function.body.len();
     let mut operators = source.get_operators_reader()?;
     while !operators.eof() {
         let (operator, offset) = operators.read_with_offset()?;
@@ -51,8 +59,8 @@ pub(super) fn build(mut code: Code<'_>, index: u32) -> Result<Graph, Error> {
         } else {
             body.skip(&operator);
         }
-        if body.code.b.node_count() > most_nodes {
-            let message = "too many locals change in too many nested blocks";
+        if body.code.b.node_count() > most_nodes || body.merged_inputs > most_inputs {
+            let message = "too many locals change between too many branches";
             return Err(Error::new(ErrorKind::TooLarge, message).at(offset as usize));
         }
     }
@@ -173,6 +181,7 @@ impl<'a> Body<'a> {
 
     fn set_local(&mut self, index: u32) -> Value {
         let value = self.pop();
+        self.assignments += 1;
         self.code.b.assign(self.locals[index as usize], value);
         value
     }

@@ -9,17 +9,25 @@ use wasmparser::{BlockType, BrTable, Operator};
 use super::body::Body;
 use crate::{Error, ValType};
 
+/// A merge of more branches than this is wide.
+const NARROW: usize = 16;
+
 /// A block, loop or `if` that has begun.
 pub(super) struct Frame {
     /// The height of the stack, below the parameters.
     height: usize,
     is_loop: bool,
+    /// How many loops there are around its code.
+    loops: usize,
     /// Where a branch to it goes, once there is one.
     target: Option<Block>,
     /// A variable for each value that a branch to it carries.
     carried: SmallVec<[Variable; 1]>,
     /// For an `if` whose `else` has not begun: where it will, and with what parameters.
     otherwise: Option<(Block, Vec<Value>)>,
+    /// How many branches go to it, and how often a local had been set before it.
+    branches: usize,
+    assignments: usize,
 }
 
 impl<'a> Body<'a> {
@@ -51,13 +59,15 @@ impl<'a> Body<'a> {
         self.code.b.begin_scope();
         let carried = types.iter().map(|ty| self.code.b.variable("operand", ty.ir())).collect();
         let height = self.stack.len() - params.len();
-        self.frames.push_mut(Frame { height, is_loop: false, target: None, carried, otherwise: None })
+        let (target, otherwise, loops, assignments) = (None, None, self.loop_depth(), self.assignments);
+        let frame = Frame { height, is_loop: false, loops, target, carried, otherwise, branches: 0, assignments };
+        self.frames.push_mut(frame)
     }
 
     pub(super) fn begin_loop(&mut self, params: &[ValType]) {
         let header = self.code.b.loop_header();
         let frame = self.begin_block(params, params);
-        (frame.is_loop, frame.target) = (true, Some(header));
+        (frame.is_loop, frame.loops, frame.target) = (true, frame.loops + 1, Some(header));
         self.jump_to_frame(0);
         self.arrive(header);
     }
@@ -89,6 +99,11 @@ impl<'a> Body<'a> {
                 self.arrive(after);
             }
             Frame { target: None, .. } => {}
+        }
+        let Frame { branches, assignments, .. } = *self.innermost();
+        // The phis of a narrow merge have few inputs, and count as nodes.
+        if branches > NARROW {
+            self.merged_inputs += branches * self.locals.len().min(self.assignments - assignments);
         }
         self.frames.pop();
         self.code.b.end_scope();
@@ -140,11 +155,18 @@ impl<'a> Body<'a> {
         let index = self.frames.len() - 1 - depth as usize;
         let count = self.frames[index].carried.len();
         self.top(count);
+        // What is carried out of a nest passes through each loop's phis.
+        self.merged_inputs += self.loop_depth() - self.frames[index].loops;
         let (frame, b) = (&mut self.frames[index], &mut self.code.b);
         for (&variable, &value) in frame.carried.iter().zip(&self.stack[self.stack.len() - count..]) {
             b.assign(variable, value);
         }
+        frame.branches += 1;
         *frame.target.get_or_insert_with(|| b.block())
+    }
+
+    fn loop_depth(&self) -> usize {
+        self.frames.last().map_or(0, |frame| frame.loops)
     }
 
     fn innermost(&mut self) -> &mut Frame {

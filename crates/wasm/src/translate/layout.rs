@@ -107,6 +107,7 @@ pub(super) struct Segment {
 pub(super) struct Libc {
     pub(super) mmap: FuncId,
     pub(super) mprotect: FuncId,
+    pub(super) madvise: FuncId,
     pub(super) munmap: FuncId,
     pub(super) memcmp: FuncId,
 }
@@ -328,6 +329,7 @@ impl Libc {
         Self {
             mmap: import("mmap", &[Ptr, I64, I32, I32, I32, I64], Ptr),
             mprotect: import("mprotect", &[Ptr, I64, I32], I32),
+            madvise: import("madvise", &[Ptr, I64, I32], I32),
             munmap: import("munmap", &[Ptr, I64], I32),
             memcmp: import("memcmp", &[Ptr, Ptr, I64], I32),
         }

@@ -220,6 +220,7 @@ fn export_function(
 ) -> Result<FuncId, Error> {
     let function = layout.functions[index as usize];
     if !module.functions[index as usize].is_imported() && ir.function(function).linkage() == Linkage::Local {
+        ir.set_source_name(function, Some(&module.functions[index as usize].name));
         ir.rename(function, name);
         ir.set_linkage(function, Linkage::Export);
         return Ok(function);

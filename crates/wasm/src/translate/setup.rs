@@ -19,6 +19,11 @@ const NO_ACCESS: i64 = 0;
 /// Linux's `MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE`.
 const FRESH_PAGES: i64 = 0x2 | 0x20 | 0x4000;
 
+/// Linux's `MADV_HUGEPAGE`.
+const HUGE_PAGES: i64 = 14;
+/// A memory's first bytes keep small pages, so that a small program does not pay for clearing a huge one.
+const SMALL_BYTES: u64 = 2 << 20;
+
 /// The active data segments, as a list for one loop to apply: Go's modules have up to 100,000.
 struct ActiveData {
     /// The bytes of all, end to end.
@@ -101,6 +106,7 @@ impl<'a> Code<'a> {
             let [size, limit] = [min, max.unwrap_or(MAX_PAGES)].map(|pages| u64::from(pages) * PAGE_BYTES);
             let (base, bytes) = (self.map(RESERVED_BYTES, NO_ACCESS, Trap::NoAddressSpace), self.word(size));
             self.fill_record(record, base, size, limit);
+            self.ask_for_huge_pages(base, limit);
             let is_open = self.open_pages(base, bytes);
             self.check(is_open, Trap::OutOfMemory);
         }
@@ -117,6 +123,15 @@ impl<'a> Code<'a> {
         let is_mapped = self.b.compare(Cond::Ne, base, failed);
         self.check(is_mapped, failure);
         base
+    }
+
+    /// It is only advice, so a refusal does no harm.
+    fn ask_for_huge_pages(&mut self, base: Value, limit: u64) {
+        if limit > SMALL_BYTES {
+            let (small, rest) = (self.word(SMALL_BYTES), self.word(limit - SMALL_BYTES));
+            let (start, advice) = (self.b.binary(BinaryOp::PtrAdd, base, small), self.b.int(Type::I32, HUGE_PAGES));
+            self.b.call(self.layout.libc.madvise, &[start, rest, advice]);
+        }
     }
 
     fn fill_record(&mut self, record: DataId, base: Value, size: u64, limit: u64) {
