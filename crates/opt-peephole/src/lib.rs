@@ -60,8 +60,8 @@ pub fn reduce_strength(graph: &mut Graph, report: &mut Report) {
     reduce_strength_for(graph, &Target::default(), report);
 }
 
-/// Turns division by a constant into multiplication and some selects into arithmetic, and moves constants from indexes
-/// into offsets, as far as `target` gains by it. Run it last.
+/// Turns division by a constant into multiplication and some selects into arithmetic, finds byte swaps, and moves
+/// constants from indexes into offsets, as far as `target` gains by it. Run it last.
 pub fn reduce_strength_for(graph: &mut Graph, target: &Target, report: &mut Report) {
     engine::run_late_rules(graph, target, report);
 }

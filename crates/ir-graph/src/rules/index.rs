@@ -19,6 +19,8 @@ pub(super) struct Index {
     /// The rules whose root may have its operands swapped, and those that need its last two to be one node.
     swapping: RuleSet,
     twins: RuleSet,
+    /// The rules that need their first operand to end in a constant, as `iadd(iadd(x, const a), const b)` does.
+    chained: RuleSet,
     orders: [u8; RULES.len()],
 }
 
@@ -74,13 +76,18 @@ impl Index {
             }
             _ => RuleSet::EMPTY,
         };
-        found.0.iter().any(|&bits| bits != 0).then_some(found)
+        if found.is_empty() {
+            return None;
+        }
+        let is_chained = graph.inputs(operands[0]).last().is_some_and(|&last| graph.as_const(last).is_some());
+        Some(if is_chained { found } else { found.filter(|word| !self.chained.0[word]) })
+            .filter(|left| !left.is_empty())
     }
 
     const fn new() -> Self {
         let none = [[RuleSet::EMPTY; KINDS]; 3];
         let (swapping, twins, orders) = (RuleSet::EMPTY, RuleSet::EMPTY, [0; RULES.len()]);
-        let mut index = Self { roots: none, operands: none, swapping, twins, orders };
+        let mut index = Self { roots: none, operands: none, swapping, twins, chained: RuleSet::EMPTY, orders };
         let mut number = 0;
         while number < RULES.len() {
             index.insert(number, &RULES[number]);
@@ -103,6 +110,10 @@ impl Index {
         }
         if may_swap(head, operands, rule.family) {
             self.swapping.insert(number);
+        } else if let Term::Apply(_, inner) | Term::Named(_, &Term::Apply(_, inner)) = operands[0]
+            && ends_in_constant(inner)
+        {
+            self.chained.insert(number);
         }
         if matches!(operands, [.., Term::Variable(x), Term::Variable(y)] if x.0 == y.0) {
             self.twins.insert(number);
@@ -169,9 +180,17 @@ impl RuleSet {
         self.0[number / 64] |= 1 << (number % 64);
     }
 
-    #[inline]
-    fn filter(self, allowed: impl Fn(usize) -> u64) -> Self {
-        Self(std::array::from_fn(|word| self.0[word] & allowed(word)))
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.0 == [0; WORDS]
+    }
+
+    #[inline(always)]
+    fn filter(mut self, allowed: impl Fn(usize) -> u64) -> Self {
+        for word in 0..WORDS {
+            self.0[word] &= allowed(word);
+        }
+        self
     }
 
     /// Takes out the rule that comes first in the table. Gives its [`orders`] too.

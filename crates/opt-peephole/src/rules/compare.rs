@@ -21,14 +21,15 @@ pub(super) fn decide(cx: &mut Rewriter<'_>, node: NodeId, cond: Cond) -> Option<
 
 /// A test of a value that only encodes another test, as `zext(a < b) << 1 | 1` does, is that test or its opposite.
 pub(super) fn decode(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
-    // The opposite of an ordering of floats is itself such a test.
-    let encoded = cx.graph.sole_variable(node).filter(|&value| !cx.is_short_sighted && !is_test(cx, value))?;
+    let encoded = cx.graph.sole_variable(node).filter(|_| !cx.is_short_sighted)?;
     let (choice, graph) = (cx.graph.as_choice(encoded)?, &*cx.graph);
     let given = |bits| {
         fold::node(graph, graph.op(node), Type::I8, graph.inputs(node), |side| graph.as_const(side).or(Some(bits)))
     };
     Some(match (given(choice.on_true)?, given(choice.on_false)?) {
         (1, 0) => choice.test,
+        // The opposite of an ordering of floats is itself such a test.
+        (0, 1) if denied_test(cx, node) == Some(encoded) => return None,
         (0, 1) => opposite(cx, choice.test),
         (always, _) => cx.constant(Type::I8, always),
     })

@@ -1,6 +1,7 @@
 //! The rules. The algebraic ones are the proved table of [`shoal_ir_graph::rules`]; here are those that need code.
 
 mod address;
+mod bytes;
 mod choice;
 mod compare;
 mod division;
@@ -68,6 +69,7 @@ fn order_operands(cx: &mut Rewriter<'_>, node: NodeId) -> bool {
 pub(crate) fn is_late_candidate(graph: &Graph, node: NodeId) -> bool {
     match graph.op(node) {
         Op::Select => true,
+        Op::Binary(_) => bytes::joins_pieces(graph, node),
         Op::Divide(_) => graph.as_const(graph.pair(node)[1]).is_some(),
         _ => graph.as_place(node).and_then(|place| graph.as_binary_const(place.index?, BinaryOp::Add)).is_some(),
     }
@@ -77,6 +79,7 @@ pub(crate) fn is_late_candidate(graph: &Graph, node: NodeId) -> bool {
 pub(crate) fn simplify_late(cx: &mut Rewriter<'_>, target: &Target, node: NodeId) -> Option<NodeId> {
     match cx.graph.op(node) {
         Op::Select => from_table(cx, Phase::Late, node),
+        Op::Binary(BinaryOp::Or) => named!(cx, "swap_bytes", bytes::swap(cx, node)),
         Op::Divide(op) if target.has(Feature::HighProduct) => {
             named!(cx, "divide_by_multiplying", division::by_constant(cx, node, op))
         }

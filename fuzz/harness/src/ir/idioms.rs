@@ -55,7 +55,8 @@ impl Helpers {
 
 impl Body<'_> {
     pub(super) fn whole_idiom(&mut self) {
-        let idioms: [fn(&mut Self); 7] = [
+        let idioms: [fn(&mut Self); 8] = [
+            Self::byte_swap,
             Self::bit_loop,
             Self::bulk_loop,
             Self::like_arms,
@@ -65,6 +66,21 @@ impl Body<'_> {
             Self::failure,
         ];
         self.choices.pick(&idioms)(self);
+    }
+
+    /// Now and then a byte goes astray.
+    fn byte_swap(&mut self) {
+        let ty = self.choices.pick(INTEGERS);
+        let (word, mut swapped, bytes) = (self.number(ty, 0), self.b.zero(ty), i64::from(ty.bytes()));
+        for byte in 0..bytes {
+            let low = self.with(BinaryOp::Shr, word, 8 * byte);
+            let mask = if self.choices.chance(5) { self.choices.pick(&[0x7f, 0xffff]) } else { 0xff };
+            let alone = self.with(BinaryOp::And, low, mask);
+            let place = if self.choices.chance(5) { byte } else { bytes - 1 - byte };
+            let moved = self.with(BinaryOp::Shl, alone, 8 * place);
+            swapped = self.b.binary(BinaryOp::Or, swapped, moved);
+        }
+        self.log_number(swapped);
     }
 
     fn bit_loop(&mut self) {

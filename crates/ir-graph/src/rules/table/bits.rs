@@ -7,12 +7,9 @@ pub(super) const RULES: &[super::Rule] = crate::rules! {
     mask_with_zero: and(x, 0) => 0;
     set_every_bit: or(x, -1) => -1;
     merge_masks for op in [and, or, xor]: op(op(x, const a), const b) => op(x, const op(a, b));
-    flip_twice: xor(xor(x, y), y) => x;
-    combine_twice for op in [and, or]: op(inner @ op(x, y), y) => inner;
 
     // An operand that changes only bits that the mask drops can go.
     mask_past_or for op in [or, xor]: and(op(x, y), const a) if a & !zeros(y) == 0 => and(x, a);
-    mask_past_and: and(and(x, y), const a) if a & !ones(y) == 0 => and(x, a);
     /// A carry can come from any lower bit.
     mask_past_sum: and(iadd(x, y), const a) if shr(-1, clz(a)) & !zeros(y) == 0 => and(x, a);
 

@@ -6,10 +6,6 @@ pub(super) const RULES: &[super::Rule] = crate::rules! {
     select_same: select(z, x, x) => x;
     select_on_test: select(z, x, y) when is_test(z) == 0 => select(ne(z, 0), x, y);
 
-    // For the orderings of floats, which have no opposite.
-    select_on_denial: select(eq(test t, 0), x, y) => select(t, y, x);
-    select_on_wide_denial: select(eq(zext(test t), 0), x, y) => select(t, y, x);
-
     select_truth: select(test t, 1, 0) if is_int(it) => zext(t);
     select_falsehood: select(test t, 0, 1) if is_int(it), when has_opposite(t) => zext(opposite(t));
 

@@ -7,12 +7,6 @@ pub(super) const RULES: &[super::Rule] = crate::rules! {
     #[early] wide_test_is_false for op in [zext, sext]: eq(op(test t), 0) when has_opposite(t) => opposite(t);
 
     // A test of a value that a condition picks from two constants is that condition, or its opposite.
-    retest for op in [eq, ne, slt, sle, ult, ule]: op(test t, const a) if op(1, a) > op(0, a) => t;
-    retest_opposite for op in [eq, ne, slt, sle, ult, ule]:
-        op(test t, const a) if op(1, a) < op(0, a), when has_opposite(t) => opposite(t);
-    retest_wide for op in [eq, ne, slt, sle, ult, ule]: op(zext(test t), const a) if op(1, a) > op(0, a) => t;
-    retest_wide_opposite for op in [eq, ne, slt, sle, ult, ule]:
-        op(zext(test t), const a) if op(1, a) < op(0, a), when has_opposite(t) => opposite(t);
     test_choice for op in [eq, ne, slt, sle, ult, ule]:
         op(select(test t, const a, const b), const c) if op(a, c) > op(b, c) => t;
     test_choice_opposite for op in [eq, ne, slt, sle, ult, ule]:
@@ -24,9 +18,14 @@ pub(super) const RULES: &[super::Rule] = crate::rules! {
     no_bit_differs for op in [eq, ne]: op(inner @ xor(x, y), 0) when used_once(inner) => op(x, y);
     // A byte can be compared where it lies in memory. Lengths stay wide, as the range checks that they decide are.
     equal_bytes for op in [eq, ne]: op(inner @ zext(x), outer @ zext(y))
-        if width(x) == width(y), when width(x) == 8 && used_once(inner) && used_once(outer) => op(x, y);
+        if width(x) == width(y), when width(x) <= 16 && used_once(inner) && used_once(outer) => op(x, y);
+    order_bytes for op in [ult, ule]: op(inner @ zext(x), outer @ zext(y))
+        if width(x) == width(y), when width(x) <= 16 && used_once(inner) && used_once(outer) => op(x, y);
     equal_to_byte for op in [eq, ne]:
         op(inner @ zext(x), const a) if ule(a, mask(x)), when width(x) == 8 && used_once(inner) => op(x, trunc(a));
+    // So can its bits be tested there.
+    bits_of_byte for op in [eq, ne]: op(outer @ and(inner @ zext(x), const a), const b)
+        if ule(b, mask(x)), when width(x) == 8 && used_once(inner) && used_once(outer) => op(and(x, trunc(a)), trunc(b));
     /// Whatever its sign, a multiple of a power of two ends in zeros.
     zero_remainder for op in [eq, ne]:
         op(inner @ srem(x, const a), 0) if is_power_of_two(a), when used_once(inner) => op(and(x, const a - 1), 0);

@@ -16,7 +16,5 @@ pub(super) const RULES: &[super::Rule] = crate::rules! {
         when used_once(inner) && used_once(outer) || is_const(y) => srem(x, y);
     spelled_unsigned_remainder: isub(x, outer @ imul(inner @ udiv(x, y), y))
         when used_once(inner) && used_once(outer) || is_const(y) => urem(x, y);
-    shifted_remainder:
-        isub(x, shl(sdiv(x, const a), const b)) if is_power_of_two(a) && ctz(a) == b => srem(x, a);
     masked_remainder: isub(x, and(x, const a)) => and(x, const !a);
 };

@@ -4,14 +4,12 @@
 
 pub(super) const RULES: &[super::Rule] = crate::rules! {
     /// `x + 0.0` is not `x`: it turns -0.0 into 0.0.
-    add_negative_zero: fadd(x, -0.0) when is_quiet(x) => x;
     subtract_positive_zero: fsub(x, 0.0) when is_quiet(x) => x;
     scale_float_by_one for op in [fmul, fdiv]: op(x, 1.0) when is_quiet(x) => x;
     double_by_adding: fmul(x, 2.0) => fadd(x, x);
     multiply_by_reciprocal: fdiv(x, const a) if has_exact_reciprocal(a) => fmul(x, fdiv(1.0, a));
 
     undo_itself for op in [fneg, bitcast]: op(op(x)) => x;
-    magnitude_twice: fabs(inner @ fabs(x)) => inner;
     undo_widening: fconv(fconv(x)) if width(x) == 32, when is_quiet(x) => x;
 
     // One operation on singles, done in doubles and rounded again, gives what it gives in singles.

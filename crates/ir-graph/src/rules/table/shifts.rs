@@ -10,19 +10,12 @@ pub(super) const RULES: &[super::Rule] = crate::rules! {
         op(op(x, const a), const b) if count(a) + count(b) < width(x) => op(x, const a + b);
     shift_all_out for op in [shl, shr]: op(op(x, const a), const b) if count(a) + count(b) >= width(x) => 0;
     shift_to_sign: sar(sar(x, const a), const b) if count(a) + count(b) >= width(x) => sar(x, const width(x) - 1);
-    merge_rotations for op in [rotl, rotr]: op(op(x, const a), const b) => op(x, const a + b);
 
     // An operand that changes only bits that are shifted out can go. With a constant, that is quick to judge.
-    shift_left_past_or for op in [or, xor, iadd]: shl(op(x, y), const a)
-        if (!zeros(y) << a) & mask(x) == 0 && a == count(a), when is_const(x) || is_const(y) => shl(x, a);
     shift_left_past_and: shl(and(x, y), const a)
         if (!ones(y) << a) & mask(x) == 0 && a == count(a), when is_const(x) || is_const(y) => shl(x, a);
     shift_right_past_or for op in [shr, sar]:
         op(or(x, y), const a) if !zeros(y) >> count(a) == 0, when is_const(x) || is_const(y) => op(x, a);
-    shift_right_past_xor for op in [shr, sar]:
-        op(xor(x, y), const a) if !zeros(y) >> count(a) == 0, when is_const(x) || is_const(y) => op(x, a);
-    shift_right_past_and for op in [shr, sar]:
-        op(and(x, y), const a) if ones(y) >> count(a) == -1, when is_const(x) || is_const(y) => op(x, a);
 
     clear_high_bits: shr(shl(x, const a), const a) => and(x, const shr(mask(x), count(a)));
     clear_low_bits for op in [shr, sar]: shl(op(x, const a), const a) => and(x, const shl(-1, count(a)));

@@ -24,6 +24,9 @@ pub(super) const RULES: &[super::Rule] = crate::rules! {
         if ult(a, width(it)), when width(it) == 32 && (used_once(inner) || is_word(x)) => shl(trunc(x), trunc(a));
     narrow_right_shift: trunc(inner @ shr(x, const a)) if ult(a, width(it)) && ule(umax(x), mask(it)),
         when width(it) == 32 && (used_once(inner) || is_word(x)) => shr(trunc(x), trunc(a));
+    /// As in C's `flags |= 2`, on a narrow field.
+    update_narrow for op in [iadd, and, or, xor]: trunc(inner @ op(zext(x), const a))
+        if width(x) == width(it), when used_once(inner) => op(x, trunc(a));
     combine_words for op in [and, or, xor]:
         op(zext(x), zext(y)) if width(x) == width(y), when width(x) == 32 => zext(op(x, y));
     combine_tests for op in [and, or, xor]: op(inner @ zext(test t), outer @ zext(test u))
