@@ -192,22 +192,24 @@ fn controlling_arm(graph: &Graph, cfg: &Cfg, point: NodeId) -> Option<NodeId> {
     above.take(MAX_DOMINATORS).find(is_choice).map(|block| cfg.head(block))
 }
 
-/// The calls in `graph` that are only reached against a hint, or on the way to a trap. They are sorted.
-pub(crate) fn cold_calls(graph: &Graph) -> Vec<NodeId> {
-    let is_sign = |node: NodeId| match graph.op(node) {
+/// Whether `graph` has a hint or a trap that is more than a check. A `false` saves finding its blocks.
+pub(crate) fn may_have_cold_code(graph: &Graph) -> bool {
+    graph.nodes().any(|node| match graph.op(node) {
         Op::Branch(hint) => hint != Hint::Unknown && [0, 1].into_iter().all(|arm| !is_check(graph, node, arm)),
         Op::Trap(_) => !matches!(graph.op(graph.control(node)), Op::Arm(_)),
         _ => false,
-    };
-    if !graph.nodes().any(is_sign) {
+    })
+}
+
+/// The calls in `graph` that are only reached against a hint, or on the way to a trap.
+pub(crate) fn cold_calls(graph: &Graph) -> Vec<NodeId> {
+    if !may_have_cold_code(graph) {
         return Vec::new();
     }
     let cfg = Cfg::new(graph);
     let frequencies = Frequencies::new(graph, &cfg);
     let cold_control = cfg.blocks().filter(|&block| frequencies.is_cold(block)).flat_map(|block| cfg.chain(block));
-    let mut calls: Vec<NodeId> = cold_control.copied().filter(|&node| graph.op(node).is_call()).collect();
-    calls.sort_unstable();
-    calls
+    cold_control.copied().filter(|&node| graph.op(node).is_call()).collect()
 }
 
 fn is_check(graph: &Graph, branch: NodeId, arm: u32) -> bool {

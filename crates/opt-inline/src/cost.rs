@@ -1,6 +1,6 @@
 //! How large a callee is, and how large it may be at a given call. Sizes count instructions, roughly.
 
-use shoal_ir_graph::analysis::Cfg;
+use shoal_ir_graph::analysis::{Cfg, Frequencies};
 use shoal_ir_graph::{Graph, NodeId, Op};
 
 /// A callee of this size is no larger than the call, so no budget applies.
@@ -19,6 +19,8 @@ const PER_FUNCTION_VALUE: usize = 100;
 const FRESH_OBJECT: usize = 30;
 /// A callee that loops spends little of its time being called.
 const PER_LOOP: usize = 12;
+/// A call is seldom made if less than this share of its loop's trips reach it.
+const SELDOM: f32 = 0.02;
 
 pub(crate) fn size(graph: &Graph) -> usize {
     graph.nodes().map(|node| graph.instructions(node)).sum()
@@ -40,6 +42,8 @@ pub(crate) enum Heat {
     Cold,
     Plain,
     InRecursion,
+    /// In a loop, but on few of its trips, as in one arm of a large switch.
+    SeldomInLoop,
     InLoop,
 }
 
@@ -83,6 +87,9 @@ impl Callee {
             Heat::Cold => return self.is_tiny(),
             Heat::Plain => 0,
             Heat::InRecursion => IN_RECURSION,
+            // It is the callee's loops that take the time.
+            Heat::SeldomInLoop if self.weight > self.size => 0,
+            Heat::SeldomInLoop => IN_LOOP / 2,
             Heat::InLoop => IN_LOOP,
         };
         self.weight <= SMALL + for_heat + arguments.iter().map(bonus).sum::<usize>() + usize::from(fresh) * FRESH_OBJECT
@@ -100,9 +107,18 @@ fn is_fresh_object(graph: &Graph, value: NodeId) -> bool {
     graph.allocation_of(graph.unrefined(value)).is_some_and(|allocation| allocation.length.is_none())
 }
 
-/// How many loops hold each of these calls.
-pub(crate) fn loop_depths(graph: &Graph, calls: impl Iterator<Item = NodeId>) -> Vec<u32> {
+/// These calls, the most frequent first. One that is neither cold nor in a loop has the heat of its function, `usual`.
+pub(crate) fn ranked(graph: &Graph, calls: impl Iterator<Item = NodeId>, usual: Heat) -> Vec<(NodeId, Heat)> {
     let cfg = Cfg::new(graph);
-    let loops = cfg.loops();
-    calls.map(|call| loops.depth(cfg.block_of(call))).collect()
+    let (loops, frequencies) = (cfg.loops(), Frequencies::new(graph, &cfg));
+    let heat = |block| match loops.innermost(block) {
+        _ if frequencies.is_cold(block) => Heat::Cold,
+        None => usual,
+        Some(_) if frequencies.chance(block) < SELDOM => Heat::SeldomInLoop,
+        Some(_) => Heat::InLoop,
+    };
+    let mut calls: Vec<(NodeId, Heat)> = calls.map(|call| (call, heat(cfg.block_of(call)))).collect();
+    let frequency = |call: NodeId| frequencies.frequency(cfg.block_of(call));
+    calls.sort_by(|&(a, _), &(b, _)| frequency(b).total_cmp(&frequency(a)));
+    calls
 }

@@ -1,13 +1,12 @@
 //! Choosing the calls to inline.
 
 use std::cell::LazyCell;
-use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use shoal_ir_graph::{FuncId, Graph, Module, NodeId, Op, Report, Symbols};
 
 use crate::call_graph::CallGraph;
-use crate::cold::cold_calls;
+use crate::cold::{cold_calls, may_have_cold_code};
 use crate::cost::{self, Callee, Heat};
 use crate::splice::splice;
 use crate::{direct, floating};
@@ -62,27 +61,17 @@ struct Inliner {
 }
 
 impl Inliner {
-    /// The calls that may be worth inlining, those in the deepest loops first.
+    /// The calls that may be worth inlining, the most frequent first.
     fn sites(&self, graph: &Graph, calls: &[(NodeId, FuncId)], heat: Heat) -> VecDeque<(NodeId, Heat)> {
         let candidates = || {
             let with_callee = calls.iter().filter_map(|&(call, callee)| Some((call, self.callees[callee.index()]?)));
             with_callee.filter(|(call, callee)| callee.is_worth_inlining(graph, *call, Heat::InLoop))
         };
         let sites = || candidates().map(|(call, _)| call);
-        if candidates().all(|(_, callee)| callee.is_tiny()) {
+        if candidates().all(|(_, callee)| callee.is_tiny()) || !cost::may_loop(graph) && !may_have_cold_code(graph) {
             return sites().map(|call| (call, heat)).collect();
         }
-        let (cold, mut ranked): (_, Vec<(NodeId, u32)>) = match cost::may_loop(graph) {
-            true => (cold_calls(graph), sites().zip(cost::loop_depths(graph, sites())).collect()),
-            false => (cold_calls(graph), sites().map(|call| (call, 0)).collect()),
-        };
-        ranked.sort_by_key(|&(_, depth)| Reverse(depth));
-        let heat_of = |call: NodeId, depth: u32| match depth {
-            _ if cold.binary_search(&call).is_ok() => Heat::Cold,
-            0 => heat,
-            _ => Heat::InLoop,
-        };
-        ranked.into_iter().map(|(call, depth)| (call, heat_of(call, depth))).collect()
+        cost::ranked(graph, sites(), heat).into()
     }
 
     /// Returns how many calls were inlined.

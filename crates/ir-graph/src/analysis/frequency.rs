@@ -9,11 +9,14 @@ const TRIPS: f32 = 8.0;
 const RARELY: f32 = 1.0 / 1024.0;
 /// The odds of an arm that needs two addresses to be equal. That is mostly a null test, and mostly fails.
 const SELDOM: f32 = 1.0 / 3.0;
+/// The odds of an arm that makes a call where the other makes none, and of one that needs an integer to be negative.
+/// Both are mostly slow paths and errors (Ball and Larus, 1993).
+const LESS_OFTEN: f32 = 0.5;
 /// These two keep long chains of tests, and deep nests of loops, within the range of a float.
 const LEAST_CHANCE: f32 = 1e-5;
 const GREATEST_FREQUENCY: f32 = 1e25;
 
-/// How often each block is likely to run, judged by loops, hints, traps and tests of addresses.
+/// How often each block is likely to run, judged by loops, hints, traps, calls, and tests of addresses and signs.
 #[derive(Clone, Debug)]
 pub struct Frequencies {
     loops: Loops,
@@ -85,11 +88,11 @@ impl Frequencies {
         let leaves_loop = |next: BlockId| home.is_some_and(|id| !loops.contains(id, next));
         let stays_level = || successors.iter().all(|&next| loops.innermost(next) == home);
         let doubtful = doubtful_arm(graph, cfg, block).filter(|_| stays_level());
-        let odds = |next: BlockId| match () {
-            () if cfg.is_unlikely(graph, block, next) => RARELY,
-            () if leaves_loop(next) => 1.0 / (TRIPS - 1.0),
-            () if Some(next) == doubtful => SELDOM,
-            () => 1.0,
+        let odds = |next: BlockId| match doubtful {
+            _ if cfg.is_unlikely(graph, block, next) => RARELY,
+            _ if leaves_loop(next) => 1.0 / (TRIPS - 1.0),
+            Some((arm, odds)) if arm == next => odds,
+            _ => 1.0,
         };
         let total: f32 = successors.iter().map(|&next| odds(next)).sum();
         for &next in successors.iter().filter(|&&next| next > block) {
@@ -118,13 +121,24 @@ impl Cfg {
     }
 }
 
-/// The arm in which two addresses are equal, if `block` ends in a branch on that and without a hint.
-fn doubtful_arm(graph: &Graph, cfg: &Cfg, block: BlockId) -> Option<BlockId> {
-    let Op::Branch(Hint::Unknown) = graph.op(cfg.tail(block)) else { return None };
-    let test = graph.as_comparison(graph.tested(cfg.tail(block))).filter(|test| graph.ty(test.left) == Type::Ptr)?;
-    match test.cond {
-        Cond::Eq => Some(cfg.successors(block)[0]),
-        Cond::Ne => Some(cfg.successors(block)[1]),
+/// The arm that is less likely, with its odds, if `block` ends in a branch without a hint and there is a sign of one.
+fn doubtful_arm(graph: &Graph, cfg: &Cfg, block: BlockId) -> Option<(BlockId, f32)> {
+    let (Op::Branch(Hint::Unknown), &[holds, fails]) = (graph.op(cfg.tail(block)), cfg.successors(block)) else {
+        return None;
+    };
+    let by_test = graph.as_comparison(graph.tested(cfg.tail(block))).and_then(|test| {
+        match (test.cond, graph.as_const(test.left), graph.as_const(test.right)) {
+            (Cond::Eq, ..) if graph.ty(test.left) == Type::Ptr => Some((holds, SELDOM)),
+            (Cond::Ne, ..) if graph.ty(test.left) == Type::Ptr => Some((fails, SELDOM)),
+            (Cond::Slt, _, Some(0)) | (Cond::Sle, _, Some(-1)) => Some((holds, LESS_OFTEN)),
+            (Cond::Sle, Some(0), _) | (Cond::Slt, Some(-1), _) => Some((fails, LESS_OFTEN)),
+            _ => None,
+        }
+    });
+    let calls = |arm: BlockId| cfg.chain(arm).iter().any(|&node| graph.op(node).is_call());
+    by_test.or_else(|| match (calls(holds), calls(fails)) {
+        (true, false) => Some((holds, LESS_OFTEN)),
+        (false, true) => Some((fails, LESS_OFTEN)),
         _ => None,
-    }
+    })
 }
