@@ -24,6 +24,11 @@ const MODES: &str = "val total = { int[] a ->
         sum += a[i];
     }
     return sum;
+};
+val poll = { int[] a, {int -> int} f ->
+    int pending = a#;
+    for (int i = 0; i < a#; i++) pending = pending ? f(a[i]) : 0;
+    return 0;
 };";
 
 const IDIOMS: &str = "val visit = { int[] a, int n, {int -> int} f ->
@@ -88,6 +93,7 @@ const AT_LEAST: &[(&str, &str, &str, u64)] = &[
     ("idioms.smp", "specialize", "functions specialized", 2),
     ("idioms.smp", "bit-counts", "loops made bit counts", 2),
     ("idioms.smp", "cold-paths", "branches hinted", 1),
+    ("modes.smp", "reuse-tested", "constants taken back", 1),
     ("idioms.smp", "bulk", "loops made fills", 1),
     ("benches/more/mergesort.smp", "selects", "arms zipped", 1),
     ("benches/kernels/matmul.smp", "version", "tests hoisted from nests", 1),
@@ -153,7 +159,7 @@ fn a_clean_up_runs_only_on_what_was_changed() {
     let mut compiler = Compiler::new(Pipeline::default().skip("flatten").unwrap().skip("peel").unwrap());
     compiler.optimize(&mut module.clone()).unwrap();
     let peepholes = compiler.statistics().iter().filter(|run| run.name == "peephole");
-    assert_eq!(peepholes.filter(|run| run.report.counter("visits") > 0).count(), 2);
+    assert_eq!(peepholes.filter(|run| run.report.counter("visits") > 0).count(), 1);
 }
 
 #[test]

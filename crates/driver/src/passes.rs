@@ -76,7 +76,7 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
         on_graph("bit-counts", loops::count_bits).after("minimize"),
         on_graph("exit-values", loops::replace_exit_values).after("minimize"),
         cond_elim.clone().after("minimize"),
-        peephole.clone(),
+        peephole.again_after(&["constants", "scalar-replace", "minimize", "bit-counts", "exit-values", "cond-elim"]),
         // Each round takes one level of a nest, and `peel` a third.
         flatten.clone(),
         peephole.again_after(&["flatten"]).at(O2),
@@ -122,6 +122,9 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
             .gives(Stage::Fixed),
         // With the order explicit, a test can go without a new guard for what hung on it.
         cond_elim.again_after(&["peephole", "version", "unroll", "rotate"]).after("fix-reads"),
+        on_graph("reuse-tested", conditions::reuse_tested_values)
+            .takes(Stage::Floating..=Stage::Fixed)
+            .after("fix-reads"),
     ]
 }
 

@@ -44,11 +44,13 @@ mod facts;
 mod fix_reads;
 mod induction;
 mod merges;
+mod reuse;
 mod switches;
 mod walk;
 
 pub use checks::{Check, remaining_checks};
 pub use fix_reads::fix_reads;
+pub use reuse::reuse_tested_values;
 
 use shoal_ir_graph::analysis::Schedule;
 use shoal_ir_graph::{Graph, NodeId, Op, Report, TrapCause};
