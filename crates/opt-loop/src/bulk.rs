@@ -6,7 +6,7 @@
 //! ```
 
 use shoal_ir_graph::analysis::{Counted, Counter, Extent, Loop, Progression, Reading, Trips};
-use shoal_ir_graph::{BinaryOp, Cond, Emit, Graph, Hint, NodeId, Op, Place, Report, Type, UnaryOp};
+use shoal_ir_graph::{BinaryOp, Cond, Emit, Graph, Hint, NodeId, Op, Place, Report, Stamp, Type, UnaryOp};
 
 use crate::body::{Body, Edge, Reach, advanced, copy_loops};
 
@@ -123,27 +123,24 @@ fn add_shortcut(graph: &mut Graph, body: &Body, plan: &Plan) -> Option<()> {
     let mut trips = plan.counted.emit(&mut emit)?;
     let length = emit.binary_const(BinaryOp::Mul, trips.passes(), place.ty.bytes().into());
     let destination = plan.destination.emit_lowest(&mut emit, &mut trips)?;
-    let mut conditions = vec![trips.is_reached()];
     let (op, source) = match &plan.source {
         Source::Byte(value) => {
             let bits = emit.graph().as_const(*value);
             (Op::Fill(place.access.class()), bits.map_or(*value, |bits| emit.constant(Type::I8, bits)))
         }
-        Source::Run(run) => {
-            let source = run.emit_lowest(&mut emit, &mut trips)?;
-            // The loop reads what it has written if the destination is less than the length ahead of the source.
-            let [to, from] = [destination, source].map(|address| emit.unary(UnaryOp::PtrToInt, Type::I64, address));
-            let lead =
-                if run.rises { emit.binary(BinaryOp::Sub, to, from) } else { emit.binary(BinaryOp::Sub, from, to) };
-            conditions.push(emit.compare(Cond::Ule, length, lead));
-            (Op::Copy(place.access.class()), source)
-        }
+        Source::Run(run) => (Op::Copy(place.access.class()), run.emit_lowest(&mut emit, &mut trips)?),
     };
-    conditions.extend(trips.conditions());
 
     // A long loop repays whatever is spilled for the call, so the code around is made for a short one.
     let is_short = emit.compare_const(Cond::Ult, trips.passes(), LEAST_TRIPS as i64);
     let [short, long] = emit.branch(Hint::Likely, entry.control, is_short);
+    let mut conditions = [&[trips.is_reached()], trips.conditions()].concat();
+    if let Source::Run(run) = &plan.source {
+        // The loop reads what it has written if the destination is less than the length ahead of the source.
+        let ends = if run.rises { [destination, source] } else { [source, destination] };
+        let lead = emit_distance(&mut emit, long, ends);
+        conditions.push(emit.compare(Cond::Ule, length, lead));
+    }
     let (passed, mut to_original) = body.pass_tests(graph, Edge { control: long, ..entry.clone() }, &conditions);
     let mut done =
         Edge { control: graph.at(plan.store).control(op, &[passed.control, destination, source, length]), ..passed };
@@ -153,4 +150,13 @@ fn add_shortcut(graph: &mut Graph, body: &Body, plan: &Plan) -> Option<()> {
     to_original.extend([Edge { control: short, ..entry }, done]);
     body.set_entries(graph, &to_original);
     Some(())
+}
+
+/// The first address less the second. Both are taken after `point`, since a collector may move objects at an earlier call.
+fn emit_distance(emit: &mut impl Emit, point: NodeId, addresses: [NodeId; 2]) -> NodeId {
+    let [first, second] = addresses.map(|address| {
+        let tied = emit.refine(point, address, Stamp::full(Type::Ptr));
+        emit.unary(UnaryOp::PtrToInt, Type::I64, tied)
+    });
+    emit.binary(BinaryOp::Sub, first, second)
 }
