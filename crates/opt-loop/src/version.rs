@@ -11,7 +11,7 @@
 
 use shoal_ir_graph::analysis::{Counted, Extent, Loop, Progression, Reading, Trips};
 use shoal_ir_graph::hash::HashMap;
-use shoal_ir_graph::{BlockId, Comparison, Cond, Emit, Graph, NodeId, Op, Report};
+use shoal_ir_graph::{BinaryOp, BlockId, Comparison, Cond, Emit, Graph, NodeId, Op, Report, Type};
 
 use crate::body::{Body, MAX_SIZE, Reach, all_control, copy_loops, ends, repays_a_copy, values};
 
@@ -27,6 +27,9 @@ struct Plan {
     checks: Vec<Check>,
     /// Whether the tests before the loop should pass in every trip of the loop around it.
     is_steady: bool,
+    /// Whether to pay a division for the last trip's own values. Where the step is no constant, a span reaches up to a
+    /// step further, which is just what the inner loop of a blocked nest goes through.
+    is_exact: bool,
 }
 
 /// A branch with an unlikely arm, of which it can be known beforehand that it is never taken.
@@ -116,7 +119,9 @@ fn plan(graph: &Graph, shape: &Loop<'_>, inner_tests: &Tests) -> Option<Plan> {
         }
     }
     let pays = checks.iter().any(|check| inner_tests.is_empty() || is_test(check.stay));
-    (pays && values(graph, shape, limit).is_some()).then_some(Plan { counted, checks, is_steady })
+    let is_exact =
+        !inner_tests.is_empty() && counted.as_ref().is_some_and(|counted| counted.value.step().as_constant().is_none());
+    (pays && values(graph, shape, limit).is_some()).then_some(Plan { counted, checks, is_steady, is_exact })
 }
 
 /// The arm in which the branch that ends `block` passes, if it is a check or one of `inner_tests`.
@@ -204,10 +209,15 @@ fn conditions(emit: &mut impl Emit, plan: &Plan) -> Option<Vec<NodeId>> {
     };
     let mut verdicts = Vec::new();
     for check in &plan.checks {
-        verdicts.push(match &check.range {
-            Some(range) => verdict(emit, trips.as_mut()?, range)?,
-            None => condition_of(emit, check.stay),
-        });
+        let Some(range) = &check.range else {
+            verdicts.push(condition_of(emit, check.stay));
+            continue;
+        };
+        let trips = trips.as_mut()?;
+        match verdict(emit, trips, range)? {
+            _ if plan.is_exact => verdicts.extend(verdicts_at_ends(emit, trips, range)),
+            by_span => verdicts.push(by_span),
+        }
     }
     let mut all = trips.map(|trips| [&[trips.is_reached()], trips.conditions()].concat()).unwrap_or_default();
     all.extend(verdicts);
@@ -230,6 +240,20 @@ fn verdict(emit: &mut impl Emit, trips: &mut Trips, range: &Range) -> Option<Nod
         Sides::Abreast(left, right) => (span(left)?[0], span(right)?[0]),
     };
     Some(emit.compare(range.cond, left, right))
+}
+
+/// The conditions that the ordering holds in the first trip and in the last. With those that [`verdict`] has added to
+/// `trips`, it then holds in all.
+fn verdicts_at_ends(emit: &mut impl Emit, trips: &Trips, range: &Range) -> [NodeId; 2] {
+    let last = emit.binary_const(BinaryOp::Sub, trips.passes(), (range.extent == Extent::Passing).into());
+    [emit.constant(Type::I64, 0), last].map(|trip| {
+        let (left, right) = match &range.sides {
+            Sides::Below(index, bound) => (index.emit_at(emit, trip), *bound),
+            Sides::Above(bound, index) => (*bound, index.emit_at(emit, trip)),
+            Sides::Abreast(left, right) => (left.emit_at(emit, trip), right.emit_at(emit, trip)),
+        };
+        emit.compare(range.cond, left, right)
+    })
 }
 
 /// Returns the branches that test `conditions`.

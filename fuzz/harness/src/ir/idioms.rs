@@ -55,7 +55,8 @@ impl Helpers {
 
 impl Body<'_> {
     pub(super) fn whole_idiom(&mut self) {
-        let idioms: [fn(&mut Self); 8] = [
+        let idioms: [fn(&mut Self); 9] = [
+            Self::blocked_nest,
             Self::byte_swap,
             Self::bit_loop,
             Self::bulk_loop,
@@ -248,6 +249,32 @@ impl Body<'_> {
                     this.b.store(element(index), new);
                     this.b.end_if();
                 });
+            });
+        });
+    }
+
+    /// A loop over blocks of a size that is no constant, and one over each block.
+    fn blocked_nest(&mut self) {
+        let (size, end, bound, zero) =
+            (self.between(1, 6), self.between(0, 30), self.bound(36), self.b.zero(Type::I64));
+        let block = self.b.variable_with("block", zero);
+        self.with_row(Type::I32, |this, element| {
+            let test = |this: &mut Self| {
+                let now = this.b.read(block);
+                this.b.compare(Cond::Slt, now, end)
+            };
+            let body = |this: &mut Self| {
+                let start = this.b.read(block);
+                this.for_range([zero, size], true, |this, offset| {
+                    let (index, mark) = (this.b.binary(BinaryOp::Add, start, offset), this.resize(offset, Type::I32));
+                    this.require_below(index, bound);
+                    this.b.store(element(index), mark);
+                });
+            };
+            this.repeat(test, body, |this| {
+                let now = this.b.read(block);
+                let next = this.b.binary(BinaryOp::Add, now, size);
+                this.b.assign(block, next);
             });
         });
     }
