@@ -167,3 +167,18 @@ fn what_cannot_run_is_refused_with_its_cause() {
     sandbox.run("shoal eval lines.wasm").fails(2, "not for WebAssembly");
     sandbox.run("shoal build --emit header lines.wasm -o -").fails(2, "not from WebAssembly");
 }
+
+#[test]
+fn wast_counts_the_directives_of_all_its_files() {
+    let good = "\u{feff}(module (func (export \"f\") (result i32) (i32.const 1)))\r\n\
+        (assert_return (invoke \"f\") (i32.const 1))\r\n";
+    let sandbox = Sandbox::with(&[("good.wast", good), ("bad.wast", "(module)\n(assert_exception (invoke \"f\"))")]);
+    assert_eq!(sandbox.run("shoal wast -O0 good.wast").success(), "2 passed, 0 failed\n");
+
+    let done = sandbox.run("shoal wast bad.wast missing.wast good.wast");
+    let lines: Vec<&str> = done.stdout.lines().collect();
+    assert_eq!((done.status, lines.len()), (1, 3));
+    assert_eq!(lines[0], "bad.wast:2: this kind of directive is not supported");
+    assert!(lines[1].starts_with("cannot read missing.wast"));
+    assert_eq!(lines[2], "3 passed, 2 failed");
+}
