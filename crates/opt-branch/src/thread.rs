@@ -91,8 +91,9 @@ impl Test {
 
     fn split(&self, graph: &mut Graph, fragment: &Fragment) {
         for index in (0..graph.inputs(self.region).len()).rev() {
-            // A copy that tests a phi of its own may be threaded in the next round.
-            let is_nested = graph.op(graph.phi_values(self.phi)[index]) == Op::Phi;
+            // A copy that tests a phi of its own may be threaded in the next round. That is a bet, which costs
+            // later passes what they would know of the merged value, so it is made only for a plain comparison.
+            let is_nested = self.steps.len() <= 1 && graph.op(graph.phi_values(self.phi)[index]) == Op::Phi;
             if !is_nested && !self.simplifies(graph, index) {
                 continue;
             }
