@@ -148,7 +148,7 @@ fn shows_in_order(session: &str, expected: &[&str]) {
 #[test]
 #[ignore = "needs gdb"]
 fn tools_gdb_shows_variables_in_unoptimized_code() {
-    let commands = "break measure\nrun\nprint *p\nprint *p.next.name\nprint *sizes\nprint sizes.data[2]\n\
+    let commands = "break a.smp:measure\nrun\nprint *p\nprint *p.next.name\nprint *sizes\nprint sizes.data[2]\n\
                     next\nnext\nnext\nnext\nnext\nnext\ninfo locals\nbreak 10\ncontinue\nprint total\nbreak 12\ncontinue\n\
                     info locals\nup\nprint limit\ndown\nfinish";
     for session in gdb("-O0", SHAPES, commands) {
@@ -174,12 +174,12 @@ fn tools_gdb_shows_variables_in_unoptimized_code() {
 #[test]
 #[ignore = "needs gdb"]
 fn tools_gdb_gives_inlined_calls_frames_and_breakpoints() {
-    let text = "{int -> int} labs = \"C\";\n{-> i32} getpid = \"C\";\nval inner = { ->\n    return getpid() + 1;\n};\n\
-                val outer = { ->\n    return labs(inner()) + 1;\n};\nreturn outer() < 0;";
-    for session in gdb("-O2", text, "break inner\nrun\nbacktrace\ninfo frame") {
+    let text = "{int -> int} labs = \"C\";\n{-> i32} getpid = \"C\";\nval askPid = { ->\n    return getpid() + 1;\n};\n\
+                val outer = { ->\n    return labs(askPid()) + 1;\n};\nreturn outer() < 0;";
+    for session in gdb("-O2", text, "break askPid\nrun\nbacktrace\ninfo frame") {
         shows_in_order(
             &session,
-            &["#0  inner () at a.smp:4\n", "outer () at a.smp:7\n", "script () at a.smp:9\n", "inlined into"],
+            &["#0  askPid () at a.smp:4\n", "outer () at a.smp:7\n", "script () at a.smp:9\n", "inlined into"],
         );
     }
 }
