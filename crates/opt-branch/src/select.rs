@@ -75,7 +75,8 @@ fn convert(graph: &mut Graph, target: &Target, branch: NodeId, report: &mut Repo
     Some(control)
 }
 
-/// What a select between `sides` costs, with the parts of them that nothing else needs, unless it is out of the question.
+/// What a select between `sides` costs, with the parts of them that nothing else needs, unless it is out of the
+/// question.
 pub(crate) fn price_of_select(graph: &Graph, target: &Target, sides: [NodeId; 2]) -> Option<u32> {
     let feature = if graph.ty(sides[0]).is_float() { Feature::FloatSelect } else { Feature::IntegerSelect };
     let own = target.has(feature).then(|| target.time(Work::Simple))?;

@@ -5,8 +5,8 @@
 //! else: check j < n; t[k] = a[j]     =>    t[k] = a[c ? i : j]
 //! ```
 //!
-//! Each path then makes just the accesses that it made before, so nothing is speculated. A check that fails leads to the
-//! original branch, which reports it from its own place.
+//! Each path then makes just the accesses that it made before, so nothing is speculated. A check that fails leads to
+//! the original branch, which reports it from its own place.
 
 use shoal_ir_graph::hash::HashMap;
 use shoal_ir_graph::{Emit, Graph, Hint, NodeId, Op, Report, Target};

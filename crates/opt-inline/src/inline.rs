@@ -20,8 +20,9 @@ const MERGED_NODES: usize = 2000;
 
 /// Inlines small functions, callees before their callers.
 ///
-/// A larger callee qualifies in a loop, with constant arguments, or if it takes or returns a fresh object. On a cold path
-/// only one that is no larger than its call does. A caller that is itself small enough to be inlined is first given to `clean_up`; all others are left for a later pass to simplify.
+/// A larger callee qualifies in a loop, with constant arguments, or if it takes or returns a fresh object. On a cold
+/// path only one that is no larger than its call does. A caller that is itself small enough to be inlined is first
+/// given to `clean_up`; all others are left for a later pass to simplify.
 pub fn inline(module: &mut Module, report: &mut Report, mut clean_up: impl FnMut(&mut Graph, &Symbols, &mut Report)) {
     if module.has_collector() {
         return;

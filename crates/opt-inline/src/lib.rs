@@ -2,8 +2,8 @@
 //!
 //! In the order that suits them: [`recognize_libm`], [`mark_cold_paths`], [`propagate_arguments`], [`specialize`],
 //! [`make_calls_direct`], [`loop_tail_calls`], [`inline`], [`inline_sole_callees`], [`unroll_recursion`],
-//! [`drop_dead_functions`] and [`summarize_effects`].
-//! Simplifying the graphs shows more constants and callees, so most are worth a second run.
+//! [`drop_dead_functions`] and [`summarize_effects`]. Simplifying the graphs shows more constants and callees, so most
+//! are worth a second run.
 //!
 //! ```
 //! use shoal_ir_graph::{Report, text};

@@ -18,9 +18,9 @@ type Parameter = (FuncId, u32);
 /// A function, with the functions that some of its parameters are.
 type Binding = (FuncId, Vec<(u32, FuncId)>);
 
-/// Gives each call that passes a known function a copy of its callee in which that function is a constant, if the callee
-/// calls it, or hands it on to one that does. Calls that pass the same functions share a copy, so a recursion stays in
-/// its own. Reports `functions specialized`.
+/// Gives each call that passes a known function a copy of its callee in which that function is a constant, if the
+/// callee calls it, or hands it on to one that does. Calls that pass the same functions share a copy, so a recursion
+/// stays in its own. Reports `functions specialized`.
 pub fn specialize(module: &mut Module, report: &mut Report) {
     let passes_function = |(_, graph): (FuncId, &Graph)| {
         let is_argument = |node| graph.users(node).any(|user| matches!(graph.op(user), Op::Call(_)));

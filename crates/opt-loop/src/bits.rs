@@ -1,6 +1,7 @@
 //! Loops that count bits, one trip for each.
 //!
-//! Such a loop is entered with the values of its last trip, which an instruction or two give, and then has nothing to do.
+//! Such a loop is entered with the values of its last trip, which an instruction or two give, and then has nothing to
+//! do.
 
 use shoal_ir_graph::analysis::{Exit, Loop, Nest};
 use shoal_ir_graph::{BinaryOp, Comparison, Cond, Emit, Graph, NodeId, Op, Report, Type, UnaryOp};
@@ -35,7 +36,7 @@ struct Plan {
 /// Replaces each loop that only counts the set bits of a word, or its leading or trailing zeros, by that count.
 /// Reports `loops made bit counts`.
 pub fn count_bits(graph: &mut Graph, report: &mut Report) {
-    let is_word = |phi: NodeId| matches!(*graph.phi_values(phi), [a, b] if step_of(graph, phi, a).or(step_of(graph, phi, b)).is_some());
+    let is_word = |phi: NodeId| graph.phi_values(phi).iter().take(2).any(|&next| step_of(graph, phi, next).is_some());
     if !graph.nodes().any(|node| graph.op(node) == Op::Phi && is_word(node)) {
         return;
     }

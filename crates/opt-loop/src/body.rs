@@ -235,7 +235,8 @@ impl Body {
         self.set_entries(graph, &[edge]);
     }
 
-    /// Adds one trip after `from`, without the tests of the arms `taken`. Gives the way to the next, and each node's copy.
+    /// Adds one trip after `from`, without the tests of the arms `taken`. Gives the way to the next, and each node's
+    /// copy.
     pub(crate) fn copy_trip(
         &self,
         graph: &mut Graph,

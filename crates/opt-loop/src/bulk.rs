@@ -152,7 +152,8 @@ fn add_shortcut(graph: &mut Graph, body: &Body, plan: &Plan) -> Option<()> {
     Some(())
 }
 
-/// The first address less the second. Both are taken after `point`, since a collector may move objects at an earlier call.
+/// The first address less the second. Both are taken after `point`, since a collector may move objects at an earlier
+/// call.
 fn emit_distance(emit: &mut impl Emit, point: NodeId, addresses: [NodeId; 2]) -> NodeId {
     let [first, second] = addresses.map(|address| {
         let tied = emit.refine(point, address, Stamp::full(Type::Ptr));

@@ -20,8 +20,8 @@
 //! - Nothing here knows a source language. Of the processor, [`reduce_loops_for`] knows what its target says.
 //!
 //! # Cost
-//! Near-linear. Only loops of bounded size that are not cold are copied, in functions of up to 50,000 nodes. A pass may copy as many
-//! nodes as the function has, but at least 4,000 and at most 20,000.
+//! Near-linear. Only loops of bounded size that are not cold are copied, in functions of up to 50,000 nodes. A pass may
+//! copy as many nodes as the function has, but at least 4,000 and at most 20,000.
 //!
 //! ```
 //! use shoal_ir_graph::{Report, text};

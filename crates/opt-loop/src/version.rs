@@ -176,8 +176,8 @@ fn reads_memory(graph: &Graph, shape: &Loop<'_>, value: NodeId, depth: u32) -> b
     }
 }
 
-/// Whether the loop makes the same number of trips in each trip of the one around it. If it made none in some, the tests
-/// would fail in those.
+/// Whether the loop makes the same number of trips in each trip of the one around it. If it made none in some, the
+/// tests would fail in those.
 fn has_steady_count(graph: &Graph, shape: &Loop<'_>, counted: &Counted) -> bool {
     let (nest, loops) = (shape.nest(), shape.nest().cfg().loops());
     let around = loops.innermost(shape.blocks()[0]).and_then(|id| nest.headed_by(loops.header(loops.parent(id)?)));
