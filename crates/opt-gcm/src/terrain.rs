@@ -8,6 +8,8 @@ use shoal_ir_graph::{BlockId, Graph, LoopId, NodeId, NodeMap};
 const LEVEL: f32 = 1.15;
 /// What less than this share of a loop's trips reach is of no account in that loop.
 pub(crate) const RARE: f32 = 0.06;
+/// How many loops are climbed for one use of a shared value. A deep nest may have a use at every level.
+const MAX_LOOPS_LEFT: usize = 8;
 
 pub(crate) struct Terrain {
     pub(crate) loops: Loops,
@@ -76,7 +78,8 @@ impl Terrain {
 
     /// The block before the loops that hold `block` but not its dominator `above`, if that runs less often.
     pub(crate) fn before_loops(&self, cfg: &Cfg, block: BlockId, above: BlockId) -> Option<BlockId> {
-        let before = cfg.dominators().parent(self.loops.header(self.left_loop(block, above)?))?;
+        let outermost = self.left_loops(block, above).take(MAX_LOOPS_LEFT).last()?;
+        let before = cfg.dominators().parent(self.loops.header(outermost))?;
         (self.frequencies.frequency(before) < self.frequencies.frequency(block)).then_some(before)
     }
 
@@ -94,8 +97,12 @@ impl Terrain {
 
     /// The outermost loop that holds `from` but not `to`.
     pub(crate) fn left_loop(&self, from: BlockId, to: BlockId) -> Option<LoopId> {
+        self.left_loops(from, to).last()
+    }
+
+    fn left_loops(&self, from: BlockId, to: BlockId) -> impl Iterator<Item = LoopId> {
         let around = std::iter::successors(self.loops.innermost(from), |&id| self.loops.parent(id));
-        around.take_while(|&id| !self.loops.contains(id, to)).last()
+        around.take_while(move |&id| !self.loops.contains(id, to))
     }
 
     fn find_plateau(&self, cfg: &Cfg, block: BlockId) -> BlockId {
