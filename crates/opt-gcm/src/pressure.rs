@@ -86,7 +86,8 @@ fn is_checked_arithmetic(graph: &Graph, node: NodeId) -> bool {
     };
     match graph.op(node) {
         Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul) => {
-            graph.users(graph.pair(node)[0]).take(8).any(is_branched_on)
+            // A sum that stands for another IR's node may have any number of inputs.
+            graph.inputs(node).first().is_some_and(|&left| graph.users(left).take(8).any(is_branched_on))
         }
         _ => is_branched_on(node),
     }
