@@ -1,5 +1,6 @@
 //! Development commands. `cargo xtask` lists them.
 
+mod ci;
 mod dist;
 mod release;
 mod shell;
@@ -31,7 +32,7 @@ cargo xtask COMMAND
 fn main() -> ExitCode {
     let words: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["ci"] => ci(),
+        ["ci"] => ci::check(),
         ["test"] => run(&mut cargo("test --workspace")),
         ["test", phase] => test(phase),
         ["bless"] => run(cargo("test --workspace").env("UPDATE_EXPECT", "1")),
@@ -63,18 +64,6 @@ fn main() -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
-}
-
-fn ci() -> Outcome {
-    run(&mut cargo("fmt --all --check"))?;
-    run(&mut cargo("check --locked --workspace"))?;
-    run(&mut cargo("check --locked --package shoal --no-default-features"))?;
-    run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
-    run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
-    run(&mut cargo("test --locked --workspace"))?;
-    run(&mut cargo("test --locked --workspace --test it -- --ignored browser:: ::emulated_ ::tools_"))?;
-    run(cargo("test --locked --profile checked --package shoal --package shoal-fuzz --test end_to_end --test fuzz")
-        .args(["--", "--ignored", "scale::", "a_thousand_modules"]))
 }
 
 /// A phase is a crate, with or without its `opt-`, or a folder of filetests, or both.

@@ -25,26 +25,27 @@ impl<'a> Merges<'a> {
     }
 
     /// Takes in the facts on the first edge to reach `merge`. Those up to `above` hold at the merge anyway.
-    pub(crate) fn open(&mut self, facts: &Facts<'_>, merge: BlockId, index: usize, phis: &[NodeId], above: Mark) {
+    pub(crate) fn open(&mut self, facts: &mut Facts<'_>, merge: BlockId, index: usize, phis: &[NodeId], above: Mark) {
         let is_above = |value: &NodeId| match self.schedule.block_of(*value) {
             Some(block) => self.schedule.cfg().dominators().dominates(block, merge),
             None => self.graph.op(*value).is_leaf(),
         };
-        let of_phis = phis.iter().map(|&phi| (phi, facts.stamp(self.graph.phi_values(phi)[index])));
+        let is_known = |(_, stamp): &(NodeId, Stamp)| !stamp.is_full();
+        let start = self.unions.len() as u32;
+        self.unions.extend(phis.iter().map(|&phi| (phi, incoming(self.graph, facts, phi, index))).filter(is_known));
         let of_others =
             facts.narrowed_since(above, CANDIDATES).filter(is_above).map(|value| (value, facts.stamp(value)));
-        let start = self.unions.len() as u32;
-        self.unions.extend(of_phis.chain(of_others).filter(|(_, stamp)| !stamp.is_full()));
+        self.unions.extend(of_others.filter(is_known));
         self.open[merge.index()] = Some(start..self.unions.len() as u32);
     }
 
     /// Takes in the facts on a further edge.
-    pub(crate) fn add_edge(&mut self, facts: &Facts<'_>, merge: BlockId, index: usize) {
+    pub(crate) fn add_edge(&mut self, facts: &mut Facts<'_>, merge: BlockId, index: usize) {
         let Some(Range { start, end }) = &mut self.open[merge.index()] else { return };
         for place in (*start..*end).rev() {
             let (value, union) = &mut self.unions[place as usize];
             let is_phi = self.schedule.block_of(*value) == Some(merge);
-            *union = union.union(facts.stamp(if is_phi { self.graph.phi_values(*value)[index] } else { *value }));
+            *union = union.union(if is_phi { incoming(self.graph, facts, *value, index) } else { facts.stamp(*value) });
             if union.is_full() {
                 *end -= 1;
                 self.unions.swap(place as usize, *end as usize);
@@ -84,4 +85,10 @@ impl<'a> Merges<'a> {
             facts.assume_extremum(phi, condition, values[true_way], values[1 - true_way]);
         }
     }
+}
+
+/// What is known of the value that `phi` takes on edge `index`. Tests since a comparison was made may have decided it.
+fn incoming(graph: &Graph, facts: &mut Facts<'_>, phi: NodeId, index: usize) -> Stamp {
+    let value = graph.phi_values(phi)[index];
+    if matches!(graph.op(value), Op::Compare(_)) { Stamp::boolean(facts.truth(value)) } else { facts.stamp(value) }
 }

@@ -150,9 +150,10 @@ impl<'a> Walk<'a> {
         if first {
             let above = self.cfg.dominators().parent(region).filter(|&parent| parent != from);
             let above = above.map_or(self.facts.mark(), |parent| self.marks[parent.index()]);
-            self.merges.open(&self.facts, region, index, self.phis(region), above);
+            let phis = self.phis(region);
+            self.merges.open(&mut self.facts, region, index, phis, above);
         } else {
-            self.merges.add_edge(&self.facts, region, index);
+            self.merges.add_edge(&mut self.facts, region, index);
         }
     }
 

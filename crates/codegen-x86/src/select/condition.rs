@@ -108,12 +108,12 @@ impl Selector<'_> {
             (Op::Unary(UnaryOp::Zext | UnaryOp::Sext), &[narrow]) if self.is_private(node) => {
                 self.compare_immediate(narrow, 0, Form::TestZero)
             }
-            (Op::Binary(BinaryOp::And), &[a, b]) if self.is_private(node) => {
+            (Op::Binary(BinaryOp::And), &[a, b]) if self.is_private(node) || self.is_only_a_tag(node) => {
                 let size = match self.graph.as_const(b) {
                     Some(0..=0xff) => Size::Byte,
                     _ => self.size_of(node).min(self.working_size(node)),
                 };
-                let source = self.source(a, size);
+                let source = if self.is_private(node) { self.source(a, size) } else { Arg::Any(self.value(a), size) };
                 if let Some(mask) = self.immediate(b, size) {
                     self.plain(x86::TEST_IMMEDIATE.at(size), &[source, Arg::Immediate(mask, size.immediate_kind())]);
                 } else {
@@ -123,6 +123,18 @@ impl Selector<'_> {
             }
             _ => self.compare_immediate(node, 0, Form::TestZero),
         }
+    }
+
+    /// Whether `node` masks a low byte and is only ever tested, so that each test may as well do the masking.
+    fn is_only_a_tag(&self, node: NodeId) -> bool {
+        const MAX_TESTS: usize = 8;
+        let graph = self.graph;
+        let is_test = |user: NodeId| match graph.op(user) {
+            Op::Compare(Cond::Eq | Cond::Ne) => graph.as_const(graph.pair(user)[1]) == Some(0),
+            op => matches!(op, Op::Branch(_)),
+        };
+        matches!(graph.as_const(graph.pair(node)[1]), Some(0..=0xff))
+            && graph.users(node).enumerate().all(|(count, user)| count < MAX_TESTS && is_test(user))
     }
 
     /// Covers a comparison whose result is wanted as 0 or 1.

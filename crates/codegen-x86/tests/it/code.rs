@@ -658,3 +658,27 @@ fn an_extended_phi_is_cleared_only_where_it_may_be_dirty() {
     "#]],
     );
 }
+
+#[test]
+fn each_test_of_a_tag_masks_for_itself_unless_the_tag_is_wanted_too() {
+    let masks = |last: &str| {
+        let module = fixed(&format!(
+            "export fn f(x: i64, y: i64) -> i64 fixed {{
+                tag = and x, 3
+                branch y, first, second
+            first:
+                is_zero = eq tag, 0
+                a = select is_zero, x, y
+                return a
+            second:
+                is_other = ne tag, 0
+                b = select is_other, x, {last}
+                return b
+            }}"
+        ));
+        let values = [[4, 1], [5, 1], [4, 0], [5, 0]].map(|pair| Native::new(&module, &checked()).value("f", &pair));
+        (link(&module, &checked()).assembly(|_| None).matches("and ").count(), values)
+    };
+    assert_eq!(masks("y"), (0, [4, 1, 0, 5]));
+    assert_eq!(masks("tag"), (1, [4, 1, 0, 5]));
+}
