@@ -11,8 +11,10 @@ const MAX_SIZE: usize = 16;
 const MAX_PREDECESSORS: usize = 16;
 /// The most operations that may lie between a phi and the branch on it, as when a tag is taken off.
 const MAX_STEPS: usize = 4;
+/// How many control nodes before a merge are searched for the same test.
+const MAX_SEARCHED: usize = 12;
 
-/// Copies a test of a phi into each path to the phi's merge, if that decides it on some. Reports `jumps threaded`.
+/// Copies the test after a merge into each path to that merge, if that decides it on some. Reports `jumps threaded`.
 pub fn thread_jumps(graph: &mut Graph, report: &mut Report) {
     for _ in 0..MAX_ROUNDS {
         let tests = graph.nodes().filter(|&node| matches!(graph.op(node), Op::Branch(_)));
@@ -53,11 +55,12 @@ fn thread_round(graph: &mut Graph, branches: &[NodeId], report: &mut Report) -> 
     !enclosed.is_empty()
 }
 
-/// A branch, directly after a region, whose condition follows from one of the region's phis and constants.
+/// A branch, directly after a region, that some of the paths to the region decide.
 struct Test {
     branch: NodeId,
     region: NodeId,
-    phi: NodeId,
+    /// The region's phi from which the condition follows. If there is none, a path has made the same test.
+    phi: Option<NodeId>,
     /// The operations from the phi to the condition.
     steps: Vec<NodeId>,
 }
@@ -69,15 +72,18 @@ impl Test {
         let count = Some(graph.inputs(region).len()).filter(|_| graph.op(region) == Op::Region)?;
         let sources =
             || std::iter::successors(Some(condition), |&value| graph.sole_variable(value)).take(MAX_STEPS + 1);
-        let phi = sources().find(|&value| graph.is_phi_of(value, region))?;
-        let mut steps: Vec<NodeId> = sources().take_while(|&value| value != phi).collect();
+        let phi = sources().find(|&value| graph.is_phi_of(value, region));
+        let mut steps: Vec<NodeId> = sources().take_while(|&value| phi.is_some_and(|phi| value != phi)).collect();
         steps.reverse();
         let test = Self { branch, region, phi, steps };
         (count <= MAX_PREDECESSORS && (0..count).any(|index| test.simplifies(graph, index))).then_some(test)
     }
 
     fn outcome(&self, graph: &Graph, predecessor: usize) -> Option<bool> {
-        let (mut known, mut bounds) = (self.phi, stamp::evaluate(graph, graph.phi_values(self.phi)[predecessor]));
+        let Some(phi) = self.phi else {
+            return earlier_outcome(graph, graph.input(self.region, predecessor), graph.tested(self.branch));
+        };
+        let (mut known, mut bounds) = (phi, stamp::evaluate(graph, graph.phi_values(phi)[predecessor]));
         for &step in &self.steps {
             (known, bounds) = (step, stamp::evaluate_with(graph, step, |value| (value == known).then_some(bounds)));
         }
@@ -86,14 +92,20 @@ impl Test {
 
     /// Whether a copy of the test for this predecessor is decided, or is just an earlier comparison.
     fn simplifies(&self, graph: &Graph, predecessor: usize) -> bool {
-        graph.as_choice(graph.phi_values(self.phi)[predecessor]).is_some() || self.outcome(graph, predecessor).is_some()
+        self.incoming(graph, predecessor).is_some_and(|value| graph.as_choice(value).is_some())
+            || self.outcome(graph, predecessor).is_some()
+    }
+
+    fn incoming(&self, graph: &Graph, predecessor: usize) -> Option<NodeId> {
+        self.phi.map(|phi| graph.phi_values(phi)[predecessor])
     }
 
     fn split(&self, graph: &mut Graph, fragment: &Fragment) {
         for index in (0..graph.inputs(self.region).len()).rev() {
             // A copy that tests a phi of its own may be threaded in the next round. That is a bet, which costs
             // later passes what they would know of the merged value, so it is made only for a plain comparison.
-            let is_nested = self.steps.len() <= 1 && graph.op(graph.phi_values(self.phi)[index]) == Op::Phi;
+            let is_nested =
+                self.steps.len() <= 1 && self.incoming(graph, index).is_some_and(|value| graph.op(value) == Op::Phi);
             if !is_nested && !self.simplifies(graph, index) {
                 continue;
             }
@@ -105,4 +117,18 @@ impl Test {
             graph.remove_predecessor(self.region, index);
         }
     }
+}
+
+/// How a branch on `condition` went, if there is one shortly before `point` with no merge in between.
+fn earlier_outcome(graph: &Graph, point: NodeId, condition: NodeId) -> Option<bool> {
+    let before = |&node: &NodeId| match graph.op(node) {
+        Op::Region | Op::Start => None,
+        Op::Arm(_) => Some(graph.test_of(node)),
+        _ => Some(graph.control(node)),
+    };
+    std::iter::successors(Some(point), before).take(MAX_SEARCHED).find_map(|node| {
+        let Op::Arm(index) = graph.op(node) else { return None };
+        let test = graph.test_of(node);
+        (matches!(graph.op(test), Op::Branch(_)) && graph.tested(test) == condition).then_some(index == 0)
+    })
 }
