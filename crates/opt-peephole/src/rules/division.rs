@@ -71,6 +71,14 @@ fn signed_quotient(cx: &mut Rewriter<'_>, x: NodeId, divisor: u64) -> NodeId {
         let biased = cx.binary(Add, x, bias);
         return cx.binary_const(Sar, biased, shift);
     }
+    let stamp = cx.stamp(x);
+    let limit = stamp.min().unsigned_abs().max(stamp.max().unsigned_abs());
+    let (shift, factor) = reciprocal(divisor, limit, 1);
+    if shift < 64 && factor * u128::from(limit) <= i64::MAX as u128 {
+        let product = cx.binary_const(Mul, x, factor as i64);
+        let rounded_down = cx.binary_const(Sar, product, shift.into());
+        return cx.binary(Sub, rounded_down, sign);
+    }
     let (shift, factor) = reciprocal(divisor, 1 << 63, 64);
     let mut high = cx.binary_const(MulHighSigned, x, factor as i64);
     if (factor as i64) < 0 {
