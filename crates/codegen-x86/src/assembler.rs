@@ -7,6 +7,7 @@ use shoal_codegen::code::{Code, Referent};
 use shoal_codegen::emit::{Buffer, Jumps};
 use shoal_codegen::registers::Reg;
 
+use crate::vex;
 use crate::x86::{self, Condition, Size};
 
 /// An operand with its place settled.
@@ -46,6 +47,8 @@ impl Place {
 pub(crate) struct Assembler {
     encoder: Encoder,
     buffer: Buffer<Condition>,
+    /// Whether SSE's instructions are written in their [AVX forms](vex).
+    pub(crate) uses_vex: bool,
 }
 
 impl Deref for Assembler {
@@ -67,7 +70,7 @@ impl Assembler {
     pub(crate) fn new(buffer: Buffer<Condition>, instructions: usize) -> Self {
         let mut encoder = Encoder::new(64);
         encoder.set_buffer(Vec::with_capacity(6 * instructions));
-        Self { encoder, buffer }
+        Self { encoder, buffer, uses_vex: false }
     }
 
     /// An assembler for a short routine.
@@ -84,7 +87,26 @@ impl Assembler {
     ///
     /// # Panics
     /// If the operands do not suit the opcode, which is a bug in selection.
+    #[inline]
     pub(crate) fn op(&mut self, code: iced_x86::Code, operands: &[Place]) {
+        let is_float = |place: &Place| matches!(place, Place::Reg(reg, _) if reg.is_float());
+        if self.uses_vex && operands.iter().any(is_float) && !vex::is_vex(code) {
+            self.vex(code, operands);
+        } else {
+            self.encode(code, operands);
+        }
+    }
+
+    /// Encodes the AVX form of an SSE instruction. If that has one more operand, it reads the first.
+    fn vex(&mut self, code: iced_x86::Code, operands: &[Place]) {
+        let is_wide = operands.iter().any(|place| matches!(place, Place::Reg(_, Size::Ymm)));
+        let has_memory = operands.iter().any(|place| matches!(place, Place::Memory { .. } | Place::Target(..)));
+        let code = vex::of(code, is_wide, has_memory);
+        let repeated = &operands[..vex::operand_count(code) - operands.len()];
+        self.encode(code, &[repeated, operands].concat());
+    }
+
+    fn encode(&mut self, code: iced_x86::Code, operands: &[Place]) {
         let mut instruction = Instruction::default();
         instruction.set_code(code);
         let mut reference = None;

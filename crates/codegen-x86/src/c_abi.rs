@@ -22,7 +22,11 @@ pub struct CType {
 
 impl CType {
     /// A number or an address.
+    ///
+    /// # Panics
+    /// If `ty` is a vector. A [`Signature`] passes those by itself.
     pub fn scalar(ty: Type) -> Self {
+        assert!(!ty.is_vector(), "a vector is no scalar");
         let integer_bytes = if ty.is_float() { 0 } else { (1 << ty.bytes()) - 1 };
         Self { size: ty.bytes(), align: ty.bytes(), integer_bytes, scalar: Some((ty, None)) }
     }

@@ -43,6 +43,7 @@ mod platform;
 mod program;
 mod routines;
 mod select;
+mod vex;
 mod x86;
 
 use shoal_codegen::{InstructionSet, Task};
@@ -56,13 +57,20 @@ pub use shoal_jit::{Jit, LoadOptions, Loaded, ProgramId, Trap, for_each_referenc
 
 /// What the passes may know of x86-64-v2.
 pub fn target() -> Target {
+    target_for(Cpu::X86_64V2)
+}
+
+/// What the passes may know of `cpu`.
+pub fn target_for(cpu: Cpu) -> Target {
+    use Feature::{HighProduct, IntegerSelect, MaskedAccess, Vectors, WideVectors};
     let times = [(Work::Access, 2), (Work::Multiply, 3), (Work::Float, 3), (Work::Divide, 12), (Work::Call, 20)];
     let timed = times.into_iter().fold(Target::default(), |target, (work, time)| target.with_time(work, time));
     // A select between floats takes a branch, unless it is a minimum or a maximum.
-    x86::REGISTERS
-        .counted_in(timed)
-        .with_features(&[Feature::IntegerSelect, Feature::HighProduct])
-        .with_addresses(&[1, 2, 4, 8], i32::MIN..=i32::MAX)
+    let features: &[Feature] = match cpu {
+        Cpu::X86_64V2 => &[IntegerSelect, HighProduct, Vectors],
+        _ => &[IntegerSelect, HighProduct, Vectors, WideVectors, MaskedAccess],
+    };
+    x86::REGISTERS.counted_in(timed).with_features(features).with_addresses(&[1, 2, 4, 8], i32::MIN..=i32::MAX)
 }
 
 /// Compiles the function `id`, whose body is `graph`.

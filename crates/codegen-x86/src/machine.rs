@@ -14,13 +14,15 @@ pub(crate) struct Instructions {
     pub(crate) details: Vec<Detail>,
     /// What instructions of [`Form::Constant`] build.
     pub(crate) built_constants: Vec<Constant>,
+    /// Whether they include AVX's on vectors.
+    pub(crate) uses_vex: bool,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Detail {
     pub(crate) form: Form,
     pub(crate) code: Code,
-    pub(crate) fields: [Field; 3],
+    pub(crate) fields: [Field; 4],
     /// Its registers are indices into the instruction's operands.
     pub(crate) address: Address<u8>,
     pub(crate) immediate: i32,
@@ -164,6 +166,11 @@ impl<R> Address<R> {
 
     pub(crate) fn indexed(self, index: R, scale: u8) -> Self {
         Self { index: Some(index), scale, ..self }
+    }
+
+    /// That of the second 16 bytes there.
+    pub(crate) fn high_half(self) -> Self {
+        Self { offset: self.offset + 16, ..self }
     }
 
     #[inline]

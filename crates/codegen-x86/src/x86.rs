@@ -2,6 +2,7 @@
 
 use iced_x86::Code::{self, *};
 use iced_x86::{OpKind, Register};
+use shoal_codegen::Cpu;
 use shoal_codegen::registers::{Reg, RegSet, Registers};
 use shoal_ir_graph::{Op, Type};
 
@@ -22,6 +23,7 @@ pub(crate) const R13: Reg = Reg::general(13);
 pub(crate) const R14: Reg = Reg::general(14);
 pub(crate) const R15: Reg = Reg::general(15);
 pub(crate) const XMM0: Reg = Reg::float(0);
+pub(crate) const XMM1: Reg = Reg::float(1);
 const SCRATCH: Reg = Reg::float(15);
 
 const GENERAL: RegSet = 0xffff & !RSP.bit();
@@ -31,17 +33,18 @@ const CALLEE_SAVED: RegSet = RBX.bit() | RBP.bit() | 0xf000;
 
 pub(crate) const REGISTERS: Registers = Registers::new(GENERAL | VECTOR, CALLEE_SAVED, SCRATCH, 8);
 
-/// The low `size` of a general register, or all of a vector one.
+/// The low `size` of a general register, or 16 or 32 bytes of a vector one.
 #[inline]
 pub(crate) fn sized(reg: Reg, size: Size) -> Register {
     let number = u32::from(reg.number());
     match size {
+        Size::Ymm => Register::YMM0 + number,
         _ if reg.is_float() => Register::XMM0 + number,
         Size::Byte if number < 4 => Register::AL + number,
         Size::Byte => Register::SPL + (number - 4),
         Size::Word => Register::AX + number,
         Size::Dword => Register::EAX + number,
-        Size::Qword => Register::RAX + number,
+        Size::Qword | Size::Xmm => Register::RAX + number,
     }
 }
 
@@ -59,39 +62,50 @@ pub(crate) enum ArgumentPlace {
 }
 
 /// Hands out the places of a call's arguments, in order.
-#[derive(Default)]
 pub(crate) struct Arguments {
+    cpu: Cpu,
     general: usize,
     pub(crate) vectors: u8,
     pub(crate) stack_bytes: u32,
 }
 
 impl Arguments {
+    pub(crate) fn new(cpu: Cpu) -> Self {
+        Self { cpu, general: 0, vectors: 0, stack_bytes: 0 }
+    }
+
     /// What arguments of these types take.
-    pub(crate) fn of(types: impl Iterator<Item = Type>) -> Self {
-        let mut arguments = Self::default();
+    pub(crate) fn of(cpu: Cpu, types: impl Iterator<Item = Type>) -> Self {
+        let mut arguments = Self::new(cpu);
         types.for_each(|ty| _ = arguments.place(ty));
         arguments
     }
 
     pub(crate) fn place(&mut self, ty: Type) -> ArgumentPlace {
-        if ty.is_float() && self.vectors < 8 {
+        if ty.uses_float_registers() && self.vectors < 8 && !is_split(ty, self.cpu) {
             self.vectors += 1;
             ArgumentPlace::Reg(Reg::float(self.vectors - 1))
-        } else if !ty.is_float() && self.general < 6 {
+        } else if !ty.uses_float_registers() && self.general < 6 {
             self.general += 1;
             ArgumentPlace::Reg([RDI, RSI, RDX, RCX, R8, R9][self.general - 1])
         } else {
-            self.stack_bytes += 8;
-            ArgumentPlace::Stack(self.stack_bytes - 8)
+            let bytes = ty.bytes().max(8);
+            self.stack_bytes = self.stack_bytes.next_multiple_of(bytes) + bytes;
+            ArgumentPlace::Stack(self.stack_bytes - bytes)
         }
     }
+}
+
+/// Whether a value of this type takes two registers. As an argument it goes on the stack, and as a result in both.
+#[inline]
+pub(crate) fn is_split(ty: Type, cpu: Cpu) -> bool {
+    ty == Type::V256 && cpu < Cpu::X86_64V3
 }
 
 /// The register of a result that has this operation and type. The first two of each kind are C's.
 pub(crate) fn result_register(op: Op, ty: Type) -> Reg {
     let (index, floats) = op.result_place().expect("a result");
-    if ty.is_float() { Reg::float(floats as u8) } else { [RAX, RDX, RCX, RSI, RDI, R8, R9, R10][index - floats] }
+    if ty.uses_float_registers() { Reg::float(floats as u8) } else { [RAX, RDX, RCX, RSI, RDI, R8, R9, R10][index - floats] }
 }
 
 /// The jump that finds its target as this call does.
@@ -106,11 +120,21 @@ pub(crate) enum Size {
     Word,
     Dword,
     Qword,
+    Xmm,
+    Ymm,
 }
 
 impl Size {
     pub(crate) fn of(ty: Type) -> Self {
-        [Size::Byte, Size::Word, Size::Dword, Size::Qword][ty.bytes().ilog2() as usize]
+        Self::of_bytes(ty.bytes())
+    }
+
+    pub(crate) fn of_bytes(bytes: u32) -> Self {
+        [Size::Byte, Size::Word, Size::Dword, Size::Qword, Size::Xmm, Size::Ymm][bytes.ilog2() as usize]
+    }
+
+    pub(crate) fn bytes(self) -> u8 {
+        1 << self as u8
     }
 
     pub(crate) fn bits(self) -> u32 {
@@ -179,7 +203,7 @@ impl Condition {
 }
 
 /// iced numbers its codes by opcode, then by size.
-fn nth(first: Code, steps: u8) -> Code {
+pub(crate) fn nth(first: Code, steps: u8) -> Code {
     Code::try_from(first as usize + usize::from(steps)).unwrap_or(INVALID)
 }
 

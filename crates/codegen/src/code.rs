@@ -33,6 +33,7 @@ pub struct Code {
     pub(crate) references: Vec<Reference>,
     /// Read-only bytes of its own, which [`Referent::Table`] names.
     pub(crate) tables: Vec<u8>,
+    pub(crate) tables_align: u32,
     pub(crate) table_entries: Vec<TableEntry>,
     /// How the frame changes, by offset.
     pub(crate) unwind: Vec<(u32, CallFrameInstruction)>,

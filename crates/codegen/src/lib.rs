@@ -128,12 +128,12 @@ pub fn compile<I: InstructionSet>(
         instructions.select(&task, function).map_err(|reason| Error::Unsupported { function: name(), reason })?;
     }
     stack_maps::list_at_calls(graph, function);
-    let allocation = alloc::allocate(function, options, allocator, report)
+    let (allocation, widths) = alloc::allocate(function, options, allocator, report)
         .map_err(|message| Error::Internal { function: name(), message })?;
     if symbols.collection().is_some() && function.blocks.iter().any(|block| block.calls) {
-        stale::clear(symbols, id, graph, function, allocation);
+        stale::clear(symbols, id, graph, function, allocation, widths);
     }
-    let plan = emit::Plan::new(graph, function, allocation, options);
+    let plan = emit::Plan::new(graph, function, allocation, widths, options);
     let mut code = instructions.encode(&plan);
     plan.describe(&mut code);
     report.count("machine instructions", function.insts.len() as u64);

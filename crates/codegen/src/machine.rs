@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use regalloc2::{Block, InstRange, Operand, OperandConstraint, OperandKind, PRegSet, RegClass, VReg};
+use shoal_ir_graph::fold::Words;
 use shoal_ir_graph::{NodeId, TableId};
 
 use crate::code::Referent;
@@ -35,6 +36,12 @@ pub struct Function {
     pub outgoing_bytes: u32,
     /// Whether its frame is to hold every callee-saved register from entry to exit, for a collector to find.
     pub shows_its_frame: bool,
+    /// The bits of each [`Constant::Vector`].
+    pub vector_constants: Vec<Words>,
+    /// The bytes of each virtual register, up to the last that holds a vector.
+    widths: Vec<u8>,
+    /// The most of those.
+    widest: u8,
     pub(crate) registers: Registers,
     /// Outer loops come before those that they hold.
     pub(crate) loops: Vec<Loop>,
@@ -105,7 +112,12 @@ pub enum Constant {
     Import(Referent),
     /// The address this far into the frame's stack slots.
     Local(i32),
+    /// The vector of this many bytes that has this index in [`Function::vector_constants`].
+    Vector(u32, u8),
 }
+
+/// The bytes that a number or an address takes in a spill slot.
+pub(crate) const WORD: u8 = 8;
 
 /// An instruction, as far as allocation and layout need to know it.
 #[derive(Clone, Copy)]
@@ -155,6 +167,26 @@ impl Function {
         VReg::new(self.vreg_count as usize - 1, class)
     }
 
+    /// The same, for a vector of 16 or 32 bytes.
+    pub fn fresh_vector(&mut self, bytes: u8) -> VReg {
+        self.widths.resize(self.vreg_count as usize, WORD);
+        self.widths.push(bytes);
+        self.widest = self.widest.max(bytes);
+        self.fresh(RegClass::Float)
+    }
+
+    /// The bytes of the virtual register with this number.
+    #[inline]
+    pub fn width(&self, value: usize) -> u8 {
+        self.widths.get(value).copied().unwrap_or(WORD)
+    }
+
+    /// The most bytes that any has.
+    #[inline]
+    pub fn widest(&self) -> u8 {
+        self.widest.max(WORD)
+    }
+
     pub(crate) fn reset(&mut self, registers: Registers) {
         self.registers = registers;
         self.blocks.clear();
@@ -165,6 +197,9 @@ impl Function {
         self.values.clear();
         self.constants.clear();
         self.references.clear();
+        self.vector_constants.clear();
+        self.widths.clear();
+        self.widest = WORD;
         (self.vreg_count, self.local_bytes, self.outgoing_bytes) = (0, 0, 0);
     }
 
@@ -256,8 +291,8 @@ impl regalloc2::Function for Function {
         self.vreg_count as usize
     }
 
-    fn spillslot_size(&self, _: RegClass) -> usize {
-        1
+    fn spillslot_size(&self, class: RegClass) -> usize {
+        if class == RegClass::Int { 1 } else { (self.widest() / WORD).into() }
     }
 
     fn is_block_cold(&self, block: Block) -> bool {

@@ -86,7 +86,7 @@ pub fn members(mut set: RegSet) -> impl Iterator<Item = Reg> {
 /// The class of register that holds a value of this type.
 #[inline]
 pub fn class_of(ty: Type) -> RegClass {
-    if ty.is_float() { RegClass::Float } else { RegClass::Int }
+    if ty.uses_float_registers() { RegClass::Float } else { RegClass::Int }
 }
 
 /// The registers that a processor offers, and what its calling convention says of them.
@@ -104,7 +104,7 @@ impl Registers {
     /// Values go in the registers `usable`, at least three of each class, and a call keeps those of `callee_saved`.
     ///
     /// `scratch` is not among them: it carries values from memory to memory when no other register is free, and Ion
-    /// breaks cycles of moves with it. `link_bytes` is the room that the return address takes at the top of a frame.
+    /// breaks cycles of moves with it. Vectors need it to be a float register. `link_bytes` is the room that the return address takes at the top of a frame.
     pub const fn new(usable: RegSet, callee_saved: RegSet, scratch: Reg, link_bytes: i32) -> Self {
         let general = Reg::float(0).bit() - 1;
         let classes = [usable & general, usable & !general];

@@ -7,6 +7,7 @@
 use regalloc2::{Allocation, Edit, OperandKind, Output, ProgPoint, SpillSlot};
 use shoal_ir_graph::{FuncId, Graph, Heap, Linkage, Op, Symbols};
 
+use crate::alloc::SlotWidths;
 use crate::machine::{Function, Kind};
 use crate::registers::{Reg, members};
 
@@ -16,7 +17,7 @@ const FIRST_SLOT: usize = 64;
 const SLOTS: usize = 64;
 
 /// Adds moves from [`Allocation::none`], which stands for zero.
-pub(crate) fn clear(symbols: &Symbols, id: FuncId, graph: &Graph, function: &Function, allocation: &mut Output) {
+pub(crate) fn clear(symbols: &Symbols, id: FuncId, graph: &Graph, function: &Function, allocation: &mut Output, widths: SlotWidths) {
     let entries = entries_of_loops_that_call(function);
     if entries.is_empty() && !symbols.function(id).name().ends_with(Heap::BODY_SUFFIX) {
         return;
@@ -36,8 +37,8 @@ pub(crate) fn clear(symbols: &Symbols, id: FuncId, graph: &Graph, function: &Fun
     };
     let uses = Uses::new(function, allocation);
     let live = uses.live_before(function);
-    let slots =
-        ((1 << (allocation.num_spillslots.saturating_sub(function.constants.len())).min(SLOTS)) - 1) << FIRST_SLOT;
+    let words = allocation.num_spillslots.min(widths.end_of_words()).saturating_sub(function.constants.len());
+    let slots = ((1 << words.min(SLOTS)) - 1) << FIRST_SLOT;
     let clearable = slots | Places::from(function.registers.callee_saved);
     let (mut dirty_after, mut moves) = (vec![0; function.blocks.len()], Vec::new());
     // The second round sees what loops have written. To miss a place is safe.

@@ -20,6 +20,7 @@ pub struct Compiler<'a> {
     trusts_input: bool,
     positions: bool,
     cpu: Cpu,
+    has_own_target: bool,
     observer: Option<Observer<'a>>,
     statistics: Vec<PassStatistics>,
     /// For each function, in the run that is under way.
@@ -70,12 +71,13 @@ impl<'a> Compiler<'a> {
 
     /// Whose instructions the machine code may use. For code that runs in this process, that is [`Cpu::native`].
     pub fn cpu(self, cpu: Cpu) -> Self {
-        Self { cpu, ..self }
+        let target = if self.has_own_target { self.runner.target } else { codegen::target_for(cpu) };
+        Self { cpu, runner: Runner { target, ..self.runner }, ..self }
     }
 
     /// Has the passes optimize for `target`, in place of the back end's own processor: for use with another back end.
     pub fn target(self, target: Target) -> Self {
-        Self { runner: Runner { target, ..self.runner }, ..self }
+        Self { runner: Runner { target, ..self.runner }, has_own_target: true, ..self }
     }
 
     /// Shuffles the passes' worklists, to test that no result depends on their order.

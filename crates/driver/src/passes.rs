@@ -102,9 +102,12 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
         on_graph("bulk", loops::fill_and_copy).at(O2).after("version"),
         flatten.again_after(&["version", "bulk"]),
         peephole.again_after(&["flatten"]).at(O2),
+        Pass::function("vectorize", |graph, cx| shoal_opt_vector::vectorize(graph, cx.symbols, cx.target, cx.report))
+            .at(O2)
+            .after("version"),
         on_graph("unroll", loops::unroll_loops).at(O2).after("version"),
         on_graph("rotate", loops::rotate_entry_loop).at(O2).after("version"),
-        peephole.again_after(&["version", "sink-stores", "bulk", "unroll", "rotate"]).at(O2),
+        peephole.again_after(&["version", "sink-stores", "bulk", "vectorize", "unroll", "rotate"]).at(O2),
         // From here on the passes hide what the analyses above would need.
         on_graph("switches", branch::form_switches).after("cond-elim"),
         for_target("selects", branch::form_selects_for).after("switches"),

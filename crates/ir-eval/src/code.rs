@@ -9,6 +9,7 @@ use shoal_ir_graph::{
 use crate::Error;
 use crate::error::Stop;
 use crate::link::Addresses;
+use crate::vectors::{VectorStep, Work};
 
 /// An index into a call's registers. They start with a zero, then the parameters, then the other leaves.
 pub(crate) type Reg = u32;
@@ -50,6 +51,7 @@ pub(crate) enum Action {
     Fill(Reg, Reg, Reg),
     Alloc(Layout, Reg),
     Call(Box<Call>),
+    Vector(Box<VectorStep>),
     /// Gives the target's phis their values all at once, by `(phi, value)` pairs.
     Jump(BlockId, Box<[(Reg, Reg)]>),
     Branch(Reg, BlockId, BlockId),
@@ -66,6 +68,12 @@ pub(crate) struct Address {
 }
 
 impl Address {
+    #[inline]
+    pub(crate) fn locate(&self, registers: &[i64]) -> i64 {
+        let scaled = registers[self.index as usize].wrapping_mul(self.access.scale().into());
+        registers[self.base as usize].wrapping_add(scaled).wrapping_add(self.access.offset().into())
+    }
+
     /// What a failed access comes to: a trap if the program foresaw it.
     pub(crate) fn blame(&self, stop: Stop) -> Stop {
         if self.access.may_fault() { Stop::Trap(TrapCause::OutOfBounds) } else { stop }
@@ -87,6 +95,15 @@ pub(crate) enum Callee {
     Indirect(Reg),
 }
 
+pub(crate) fn word_count(types: &[Type]) -> usize {
+    types.iter().map(|ty| ty.words()).sum()
+}
+
+/// The type that each word of these values belongs to.
+pub(crate) fn word_types(types: &[Type]) -> impl Iterator<Item = Type> {
+    types.iter().flat_map(|&ty| std::iter::repeat_n(ty, ty.words()))
+}
+
 pub(crate) fn flatten<'a>(
     module: &Module,
     func: FuncId,
@@ -94,12 +111,13 @@ pub(crate) fn flatten<'a>(
     addresses: &Addresses,
 ) -> Result<Code<'a>, Error> {
     let schedule = Schedule::of(graph);
-    let (mut leaves, mut slots) = (vec![0; FIRST_PARAM + module.function(func).signature().params().len()], Vec::new());
+    let params = module.function(func).signature().params();
+    let (mut leaves, mut slots) = (vec![0; FIRST_PARAM + word_count(params)], Vec::new());
     let mut registers = NodeMap::new(graph, ZERO);
     for node in graph.nodes().filter(|&node| graph.is_used(node)) {
         let value = match graph.op(node) {
             Op::Param(index) => {
-                registers[node] = FIRST_PARAM as Reg + index;
+                registers[node] = (FIRST_PARAM + word_count(&params[..index as usize])) as Reg;
                 continue;
             }
             Op::SlotAddr(slot) => {
@@ -112,7 +130,7 @@ pub(crate) fn flatten<'a>(
             _ => continue,
         };
         registers[node] = leaves.len() as Reg;
-        leaves.push(value);
+        leaves.extend(std::iter::repeat_n(value, graph.ty(node).words()));
     }
     let mut register_count = leaves.len();
     for &node in schedule.cfg().blocks().flat_map(|block| schedule.nodes(block)) {
@@ -120,7 +138,13 @@ pub(crate) fn flatten<'a>(
             registers[node] = registers[graph.effect_of(node)];
         } else if !graph.op(node).begins_block() {
             registers[node] = register_count as Reg;
-            register_count += 1;
+            // An effect's registers are those of its first result.
+            register_count += match graph.op(node) {
+                Op::VolatileLoad(_, ty) => ty.words(),
+                Op::MaskedLoad(_, shape) => shape.ty().words(),
+                op if op.is_call() => graph.result(node).map_or(1, |result| graph.ty(result).words()),
+                _ => graph.ty(node).words(),
+            };
         }
     }
 
@@ -157,6 +181,9 @@ impl Flattener<'_> {
         let (ty, operands) = (graph.ty(node), graph.operands(node));
         let [a, b, c] = [0, 1, 2].map(|index| operands.get(index).map_or(ZERO, |&value| self.registers[value]));
         let first_type = || graph.ty(graph.operand(node));
+        if let Some(step) = self.vector_step(node) {
+            return Ok(Some(Action::Vector(Box::new(step))));
+        }
         Ok(Some(match graph.op(node) {
             Op::Unary(op) => Action::Unary(op, first_type(), ty, a),
             Op::Binary(op) => Action::Binary(op, ty, a, b),
@@ -181,12 +208,39 @@ impl Flattener<'_> {
             Op::CallIndirect { .. } => self.call(node, Callee::Indirect(a)),
             Op::Branch(_) => Action::Branch(a, successors[0], successors[1]),
             Op::Switch(table) => Action::Switch(a, table, successors.into()),
-            Op::Return => Action::Return(operands.iter().map(|&value| self.registers[value]).collect()),
+            Op::Return => Action::Return(operands.iter().flat_map(|&value| self.words_of(value)).collect()),
             Op::Trap(cause) => Action::Trap(cause, [a, b]),
             Op::Start | Op::Region | Op::Arm(_) | Op::Phi | Op::TailReturn => return Ok(None),
             op if op.is_result() => return Ok(None),
             other => return Err(Error::Misuse(format!("the interpreter cannot run `{}`", other.name()))),
         }))
+    }
+
+    fn words_of(&self, value: NodeId) -> std::ops::Range<Reg> {
+        self.registers[value]..self.registers[value] + self.graph.ty(value).words() as Reg
+    }
+
+    fn vector_step(&self, node: NodeId) -> Option<VectorStep> {
+        let (graph, operands) = (self.graph, self.graph.operands(node));
+        let at = |access: Access, first: usize| {
+            let index = operands.get(first + 1).map_or(ZERO, |&index| self.registers[index]);
+            Address { access, base: self.registers[operands[first]], index }
+        };
+        let (work, count, ty) = match (graph.op(node), graph.ty(node)) {
+            (Op::Vector(op, shape), ty) => (Work::Compute(op, shape), operands.len(), ty),
+            (Op::Select, ty) => (Work::Select, 3, ty),
+            (Op::Load(access), ty) | (Op::VolatileLoad(access, ty), _) => (Work::Load(at(access, 0), None), 0, ty),
+            (Op::Store(access) | Op::VolatileStore(access), _) => {
+                (Work::Store(at(access, 1), None), 1, graph.ty(operands[0]))
+            }
+            (Op::MaskedLoad(access, shape), _) => (Work::Load(at(access, 1), Some(shape)), 1, shape.ty()),
+            (Op::MaskedStore(access, shape), _) => (Work::Store(at(access, 2), Some(shape)), 2, shape.ty()),
+            _ => return None,
+        };
+        (ty.is_vector() || matches!(work, Work::Compute(..))).then(|| {
+            let operands = operands[..count].iter().map(|&value| (self.registers[value], graph.ty(value))).collect();
+            VectorStep { work, operands, ty }
+        })
     }
 
     fn call(&self, node: NodeId, callee: Callee) -> Action {
@@ -205,7 +259,7 @@ impl Flattener<'_> {
                 .filter_map(extension)
                 .fold(signature, |all, (index, how)| all.extended(index, how));
         }
-        let arguments = arguments.iter().map(|&argument| self.registers[argument]).collect();
+        let arguments = arguments.iter().flat_map(|&argument| self.words_of(argument)).collect();
         let describe = |result: NodeId| (self.registers[result], self.graph.op(result), self.graph.ty(result));
         let results = self.graph.results(node).map(describe).filter(|&(register, ..)| register != ZERO).collect();
         Action::Call(Box::new(Call { callee, arguments, signature, results, is_tail }))
@@ -214,9 +268,7 @@ impl Flattener<'_> {
     fn jump(&self, block: BlockId) -> Action {
         let (target, index) = (self.schedule.cfg().successors(block)[0], self.schedule.cfg().merge_index(block));
         let phis = self.schedule.nodes(target)[1..].iter().take_while(|&&node| self.graph.op(node) == Op::Phi);
-        Action::Jump(
-            target,
-            phis.map(|&phi| (self.registers[phi], self.registers[self.graph.phi_values(phi)[index]])).collect(),
-        )
+        let moves = phis.flat_map(|&phi| self.words_of(phi).zip(self.words_of(self.graph.phi_values(phi)[index])));
+        Action::Jump(target, moves.collect())
     }
 }

@@ -36,6 +36,7 @@ mod imports;
 mod link;
 mod machine;
 mod memory;
+mod vectors;
 
 pub use error::Error;
 pub use imports::Imports;

@@ -5,7 +5,7 @@ use shoal_ir_graph::{
     Backtrace, FuncId, Graph, Layout, Linkage, Module, NodeId, Op, Position, Signature, Symbol, TrapCause, Type, fold,
 };
 
-use crate::code::{self, Action, Address, Callee, Code, FIRST_PARAM, Reg, Step};
+use crate::code::{self, Action, Callee, Code, FIRST_PARAM, Reg, Step, word_count, word_types};
 use crate::error::Stop;
 use crate::link::Addresses;
 use crate::memory::Memory;
@@ -77,19 +77,17 @@ impl<'a> Interpreter<'a> {
         Ok(self.call_many(func, arguments)?.first().copied())
     }
 
-    /// Runs a function of the module, and gives all its results.
+    /// Runs a function of the module, and gives all its results. Among both, a vector takes a place for each of its
+    /// [words](Type::words).
     pub fn call_many(&mut self, func: FuncId, arguments: &[i64]) -> Result<Vec<i64>, Error> {
         let module = self.machine.module;
         let (name, signature) = (module.function(func).name(), module.function(func).signature());
         let code = self.bodies[func.index()].as_ref().ok_or_else(|| Error::Misuse(format!("`{name}` has no body")))?;
-        if arguments.len() != signature.params().len() {
-            return Err(Error::Misuse(format!(
-                "`{name}` takes {} arguments, not {}",
-                signature.params().len(),
-                arguments.len()
-            )));
+        let wanted = word_count(signature.params());
+        if arguments.len() != wanted {
+            return Err(Error::Misuse(format!("`{name}` takes {wanted} arguments, not {}", arguments.len())));
         }
-        let arguments = signature.params().iter().zip(arguments).map(|(ty, &bits)| ty.wrap(bits)).collect();
+        let arguments = word_types(signature.params()).zip(arguments).map(|(ty, &bits)| ty.wrap(bits)).collect();
         let outcome = self.machine.run(&self.bodies, code, arguments);
         let (trap_code, backtrace) = (self.machine.trap_code.take(), std::mem::take(&mut self.machine.backtrace));
         if let (Err(Error::Trap { .. }), Some(hook)) = (&outcome, module.trap_hook()) {
@@ -219,10 +217,10 @@ impl Machine<'_> {
             let exit = self.run_steps(frame, &mut scratch)?;
             let value = |register: &Reg| self.registers[frame.base + *register as usize];
             scratch.clear();
-            let has_returned = match exit {
+            let (has_returned, given) = match exit {
                 Exit::Return(values) => {
                     scratch.extend(values.iter().map(value));
-                    true
+                    (true, self.module.function(frame.code.func).signature().results())
                 }
                 Exit::Call(call) => {
                     scratch.extend(call.arguments.iter().map(value));
@@ -245,7 +243,10 @@ impl Machine<'_> {
                             self.enter(code, base, &scratch)?;
                             continue;
                         }
-                        None => self.call_host(address, &call.signature, &mut scratch).map(|()| call.is_tail)?,
+                        None => {
+                            self.call_host(address, &call.signature, &mut scratch)?;
+                            (call.is_tail, call.signature.results())
+                        }
                     }
                 }
             };
@@ -255,8 +256,10 @@ impl Machine<'_> {
                 *frame = caller;
             }
             if let Step(_, Action::Call(call)) = &frame.code.steps[frame.next - 1] {
-                for &(register, op, _) in &call.results {
-                    self.registers[frame.base + register as usize] = scratch[op.result_place().unwrap_or_default().0];
+                for &(register, op, ty) in &call.results {
+                    let first = word_count(&given[..op.result_place().unwrap_or_default().0]);
+                    self.registers[frame.base + register as usize..][..ty.words()]
+                        .copy_from_slice(&scratch[first..][..ty.words()]);
                 }
             }
         }
@@ -286,10 +289,6 @@ impl Machine<'_> {
             frame.next += 1;
             self.fuel = self.fuel.checked_sub(1).ok_or(Stop::OutOfFuel)?;
             let get = |register: Reg| registers[register as usize];
-            let locate = |at: &Address| {
-                let scaled = get(at.index).wrapping_mul(at.access.scale().into());
-                get(at.base).wrapping_add(scaled).wrapping_add(at.access.offset().into())
-            };
             registers[*destination as usize] = match *action {
                 Action::Unary(op, from, to, a) => fold::unary(op, from, to, get(a)),
                 Action::Binary(op, ty, a, b) => fold::binary(op, ty, get(a), get(b)),
@@ -305,9 +304,9 @@ impl Machine<'_> {
                         return Err(Stop::Fault(format!("the value {} is outside its refinement {stamp}", get(a))));
                     }
                 },
-                Action::Load(ty, ref at) => memory.load(locate(at), ty).map_err(|stop| at.blame(stop))?,
+                Action::Load(ty, ref at) => memory.load(at.locate(registers), ty).map_err(|stop| at.blame(stop))?,
                 Action::Store(ty, ref at, value) => {
-                    memory.store(locate(at), ty, get(value)).map(|()| 0).map_err(|stop| at.blame(stop))?
+                    memory.store(at.locate(registers), ty, get(value)).map(|()| 0).map_err(|stop| at.blame(stop))?
                 }
                 Action::Copy(to, from, count) => memory.copy(get(to), get(from), get(count) as usize).map(|()| 0)?,
                 Action::Fill(to, byte, count) => {
@@ -328,6 +327,10 @@ impl Machine<'_> {
                 Action::Switch(key, table, ref targets) => {
                     let arm = code.graph.switch_table(table).arm_for(get(key));
                     frame.next = code.starts[targets[arm as usize].index()] as usize;
+                    continue;
+                }
+                Action::Vector(ref step) => {
+                    step.run(*destination, registers, memory)?;
                     continue;
                 }
                 Action::Call(ref call) => return Ok(Exit::Call(call)),
@@ -351,7 +354,7 @@ impl Machine<'_> {
         let (given, wanted) = (used.params(), declared.params());
         let count_fits = given.len() == wanted.len() || declared.is_variadic() && given.len() > wanted.len();
         let params_fit = count_fits && given.iter().zip(wanted).enumerate().all(fits);
-        arguments.iter_mut().zip(wanted).for_each(|(bits, ty)| *bits = ty.wrap(*bits));
+        arguments.iter_mut().zip(word_types(wanted)).for_each(|(bits, ty)| *bits = ty.wrap(*bits));
         let is_given = |&(_, op, ty): &(Reg, Op, Type)| {
             let (index, _) = op.result_place().unwrap_or_default();
             declared.results().get(index) == Some(&ty) && Op::result(&declared.results()[..index]) == op
@@ -368,6 +371,9 @@ impl Machine<'_> {
     /// Replaces the arguments in `values` with the results.
     #[allow(unsafe_code)]
     fn call_host(&mut self, address: i64, signature: &Signature, values: &mut Vec<i64>) -> Result<(), Stop> {
+        if signature.params().iter().chain(signature.results()).any(|ty| ty.is_vector()) {
+            return Err(Stop::Fault("the interpreter passes vectors only between its own functions".to_owned()));
+        }
         let interpreted = |(&ty, &value): (&Type, &i64)| self.addresses.stand_in(value).filter(|_| ty == Type::Ptr);
         let (results, most) = if let Some(func) = self.addresses.stand_in(address) {
             ([call_closure(&mut self.imports.closures, self.module, func, values)?, 0], 1)

@@ -198,7 +198,7 @@ impl Memory {
     }
 
     #[inline]
-    fn check(&mut self, address: i64, count: usize, is_write: bool) -> Result<*mut u8, Stop> {
+    pub(crate) fn check(&mut self, address: i64, count: usize, is_write: bool) -> Result<*mut u8, Stop> {
         let bytes = address as usize..(address as usize).saturating_add(count);
         let hash = (bytes.start >> 5) % RECENT_OBJECTS;
         if address == 0 || !self.recent[hash].allows(&bytes, is_write) {

@@ -1,6 +1,6 @@
 //! The one table of what operations cost.
 
-use crate::{BinaryOp, Graph, NodeId, Op, Type, UnaryOp};
+use crate::{BinaryOp, Graph, NodeId, Op, Type, UnaryOp, VectorOp};
 
 /// A kind of work, within which all operations cost about the same. [`crate::Target::time`] prices it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub enum Work {
     Access,
     /// An integer product.
     Multiply,
-    /// Float arithmetic but the kinds below, and conversions to and from floats.
+    /// Float arithmetic but the kinds below, conversions to and from floats, and operations on vectors.
     Float,
     /// A division or a square root.
     Divide,
@@ -33,6 +33,8 @@ impl Work {
         match graph.op(node) {
             Op::Load(_) | Op::Store(_) => Work::Access,
             Op::Divide(_) | Op::Binary(FDiv) | Op::Unary(Sqrt) => Work::Divide,
+            Op::Vector(VectorOp::Binary(FDiv) | VectorOp::Unary(Sqrt), _) => Work::Divide,
+            Op::Vector(..) => Work::Float,
             Op::Binary(Mul | MulHighSigned | MulHighUnsigned | SMulOverflows | UMulOverflows) => Work::Multiply,
             Op::Unary(FNeg | FAbs | Bitcast) | Op::Select | Op::Branch(_) | Op::Switch(_) => Work::Simple,
             Op::Unary(FloatToSigned | FloatToUnsigned) => Work::Float,

@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 
-use crate::{BinaryOp, Cond, DivideOp, Graph, Hint, NodeId, Op, Place, Position, Stamp, Type, UnaryOp, fold, rules};
+use crate::graph::vectors;
+use crate::{BinaryOp, Cond, DivideOp, Graph, Hint, NodeId, Op, Place, Position, Shape, Stamp, Type, UnaryOp, VectorOp, fold, rules};
 
 /// Something that adds nodes to a floating graph, such as [`Graph::at`].
 ///
@@ -24,6 +25,12 @@ pub trait Emit {
     /// A node with the value of a floating one that has these parts.
     fn value(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
         let graph = self.graph();
+        if let Op::Vector(vector_op, shape) = op {
+            return match graph.fold_vector(vector_op, shape, inputs) {
+                Some(words) => self.constant_words(ty, words),
+                None => self.share(op, ty, inputs),
+            };
+        }
         match fold::node(graph, op, ty, inputs, |input| graph.as_const(input)) {
             Some(bits) => graph.constant(ty, bits),
             None => rules::rewrite_early(self, op, ty, inputs).unwrap_or_else(|| self.share(op, ty, inputs)),
@@ -38,6 +45,20 @@ pub trait Emit {
     /// The constant of type `ty` with the low bits of `bits`.
     fn constant(&mut self, ty: Type, bits: i64) -> NodeId {
         self.graph().constant(ty, bits)
+    }
+
+    /// The constant of type `ty`, perhaps a vector, that has these bits.
+    fn constant_words(&mut self, ty: Type, words: fold::Words) -> NodeId {
+        vectors::constant(self, ty, words)
+    }
+
+    /// An operation on vectors.
+    ///
+    /// # Panics
+    /// If it does not take this shape.
+    fn vector(&mut self, op: VectorOp, shape: Shape, operands: &[NodeId]) -> NodeId {
+        let (_, ty) = op.signature(shape).expect("a shape that the operation takes");
+        self.value(Op::Vector(op, shape), ty, operands)
     }
 
     /// `op` applied to `operand`, giving a value of type `to`.
@@ -107,6 +128,16 @@ pub trait Emit {
     fn refine(&mut self, guard: NodeId, value: NodeId, stamp: Stamp) -> NodeId {
         let op = Op::Refine(self.graph().intern_stamp(stamp));
         self.share(op, stamp.ty(), &[guard, value])
+    }
+
+    /// The first address less the second. Both are taken after `point`, since a collector may move objects at an
+    /// earlier call.
+    fn distance(&mut self, point: NodeId, addresses: [NodeId; 2]) -> NodeId {
+        let [first, second] = addresses.map(|address| {
+            let tied = self.refine(point, address, Stamp::full(Type::Ptr));
+            self.unary(UnaryOp::PtrToInt, Type::I64, tied)
+        });
+        self.binary(BinaryOp::Sub, first, second)
     }
 
     /// A load of `place`.

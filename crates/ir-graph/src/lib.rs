@@ -58,6 +58,7 @@ mod types;
 mod verify;
 mod view;
 
+pub use analysis::Reading;
 pub use backtrace::{Backtrace, Frame};
 pub use builder::{Address, Block, BuildError, Builder, Value, Variable};
 pub use cost::Work;
@@ -73,7 +74,7 @@ pub use module::{
     Linkage, Module, Signature, Symbol, Symbols, TrapReads, external_name,
 };
 pub use op::{
-    Access, AliasClass, AtomicOp, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layout, Op, TernaryOp, TrapCause, UnaryOp,
+    Access, AliasClass, AtomicOp, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layout, Op, Reduction, Shape, TernaryOp, TrapCause, UnaryOp, VectorOp,
 };
 pub use position::Position;
 pub use report::{Remark, Report};

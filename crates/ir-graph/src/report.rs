@@ -32,6 +32,11 @@ impl Report {
         Self { remarks: Some(Vec::new()), ..Self::default() }
     }
 
+    /// Whether it keeps remarks, for a pass that must work to find what to say.
+    pub fn keeps_remarks(&self) -> bool {
+        self.remarks.is_some()
+    }
+
     /// Adds to the counter of this name.
     pub fn count(&mut self, name: &'static str, amount: u64) {
         match self.counters.iter_mut().find(|(known, _)| *known == name) {

@@ -38,6 +38,12 @@ pub enum Feature {
     FloatSelect,
     /// The high half of a product.
     HighProduct,
+    /// Operations on vectors of 128 bits.
+    Vectors,
+    /// Those on vectors of 256 bits too.
+    WideVectors,
+    /// Masked loads and stores of lanes that have 32 or 64 bits.
+    MaskedAccess,
 }
 
 impl Default for Target {
@@ -96,7 +102,7 @@ impl Target {
     /// How many registers can hold values of type `ty`.
     #[inline]
     pub fn registers(&self, ty: Type) -> u32 {
-        if ty.is_float() { self.float_registers } else { self.integer_registers }
+        if ty.uses_float_registers() { self.float_registers } else { self.integer_registers }
     }
 
     /// Whether a load or store with an index can do this scaling and add this offset by itself.

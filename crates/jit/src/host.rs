@@ -34,7 +34,7 @@ pub(crate) struct Entry {
     function: usize,
     /// The arguments, and afterwards the results.
     general: [i64; 8],
-    floats: [i64; 8],
+    floats: [[i64; 2]; 8],
     on_stack: *const i64,
     stack_count: usize,
     /// Where the call's stack starts, or 0 to stay on this one.
@@ -47,17 +47,24 @@ impl Entry {
     #[inline]
     pub(crate) fn new(function: usize) -> Self {
         let on_stack = std::ptr::null();
-        Self { function, general: [0; 8], floats: [0; 8], on_stack, stack_count: 0, stack: 0, resume: 0 }
+        Self { function, general: [0; 8], floats: [[0; 2]; 8], on_stack, stack_count: 0, stack: 0, resume: 0 }
     }
 
     /// Places the arguments. Those that go on the stack wait in `rest`, which must last until the call.
     #[inline]
     pub(crate) fn pass(&mut self, types: &[Type], values: &[i64], rest: &mut Vec<i64>) {
         let (mut general, mut floats) = (self.general[..6].iter_mut(), self.floats.iter_mut());
-        for (ty, &value) in types.iter().zip(values) {
-            match if ty.is_float() { floats.next() } else { general.next() } {
-                Some(register) => *register = value,
-                None => rest.push(value),
+        let mut values = values.iter().copied();
+        for ty in types {
+            let mut next = || values.next().unwrap_or_default();
+            let words = [next(), if ty.is_vector() { next() } else { 0 }];
+            if ty.uses_float_registers() && let Some(register) = floats.next() {
+                *register = words;
+            } else if !ty.uses_float_registers() && let Some(register) = general.next() {
+                *register = words[0];
+            } else {
+                rest.resize(rest.len().next_multiple_of(ty.words()), 0);
+                rest.extend(&words[..ty.words()]);
             }
         }
         (self.on_stack, self.stack_count) = (rest.as_ptr(), rest.len());
@@ -66,7 +73,10 @@ impl Entry {
     #[inline]
     pub(crate) fn results(&self, types: &[Type]) -> impl Iterator<Item = i64> {
         let (mut general, mut floats) = (self.general.iter(), self.floats.iter());
-        types.iter().filter_map(move |ty| Some(ty.wrap(*if ty.is_float() { floats.next() } else { general.next() }?)))
+        types.iter().flat_map(move |ty| {
+            let words = if ty.uses_float_registers() { floats.next().copied() } else { general.next().map(|&word| [word, 0]) };
+            words.unwrap_or_default().map(|word| ty.wrap(word)).into_iter().take(ty.words())
+        })
     }
 }
 
@@ -115,7 +125,7 @@ pub(crate) unsafe extern "C-unwind" fn enter(entry: *mut Entry) {
         "mov r8, [rbx + {general} + 32]",
         "mov r9, [rbx + {general} + 40]",
         ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
-        "movq xmm\\n, [rbx + {floats} + 8 * \\n]",
+        "movups xmm\\n, [rbx + {floats} + 16 * \\n]",
         ".endr",
         "call [rbx + {function}]",
         "mov [rbx + {general}], rax",
@@ -127,7 +137,7 @@ pub(crate) unsafe extern "C-unwind" fn enter(entry: *mut Entry) {
         "mov [rbx + {general} + 48], r9",
         "mov [rbx + {general} + 56], r10",
         ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
-        "movq [rbx + {floats} + 8 * \\n], xmm\\n",
+        "movups [rbx + {floats} + 16 * \\n], xmm\\n",
         ".endr",
         "mov rbx, [rbp - 8]",
         "leave",

@@ -117,7 +117,7 @@ impl Loaded {
     /// If the program traps or overflows its stack. The trap hook has then run, and the program may be called again.
     ///
     /// # Panics
-    /// If `id` was not linked, or takes another number of arguments. The panic of an `extern "C-unwind"` host function
+    /// If `id` was not linked, takes another number of arguments, or passes a `vec256`. The panic of an `extern "C-unwind"` host function
     /// comes out here too.
     ///
     /// # Safety
@@ -130,7 +130,7 @@ impl Loaded {
         unsafe { self.call_then(id, arguments, |entry, types| entry.results(types).next()) }
     }
 
-    /// As [`Self::call`], giving all the results and not just the first.
+    /// As [`Self::call`], giving all the results and not just the first. A `vec128` is two words, as in the arguments.
     ///
     /// # Errors
     /// As for [`Self::call`].
@@ -150,7 +150,10 @@ impl Loaded {
         read: impl FnOnce(&Entry, &[Type]) -> T,
     ) -> Result<T, Trap> {
         let LoadedFunction { name, signature, address, .. } = self.0.function(id).expect("a function that was linked");
-        assert_eq!(arguments.len(), signature.params().len(), "wrong number of arguments for `{name}`");
+        let words: usize = signature.params().iter().map(|ty| ty.words()).sum();
+        assert_eq!(arguments.len(), words, "wrong number of arguments for `{name}`");
+        let is_wide = signature.params().iter().chain(signature.results()).any(|&ty| ty == Type::V256);
+        assert!(!is_wide, "`{name}` passes a vec256, so it can be called only by its address");
         let (mut entry, mut on_stack) = (Entry::new(*address), Vec::new());
         entry.pass(signature.params(), arguments, &mut on_stack);
         // SAFETY: the address is that of a function with these parameters, and the caller vouches for what it does.

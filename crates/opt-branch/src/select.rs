@@ -45,7 +45,7 @@ fn convert(graph: &mut Graph, target: &Target, branch: NodeId, report: &mut Repo
     let (_, dropped) = empty_arm(graph, arms[1]).filter(|&(other, _)| other == region)?;
     let sides = |graph: &Graph, phi: NodeId| [kept, dropped].map(|index| graph.phi_values(phi)[index]);
 
-    let mut budget = if hint == Hint::Unknown { BUDGET } else { 0 };
+    let mut budget = if matches!(hint, Hint::Unknown | Hint::Even) { BUDGET } else { 0 };
     let mut choices = Vec::new();
     for phi in graph.phis(region) {
         let [a, b] = sides(graph, phi);
@@ -78,7 +78,7 @@ fn convert(graph: &mut Graph, target: &Target, branch: NodeId, report: &mut Repo
 /// What a select between `sides` costs, with the parts of them that nothing else needs, unless it is out of the
 /// question.
 pub(crate) fn price_of_select(graph: &Graph, target: &Target, sides: [NodeId; 2]) -> Option<u32> {
-    let feature = if graph.ty(sides[0]).is_float() { Feature::FloatSelect } else { Feature::IntegerSelect };
+    let feature = if graph.ty(sides[0]).uses_float_registers() { Feature::FloatSelect } else { Feature::IntegerSelect };
     let own = target.has(feature).then(|| target.time(Work::Simple))?;
     sides.into_iter().try_fold(own, |price, side| Some(price + SIDE_BUDGET - spend(graph, target, side, SIDE_BUDGET)?))
 }

@@ -33,6 +33,7 @@ fn summarize(module: &Module, group: &[FuncId], is_recursive: bool) -> Effects {
             match graph.op(node) {
                 Op::Load(access) if is_fixed || graph.state(node) != Graph::ANYWHERE => reads.insert(access.class()),
                 Op::Store(access) => writes.insert(access.class()),
+                Op::MaskedLoad(access, _) => reads.insert(access.class()),
                 op if let Some(class) = op.touched_class() => {
                     reads.insert(class);
                     writes.insert(class);

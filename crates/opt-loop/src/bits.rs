@@ -6,8 +6,6 @@
 use shoal_ir_graph::analysis::{Exit, Loop, Nest};
 use shoal_ir_graph::{BinaryOp, Comparison, Cond, Emit, Graph, NodeId, Op, Report, Type, UnaryOp};
 
-use crate::body::advanced;
-
 /// What each trip does to the word whose bits are counted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Step {
@@ -116,7 +114,7 @@ fn skip_to_last_trip(graph: &mut Graph, shape: &Loop<'_>, plan: &Plan) {
         let mut emit = graph.at(phi);
         let value = match counter {
             _ if phi == plan.word => last,
-            Some(counter) => advanced(&mut emit, &counter, trips),
+            Some(counter) => counter.emit_after(&mut emit, trips),
             None => {
                 let ones = emit.unary(UnaryOp::Popcount, ty, counted);
                 emit.binary(BinaryOp::Add, start, ones)

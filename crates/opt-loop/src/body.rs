@@ -2,9 +2,9 @@
 
 use std::cell::LazyCell;
 
-use shoal_ir_graph::analysis::{Counted, Counter, Frequencies, Loop, Nest, Schedule};
+use shoal_ir_graph::analysis::{Counted, Frequencies, Loop, Nest, Schedule};
 use shoal_ir_graph::hash::{HashMap, HashSet};
-use shoal_ir_graph::{BinaryOp, BlockId, Emit, Fragment, Graph, Hint, NodeId, Op, Report, Type};
+use shoal_ir_graph::{BlockId, Emit, Fragment, Graph, Hint, NodeId, Op, Report};
 
 /// A loop that is ready to be copied.
 pub(crate) struct Body {
@@ -39,9 +39,11 @@ pub(crate) const UNROLLED_TRIPS: u64 = 8;
 pub(crate) const FEW_TRIPS: u64 = 32;
 
 pub(crate) fn repays_a_copy(graph: &Graph, counted: &Counted) -> bool {
-    counted
-        .constant_passes(graph)
-        .map_or_else(|| counted.likely_passes(graph) > FEW_TRIPS, |passes| passes > UNROLLED_TRIPS)
+    let is_long = match counted.constant_passes(graph) {
+        Some(passes) => passes > UNROLLED_TRIPS,
+        None => counted.likely_passes(graph) > FEW_TRIPS,
+    };
+    is_long && !counted.is_brief(graph)
 }
 
 /// Which loops a pass may copy.
@@ -162,17 +164,6 @@ pub(crate) fn values(graph: &Graph, shape: &Loop<'_>, limit: usize) -> Option<Ve
 pub(crate) fn ends(graph: &Graph, shape: &Loop<'_>, counted: &Counted) -> Option<[NodeId; 2]> {
     let (phi, _) = counted.value.as_counter(graph)?;
     Some([graph.phi_values(phi)[shape.entry()], counted.limit])
-}
-
-/// What `counter` is after an `i64` number of trips.
-pub(crate) fn advanced(emit: &mut impl Emit, counter: &Counter, trips: NodeId) -> NodeId {
-    let (add, ty) = match emit.graph().ty(counter.start) {
-        Type::Ptr => (BinaryOp::PtrAdd, Type::I64),
-        ty => (BinaryOp::Add, ty),
-    };
-    let (trips, step) = (emit.truncate(ty, trips), counter.step.emit(emit, ty));
-    let distance = emit.binary(BinaryOp::Mul, trips, step);
-    emit.binary(add, counter.start, distance)
 }
 
 impl Body {

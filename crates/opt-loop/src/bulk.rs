@@ -6,9 +6,9 @@
 //! ```
 
 use shoal_ir_graph::analysis::{Counted, Counter, Extent, Loop, Progression, Reading, Trips};
-use shoal_ir_graph::{BinaryOp, Cond, Emit, Graph, Hint, NodeId, Op, Place, Report, Stamp, Type, UnaryOp};
+use shoal_ir_graph::{BinaryOp, Cond, Emit, Graph, Hint, NodeId, Op, Place, Report, Type};
 
-use crate::body::{Body, Edge, Reach, advanced, copy_loops};
+use crate::body::{Body, Edge, Reach, copy_loops};
 
 /// Fewer trips are quicker than a call of the C library.
 const LEAST_TRIPS: u64 = 32;
@@ -102,7 +102,7 @@ impl Run {
         let trip =
             if self.rises { emit.constant(Type::I64, 0) } else { emit.binary_const(BinaryOp::Add, trips.passes(), -1) };
         let element = match &self.motion {
-            Motion::Base(base) => advanced(emit, base, trip),
+            Motion::Base(base) => base.emit_after(emit, trip),
             Motion::Index(index) => {
                 if !index.is_unconditional() {
                     trips.span(emit, index, Reading::Signed, Extent::Passing)?;
@@ -138,26 +138,17 @@ fn add_shortcut(graph: &mut Graph, body: &Body, plan: &Plan) -> Option<()> {
     if let Source::Run(run) = &plan.source {
         // The loop reads what it has written if the destination is less than the length ahead of the source.
         let ends = if run.rises { [destination, source] } else { [source, destination] };
-        let lead = emit_distance(&mut emit, long, ends);
+        let lead = emit.distance(long, ends);
         conditions.push(emit.compare(Cond::Ule, length, lead));
     }
     let (passed, mut to_original) = body.pass_tests(graph, Edge { control: long, ..entry.clone() }, &conditions);
     let mut done =
         Edge { control: graph.at(plan.store).control(op, &[passed.control, destination, source, length]), ..passed };
     for (phi, counter) in &plan.counters {
-        body.set_value(&mut done, *phi, advanced(&mut graph.at(*phi), counter, trips.passes()));
+        body.set_value(&mut done, *phi, counter.emit_after(&mut graph.at(*phi), trips.passes()));
     }
     to_original.extend([Edge { control: short, ..entry }, done]);
     body.set_entries(graph, &to_original);
+    graph.set_op(plan.counted.exit.branch, Op::Branch(Hint::Even));
     Some(())
-}
-
-/// The first address less the second. Both are taken after `point`, since a collector may move objects at an earlier
-/// call.
-fn emit_distance(emit: &mut impl Emit, point: NodeId, addresses: [NodeId; 2]) -> NodeId {
-    let [first, second] = addresses.map(|address| {
-        let tied = emit.refine(point, address, Stamp::full(Type::Ptr));
-        emit.unary(UnaryOp::PtrToInt, Type::I64, tied)
-    });
-    emit.binary(BinaryOp::Sub, first, second)
 }

@@ -45,10 +45,15 @@ pub fn unroll_loops(graph: &mut Graph, report: &mut Report) {
 fn plan(graph: &Graph, shape: &Loop<'_>) -> Option<Plan> {
     let count = |is_kind: fn(Op) -> bool| shape.control().filter(|&node| is_kind(graph.op(node))).count();
     let stores = count(|op| matches!(op, Op::Store(_)));
+    let stores_vector = |node: NodeId| graph.as_place(node).is_some_and(|place| place.ty.is_vector());
     let is_straight = count(Op::ends_block) == 1 && count(Op::is_effect) == stores;
     let counted = is_straight.then(|| shape.counted(graph))?.filter(|counted| repays_a_copy(graph, counted))?;
     let values = values(graph, shape, UNROLLED_SIZE)?;
 
+    // Whoever made a loop of vectors has chosen how much a trip does.
+    if values.iter().any(|&value| graph.ty(value).is_vector()) || shape.control().any(stores_vector) {
+        return None;
+    }
     let touches_memory = stores > 0 || values.iter().any(|&value| matches!(graph.op(value), Op::Load(_)));
     // The comparison is not copied.
     let size = (stores + values.len()).saturating_sub(1).max(1);

@@ -8,8 +8,7 @@ use wasmparser::{
 use crate::module::{Constant, Contents, DataSegment, ElementSegment, Function, Global, Memory, Mode, Table};
 use crate::{Error, ErrorKind, Export, ExternType, FuncType, Import, Limits, ValType, error, validate};
 
-pub(crate) const FEATURES: WasmFeatures =
-    WasmFeatures::WASM2.difference(WasmFeatures::SIMD).union(WasmFeatures::TAIL_CALL);
+pub(crate) const FEATURES: WasmFeatures = WasmFeatures::WASM2.union(WasmFeatures::TAIL_CALL);
 
 /// As on the web.
 const MAX_MODULE_BYTES: usize = 1 << 30;
@@ -196,6 +195,7 @@ fn constant(expression: &ConstExpr<'_>) -> Result<Constant, Error> {
         Operator::I64Const { value } => Constant::Bits(value),
         Operator::F32Const { value } => Constant::Bits(value.bits().into()),
         Operator::F64Const { value } => Constant::Bits(value.bits() as i64),
+        Operator::V128Const { value } => Constant::Vector(*value.bytes()),
         Operator::RefNull { .. } => Constant::Bits(0),
         Operator::RefFunc { function_index } => Constant::Function(function_index),
         Operator::GlobalGet { global_index } => Constant::Global(global_index),

@@ -8,7 +8,6 @@ use crate::Trap;
 
 /// The proposals that are refused, under the names that they go by.
 const PROPOSALS: &[(WasmFeatures, &str)] = &[
-    (WasmFeatures::SIMD, "SIMD"),
     (WasmFeatures::RELAXED_SIMD, "relaxed SIMD"),
     (WasmFeatures::THREADS, "threads"),
     (WasmFeatures::MULTI_MEMORY, "multiple memories"),
@@ -105,9 +104,8 @@ impl std::error::Error for Error {}
 
 impl From<wasmparser::Error> for Error {
     fn from(error: wasmparser::Error) -> Self {
-        // It knows no feature for these two: the first because it is built without vector instructions.
+        // It knows no feature for this one.
         let missing = match error.message() {
-            message if message.starts_with("unexpected SIMD opcode") => Some(WasmFeatures::SIMD),
             "multiple memories" => Some(WasmFeatures::MULTI_MEMORY),
             _ => error.missing_wasm_feature(),
         };

@@ -1,4 +1,4 @@
-//! The WebAssembly front end: all of version 2.0 but SIMD, and tail calls.
+//! The WebAssembly front end: all of version 2.0, and tail calls.
 //!
 //! [`Module::new`] decodes and validates. A [`Translator`] makes IR of a module, which needs only the C library and so
 //! serves memory, objects and executables alike. A [`Store`] compiles that IR, links it to the host's functions and to

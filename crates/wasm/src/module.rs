@@ -86,6 +86,7 @@ pub(crate) struct Global {
 pub(crate) enum Constant {
     /// A number, or the null reference.
     Bits(i64),
+    Vector([u8; 16]),
     Function(u32),
     /// The value of a global that is imported and immutable.
     Global(u32),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use wast::core::{AbstractHeapType, HeapType, NanPattern, WastArgCore, WastRetCore};
+use wast::core::{AbstractHeapType, HeapType, NanPattern, V128Pattern, WastArgCore, WastRetCore};
 use wast::token::Id;
 use wast::{QuoteWat, QuoteWatTest, Wast, WastArg, WastDirective, WastExecute, WastInvoke, WastRet};
 
@@ -200,6 +200,7 @@ fn show(values: &[Value]) -> String {
     let show_one = |value: &Value| match value {
         Value::F32(number) => format!("{value:?} = {:#x}", number.to_bits()),
         Value::F64(number) => format!("{value:?} = {:#x}", number.to_bits()),
+        Value::V128(bits) => format!("V128({bits:#034x})"),
         _ => format!("{value:?}"),
     };
     format!("[{}]", values.iter().map(show_one).collect::<Vec<_>>().join(", "))
@@ -212,6 +213,7 @@ fn argument(argument: &WastArg<'_>) -> Option<Value> {
         WastArgCore::I64(number) => Value::I64(*number),
         WastArgCore::F32(number) => Value::F32(f32::from_bits(number.bits)),
         WastArgCore::F64(number) => Value::F64(f64::from_bits(number.bits)),
+        WastArgCore::V128(vector) => Value::V128(u128::from_le_bytes(vector.to_le_bytes())),
         WastArgCore::RefNull(ty) => null(ty)?,
         WastArgCore::RefExtern(number) => Value::ExternRef(Some(*number)),
         _ => return None,
@@ -244,9 +246,26 @@ fn fits(value: Value, pattern: &WastRetCore<'_>) -> bool {
         (Value::ExternRef(Some(number)), WastRetCore::RefExtern(wanted)) => {
             wanted.is_none_or(|wanted| wanted == number)
         }
+        (Value::V128(bits), WastRetCore::V128(pattern)) => lanes_fit(bits, pattern),
         (Value::FuncRef(Some(_)), WastRetCore::RefFunc(None)) => true,
         (_, WastRetCore::Either(patterns)) => patterns.iter().any(|pattern| fits(value, pattern)),
         _ => false,
+    }
+}
+
+fn lanes_fit(bits: u128, pattern: &V128Pattern) -> bool {
+    let are = |bytes: &[u8]| bits.to_le_bytes() == bytes;
+    match pattern {
+        V128Pattern::I8x16(lanes) => are(lanes.map(i8::to_le_bytes).as_flattened()),
+        V128Pattern::I16x8(lanes) => are(lanes.map(i16::to_le_bytes).as_flattened()),
+        V128Pattern::I32x4(lanes) => are(lanes.map(i32::to_le_bytes).as_flattened()),
+        V128Pattern::I64x2(lanes) => are(lanes.map(i64::to_le_bytes).as_flattened()),
+        V128Pattern::F32x4(lanes) => (0..).zip(lanes).all(|(index, &lane)| {
+            fits(Value::F32(f32::from_bits((bits >> (32 * index)) as u32)), &WastRetCore::F32(lane))
+        }),
+        V128Pattern::F64x2(lanes) => (0..).zip(lanes).all(|(index, &lane)| {
+            fits(Value::F64(f64::from_bits((bits >> (64 * index)) as u64)), &WastRetCore::F64(lane))
+        }),
     }
 }
 

@@ -21,6 +21,8 @@ pub enum ValType {
     FuncRef,
     /// Something of the host's, or null.
     ExternRef,
+    /// A vector of 128 bits.
+    V128,
 }
 
 impl ValType {
@@ -32,6 +34,7 @@ impl ValType {
             Self::F32 => Type::F32,
             Self::F64 => Type::F64,
             Self::FuncRef | Self::ExternRef => Type::Ptr,
+            Self::V128 => Type::V128,
         }
     }
 
@@ -42,16 +45,31 @@ impl ValType {
             wasmparser::ValType::I64 => Self::I64,
             wasmparser::ValType::F32 => Self::F32,
             wasmparser::ValType::F64 => Self::F64,
+            wasmparser::ValType::V128 => Self::V128,
             wasmparser::ValType::FUNCREF => Self::FuncRef,
             wasmparser::ValType::EXTERNREF => Self::ExternRef,
             _ => unreachable!("{ty} belongs to a proposal that validation refuses"),
         }
     }
 
+    /// Where each of these values starts in a row of words.
+    pub(crate) fn starts(types: &[Self]) -> impl Iterator<Item = usize> {
+        let ends = types.iter().scan(0, |end, ty| {
+            *end += ty.ir().words();
+            Some(*end)
+        });
+        [0].into_iter().chain(ends)
+    }
+
+    /// How many words these values take.
+    pub(crate) fn words(types: &[Self]) -> usize {
+        types.iter().map(|ty| ty.ir().words()).sum()
+    }
+
     /// For a block's type, which borrows its results.
     pub(crate) fn alone(self) -> &'static [Self] {
-        const ALL: [ValType; 6] =
-            [ValType::I32, ValType::I64, ValType::F32, ValType::F64, ValType::FuncRef, ValType::ExternRef];
+        const ALL: [ValType; 7] =
+            [ValType::I32, ValType::I64, ValType::F32, ValType::F64, ValType::FuncRef, ValType::ExternRef, ValType::V128];
         std::slice::from_ref(&ALL[self as usize])
     }
 }
@@ -79,8 +97,8 @@ impl FuncType {
         &self.results
     }
 
-    /// Its signature in the IR. Results past [`Signature::MAX_RESULTS`] are stored, in eight bytes each, at an address
-    /// that is passed last.
+    /// Its signature in the IR. Results past [`Signature::MAX_RESULTS`] are stored, in eight bytes each or a vector's
+    /// sixteen, at an address that is passed last.
     pub fn signature(&self) -> Signature {
         let (returned, stored) = self.split_results();
         let params = self.params.iter().map(|ty| ty.ir()).chain((!stored.is_empty()).then_some(Type::Ptr));
@@ -148,6 +166,7 @@ impl fmt::Display for ValType {
         f.write_str(match self {
             Self::FuncRef => "funcref",
             Self::ExternRef => "externref",
+            Self::V128 => "v128",
             number => number.ir().name(),
         })
     }

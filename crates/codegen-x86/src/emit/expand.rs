@@ -179,6 +179,7 @@ impl Emitter<'_> {
                 let copy: Code = match left {
                     _ if !reg.is_float() => x86::MOVE.at(size),
                     Place::Reg(..) => Movaps_xmm_xmmm128,
+                    _ if size == Size::Xmm => Movups_xmm_xmmm128,
                     _ => Movsd_xmm_xmmm64,
                 };
                 self.asm.op(copy, &[result, left]);

@@ -9,8 +9,8 @@ use iced_x86::Code::*;
 use iced_x86::OpKind;
 use regalloc2::Allocation;
 use shoal_codegen::code::{Code, Referent};
-use shoal_codegen::emit::{Buffer, Encoder, Home, Plan, SwitchStep};
-use shoal_codegen::machine::{Constant, Inst};
+use shoal_codegen::emit::{Buffer, Encoder, Home, Plan, SwitchStep, Wideness};
+use shoal_codegen::machine::{Constant, Inst, Kind};
 use shoal_codegen::registers::Reg;
 
 use crate::assembler::{Assembler, Place};
@@ -29,11 +29,13 @@ struct Emitter<'a> {
     tested: Option<Place>,
     /// Rare paths, which go after all the blocks.
     stubs: Vec<Stub>,
+    wideness: Vec<Wideness>,
 }
 
 pub(crate) fn emit(plan: &Plan<'_>, instructions: &Instructions) -> Code {
-    let asm = Assembler::new(plan.buffer(), instructions.details.len());
-    let mut emitter = Emitter { plan, instructions, asm, is_open: false, tested: None, stubs: Vec::new() };
+    let (mut asm, wideness) = (Assembler::new(plan.buffer(), instructions.details.len()), plan.wideness());
+    asm.uses_vex = instructions.uses_vex;
+    let mut emitter = Emitter { plan, instructions, asm, is_open: false, tested: None, stubs: Vec::new(), wideness };
     plan.emit(&mut emitter);
     emitter.stubs();
     emitter.asm.finish()
@@ -49,6 +51,10 @@ impl Encoder for Emitter<'_> {
 
     #[inline]
     fn instruction(&mut self, inst: &Inst, places: &[Allocation]) {
+        if self.wideness(inst) == Wideness::Around && matches!(inst.kind, Kind::Call | Kind::TailCall | Kind::Return) {
+            // The code there may be SSE's, which is slow while the upper halves are in use.
+            self.asm.op(VEX_Vzeroupper, &[]);
+        }
         self.expand(self.detail(inst), inst.node, places);
         if let Some(map) = self.plan.stack_map(inst, places) {
             // It does nothing, but is where a collector will look: at the return address.
@@ -91,6 +97,15 @@ impl Encoder for Emitter<'_> {
         }
         let (source, destination) = (self.place(from, Size::Qword), self.place(to, Size::Qword));
         let is_vector = |place| if let Place::Reg(reg, _) = place { Some(reg.is_float()) } else { None };
+        let bytes = match self.plan.width(from).or(self.plan.width(to)) {
+            None if self.wideness(inst) != Wideness::None => Size::Ymm.bytes(),
+            bytes => bytes.unwrap_or(0),
+        };
+        if bytes > 8 && ![destination, source].map(is_vector).contains(&Some(false)) {
+            let size = Size::of_bytes(bytes.into());
+            let code = if to.is_reg() { Movups_xmm_xmmm128 } else { Movups_xmmm128_xmm };
+            return self.asm.op(code, &[self.place(to, size), self.place(from, size)]);
+        }
         let code = match (is_vector(destination), is_vector(source)) {
             (Some(true), Some(true)) => Movaps_xmm_xmmm128,
             (Some(true), Some(false)) => Movq_xmm_rm64,
@@ -108,6 +123,11 @@ impl<'a> Emitter<'a> {
     #[inline]
     fn detail(&self, inst: &Inst) -> &'a Detail {
         &self.instructions.details[inst.detail as usize]
+    }
+
+    #[inline]
+    fn wideness(&self, inst: &Inst) -> Wideness {
+        self.wideness.get(inst.detail as usize).copied().unwrap_or(Wideness::None)
     }
 
     fn close_frame(&mut self) {
@@ -128,6 +148,14 @@ impl<'a> Emitter<'a> {
             Constant::Address(target) => self.asm.lea(reg, Place::Target(target, 0)),
             Constant::Import(target) => self.asm.op(Mov_r64_rm64, &[whole, Place::Target(target, 0)]),
             Constant::Local(offset) => self.asm.lea(reg, Place::at(RSP, self.plan.frame().locals() + offset)),
+            Constant::Vector(index, bytes) => {
+                let ((words, offset), sized) = (self.plan.vector_constant(index), Place::Reg(reg, Size::of_bytes(bytes.into())));
+                match words {
+                    [0, 0, 0, 0] => self.asm.op(Xorps_xmm_xmmm128, &[whole; 2]),
+                    [-1, -1, -1, -1] => self.asm.op(Pcmpeqd_xmm_xmmm128, &[sized; 2]),
+                    _ => self.asm.op(Movups_xmm_xmmm128, &[sized, Place::Target(Referent::Table, offset)]),
+                }
+            }
         }
     }
 
@@ -137,14 +165,15 @@ impl<'a> Emitter<'a> {
             Home::Reg(reg) => Place::Reg(reg, size),
             Home::Spilled(offset) => Place::at(RSP, offset),
             Home::Constant(Constant::Bits(bits)) => Place::Target(Referent::Constant(bits), 0),
+            Home::Constant(Constant::Vector(index, _)) => Place::Target(Referent::Table, self.plan.vector_constant(index).1),
             Home::Constant(_) => unreachable!("an address has no place in memory"),
         }
     }
 
     /// The fields of `inst`, of which there are as many as the second result says.
     #[inline]
-    fn fields(&self, inst: &Detail, places: &[Allocation]) -> ([Place; 3], usize) {
-        let mut resolved = [Place::byte(0); 3];
+    fn fields(&self, inst: &Detail, places: &[Allocation]) -> ([Place; 4], usize) {
+        let mut resolved = [Place::byte(0); 4];
         for (count, field) in inst.fields.into_iter().enumerate() {
             resolved[count] = match field {
                 Field::None => return (resolved, count),
@@ -153,7 +182,7 @@ impl<'a> Emitter<'a> {
                 Field::Memory => self.memory(inst, places),
             };
         }
-        (resolved, 3)
+        (resolved, 4)
     }
 
     fn memory(&self, inst: &Detail, places: &[Allocation]) -> Place {

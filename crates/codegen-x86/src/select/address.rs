@@ -3,7 +3,6 @@
 use iced_x86::Code;
 use regalloc2::VReg;
 use shoal_codegen::machine::Constant;
-use shoal_codegen::registers::class_of;
 use shoal_ir_graph::{Access, BinaryOp, NodeId, Op, Role, Store, Type};
 
 use super::Selector;
@@ -25,7 +24,7 @@ impl Selector<'_> {
         self.address_from(place.access, place.base, place.index)
     }
 
-    fn address_from(&mut self, access: Access, mut base: NodeId, mut index: Option<NodeId>) -> Address<VReg> {
+    pub(super) fn address_from(&mut self, access: Access, mut base: NodeId, mut index: Option<NodeId>) -> Address<VReg> {
         let graph = self.graph;
         let (mut scale, mut offset) = (access.scale(), i64::from(access.offset()));
         let moved = |offset: i64, by: NodeId, scale: u8| {
@@ -76,6 +75,14 @@ impl Selector<'_> {
             Some(Constant::Address(target)) if !is_indexed && offset.abs() <= MAX_SYMBOL_OFFSET => {
                 Address::new(Base::Target(target), offset as i32)
             }
+            // The offset leaves room for the lanes of a vector.
+            _ if offset > i64::from(i32::MAX - 32) => {
+                let (base, moved) = (Address::new(Base::Reg(self.value(base)), offset as i32), self.fresh_int());
+                let faulting = self.faulting_access.take();
+                self.plain(Code::Lea_r64_m, &[Arg::Def(moved, Size::Qword), Arg::Memory(base)]);
+                self.faulting_access = faulting;
+                Address::new(Base::Reg(moved), 0)
+            }
             _ => Address::new(Base::Reg(self.value(base)), offset as i32),
         }
     }
@@ -99,15 +106,22 @@ impl Selector<'_> {
 
     pub(super) fn load(&mut self) {
         let address = self.address(self.node);
-        self.load_from(self.result(), self.graph.ty(self.node), address);
+        self.load_whole(self.node, self.result(), address);
     }
 
     /// One instruction of the full width, even if nothing wants the value.
     pub(super) fn volatile_load(&mut self, access: Access, ty: Type) {
         let [base, index @ ..] = self.graph.operands(self.node) else { unreachable!("no base") };
         let address = self.address_from(access, *base, index.first().copied());
-        let result = self.wanted_result().unwrap_or_else(|| self.fresh(class_of(ty)));
-        self.load_from(result, ty, address);
+        if let Some((node, result)) = self.graph.result(self.node).zip(self.wanted_result()) {
+            return self.load_whole(node, result, address);
+        }
+        let unwanted = self.fresh_for(ty);
+        self.load_from(unwanted, ty, address);
+        if x86::is_split(ty, self.task.cpu) {
+            let unwanted = self.fresh_for(ty);
+            self.load_from(unwanted, ty, address.high_half());
+        }
     }
 
     pub(super) fn volatile_store(&mut self, access: Access) {
@@ -116,13 +130,24 @@ impl Selector<'_> {
         self.store_to(address, *value);
     }
 
+    /// Loads `node`, whose register is `result`, and its high half too if it is split.
+    pub(super) fn load_whole(&mut self, node: NodeId, result: VReg, address: Address<VReg>) {
+        let (ty, faulting) = (self.graph.ty(node), self.faulting_access);
+        self.load_from(result, ty, address);
+        if let Some(high) = self.high_if_split(node) {
+            self.faulting_access = faulting;
+            self.load_from(high, ty, address.high_half());
+        }
+    }
+
     pub(super) fn load_from(&mut self, result: VReg, ty: Type, address: Address<VReg>) {
         let code = match ty {
+            Type::V128 | Type::V256 => Code::Movups_xmm_xmmm128,
             Type::F32 => Code::Movss_xmm_xmmm32,
             Type::F64 => Code::Movsd_xmm_xmmm64,
             _ => x86::ZERO_EXTEND.at(Size::of(ty)),
         };
-        self.plain(code, &[Arg::Def(result, Size::of(ty).max(Size::Dword)), Arg::Memory(address)]);
+        self.plain(code, &[Arg::Def(result, self.register_size(ty).max(Size::Dword)), Arg::Memory(address)]);
     }
 
     pub(super) fn store(&mut self, store: Store) {
@@ -134,7 +159,9 @@ impl Selector<'_> {
 
     pub(super) fn store_to(&mut self, address: Address<VReg>, value: NodeId) {
         let size = self.size_of(value);
-        if let Some(bits) = self.immediate(value, size) {
+        if self.store_from_vector(address, value) {
+            return;
+        } else if let Some(bits) = self.immediate(value, size) {
             let immediate = Arg::Immediate(bits, size.immediate_kind());
             return self.plain(x86::STORE_IMMEDIATE.at(size), &[Arg::Memory(address), immediate]);
         }

@@ -17,7 +17,7 @@ impl Selector<'_> {
     /// Defines the parameters, constants and thread-local addresses that were asked for.
     pub(super) fn entry(&mut self) {
         let graph = self.graph;
-        let mut arguments = Arguments::default();
+        let mut arguments = Arguments::new(self.task.cpu);
         let params = self.symbols.function(self.id).signature().params();
         let places: SmallVec<[_; 8]> = params.iter().map(|&ty| arguments.place(ty)).collect();
         let mut operands: Vec<Operand> = self.out.constants.iter().map(|&(vreg, _)| Operand::any_def(vreg)).collect();
@@ -27,13 +27,13 @@ impl Selector<'_> {
             let (Op::Param(index), vreg) = (graph.op(node), self.vregs[node.index()]) else { continue };
             match places[index as usize] {
                 ArgumentPlace::Reg(reg) => operands.push(fixed_def(self.as_it_arrives(node, &mut unclean), reg)),
-                ArgumentPlace::Stack(offset) => on_stack.push((vreg, graph.ty(node), offset as i32)),
+                ArgumentPlace::Stack(offset) => on_stack.push((node, vreg, offset as i32)),
             }
         }
         self.pseudo(Form::Entry, &operands);
         self.clear_high_halves(unclean);
-        for (vreg, ty, offset) in on_stack {
-            self.load_from(vreg, ty, Address::new(Base::Incoming, offset));
+        for (node, vreg, offset) in on_stack {
+            self.load_whole(node, vreg, Address::new(Base::Incoming, offset));
         }
         for node in wanted {
             if let Op::DataAddr(data) = graph.op(node) {
@@ -49,6 +49,7 @@ impl Selector<'_> {
         for (index, &value) in values.iter().enumerate() {
             operands
                 .push(fixed_use(self.value(value), x86::result_register(Op::result(&types[..index]), types[index])));
+            operands.extend(self.high_if_split(value).map(|high| fixed_use(high, x86::XMM1)));
         }
         self.pseudo(Form::Return, &operands);
     }
@@ -79,11 +80,11 @@ impl Selector<'_> {
 
     fn call_to(&mut self, code: Code, callee: Arg, values: &[NodeId], variadic: bool, signature: Option<&Signature>) {
         let graph = self.graph;
-        let needs = Arguments::of(values.iter().map(|&value| graph.ty(value)));
+        let needs = Arguments::of(self.task.cpu, values.iter().map(|&value| graph.ty(value)));
         let (vectors, stack_bytes) = (variadic.then_some(needs.vectors), needs.stack_bytes);
         let is_tail = graph.is_tail_call(self.node);
         let own_params = self.symbols.function(self.id).signature().params();
-        if is_tail && stack_bytes <= Arguments::of(own_params.iter().copied()).stack_bytes {
+        if is_tail && stack_bytes <= Arguments::of(self.task.cpu, own_params.iter().copied()).stack_bytes {
             // The parameters that were there have all been read, on entry.
             let operands = self.pass(values, signature, Base::Incoming);
             return self.push(Form::TailCall { vectors }, x86::jump_for(code), &[callee], &operands);
@@ -94,6 +95,7 @@ impl Selector<'_> {
             if self.vregs[result.index()] != VReg::invalid() {
                 let register = x86::result_register(graph.op(result), graph.ty(result));
                 operands.push(fixed_def(self.as_it_arrives(result, &mut unclean), register));
+                operands.extend(self.high_if_split(result).map(|high| fixed_def(high, x86::XMM1)));
             }
         }
         if graph.op(self.node).is_arithmetic() {
@@ -133,7 +135,7 @@ impl Selector<'_> {
 
     /// Stores the arguments that go on the stack in `area`, and returns the others.
     fn pass(&mut self, values: &[NodeId], signature: Option<&Signature>, area: Base<VReg>) -> SmallVec<[Operand; 8]> {
-        let (mut arguments, mut operands) = (Arguments::default(), SmallVec::new());
+        let (mut arguments, mut operands) = (Arguments::new(self.task.cpu), SmallVec::new());
         for (index, &value) in values.iter().enumerate() {
             let extension = signature.and_then(|signature| signature.extension(index));
             let extended = extension.map(|extension| self.extended(value, extension == Extension::Sign));

@@ -3,7 +3,7 @@
 use regalloc2::{Operand, VReg};
 use shoal_codegen::flow::Role;
 use shoal_codegen::machine::{Constant, Span};
-use shoal_ir_graph::{BlockId, NodeId, Op, TableId};
+use shoal_ir_graph::{BlockId, Graph, NodeId, Op, TableId};
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -21,8 +21,9 @@ impl Selector<'_> {
             self.node = exit;
             return self.leave(&values);
         }
-        self.out.blocks[index].arguments = self.pool_phis(merge, |selector, phi| {
-            let value = selector.graph.phi_values(phi)[cfg.merge_index(block)];
+        let argument = |graph: &Graph, phi: NodeId| graph.phi_values(phi)[cfg.merge_index(block)];
+        self.out.blocks[index].arguments = self.pool_phis(merge, argument, |selector, phi| {
+            let value = argument(selector.graph, phi);
             match selector.as_constant(selector.facts[value.index()].holder) {
                 // As with a parameter, its users count on a clear high half.
                 _ if selector.must_be_cleared(phi) && selector.graph.as_const(value).is_none() => {
@@ -36,12 +37,13 @@ impl Selector<'_> {
         self.pseudo(Form::Jump, &[]);
     }
 
-    /// Lists a register for each phi of `block`.
-    pub(super) fn pool_phis(&mut self, block: BlockId, mut each: impl FnMut(&mut Self, NodeId) -> VReg) -> Span {
+    /// Lists the register that `each` gives for each phi of `block`. If that is split, the high half of its `value` follows.
+    pub(super) fn pool_phis(&mut self, block: BlockId, value: impl Fn(&Graph, NodeId) -> NodeId, mut each: impl FnMut(&mut Self, NodeId) -> VReg) -> Span {
         let (graph, start) = (self.graph, self.out.values.len());
         for &phi in self.schedule.nodes(block)[1..].iter().take_while(|&&node| graph.op(node) == Op::Phi) {
             let vreg = each(self, phi);
-            self.out.values.push(vreg);
+            let high = self.high_if_split(value(graph, phi));
+            self.out.values.extend([vreg].into_iter().chain(high));
         }
         Span::new(start, self.out.values.len())
     }

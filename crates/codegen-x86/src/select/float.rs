@@ -15,7 +15,7 @@ use crate::x86::{self, Condition, Size};
 /// Vector registers are named whole, so their operands' size means nothing.
 const WHOLE: Size = Size::Qword;
 
-fn by_type(ty: Type, single: Code, double: Code) -> Code {
+pub(super) fn by_type(ty: Type, single: Code, double: Code) -> Code {
     if ty == Type::F32 { single } else { double }
 }
 
@@ -140,7 +140,6 @@ impl Selector<'_> {
 
     /// Converts to a saturated `i64`, then clamps that.
     fn float_to_int(&mut self, node: NodeId, signed: bool) {
-        let (result, ty, size) = (self.result(), self.graph.ty(self.node), Size::Qword);
         let double = if self.graph.ty(node) == Type::F32 {
             let double = self.fresh(RegClass::Float);
             self.onto_itself(Cvtss2sd_xmm_xmmm32, double, node, None);
@@ -148,6 +147,11 @@ impl Selector<'_> {
         } else {
             self.value(node)
         };
+        self.double_to_int(self.result(), double, self.graph.ty(self.node), signed);
+    }
+
+    pub(super) fn double_to_int(&mut self, result: VReg, double: VReg, ty: Type, signed: bool) {
+        let size = Size::Qword;
         if ty == Type::I64 && signed {
             return self.saturate(result, double);
         }

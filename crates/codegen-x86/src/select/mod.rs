@@ -16,6 +16,7 @@ mod operands;
 mod pairs;
 mod roots;
 mod v3;
+mod vector;
 mod widths;
 
 use regalloc2::VReg;
@@ -55,6 +56,7 @@ struct Selector<'a> {
     pairs: HashMap<NodeId, Pair>,
     /// For a division that is yet to be covered, the register in which a later node wants its other result.
     other_halves: HashMap<NodeId, VReg>,
+    vectors: vector::Places,
     /// Whether the allocator rebuilds constants and commutes operands itself. Ion does neither.
     allocator_is_ours: bool,
     fast: bool,
@@ -93,6 +95,7 @@ pub(crate) fn select(task: &Task<'_>, out: &mut Function, instructions: &mut Ins
         defined_on_entry: Vec::new(),
         pairs,
         other_halves: HashMap::default(),
+        vectors: vector::Places::default(),
         allocator_is_ours,
         node: Graph::START,
         block_epoch: 0,
@@ -106,6 +109,7 @@ pub(crate) fn select(task: &Task<'_>, out: &mut Function, instructions: &mut Ins
     for (index, run) in flow.runs().enumerate().rev() {
         selector.block(index, run)?;
     }
+    instructions.uses_vex = task.cpu >= Cpu::X86_64V3 && out.widest() > 8;
     out.insts.reverse();
     let count = out.insts.len();
     for block in &mut out.blocks {
@@ -184,6 +188,10 @@ impl Selector<'_> {
                     Op::Atomic(op, ty) => self.atomic(op, ty),
                     Op::Fence => self.fence(),
                     Op::Load(_) => self.load(),
+                    Op::Vector(op, shape) => self.vector(op, shape),
+                    Op::MaskedLoad(access, shape) => self.masked_load(access, shape),
+                    Op::MaskedStore(access, shape) => self.masked_store(access, shape),
+                    Op::Select if graph.ty(node).is_vector() => self.choose_vector(),
                     _ if let Some(&pair) = self.pairs.get(&node) => self.half(pair),
                     _ if self.task.cpu >= Cpu::X86_64V3 && op.is_arithmetic() && self.cover_for_v3(op) => {}
                     Op::Ternary(op) => self.ternary(op)?,
@@ -209,7 +217,7 @@ impl Selector<'_> {
         }
         self.out.blocks[index].calls = std::mem::take(&mut self.calls) > 0;
         self.out.blocks[index].insts = Span::new(start, self.out.insts.len());
-        self.out.blocks[index].params = self.pool_phis(run[0], |selector, phi| selector.value(phi));
+        self.out.blocks[index].params = self.pool_phis(run[0], |_, phi| phi, |selector, phi| selector.value(phi));
         Ok(())
     }
 

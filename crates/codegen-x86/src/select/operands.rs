@@ -5,7 +5,7 @@ use regalloc2::{Operand, RegClass, VReg};
 use shoal_codegen::code::Referent;
 use shoal_codegen::machine::{Constant, Inst, Span, is_reference};
 use shoal_codegen::registers::{Reg, class_of};
-use shoal_ir_graph::{Linkage, NodeId, Op};
+use shoal_ir_graph::{Linkage, NodeId, Op, Type};
 
 use super::Selector;
 use crate::machine::{Address, Base, Detail, Field, Form};
@@ -56,7 +56,7 @@ impl Selector<'_> {
             operands.push(operand);
             (operands.len() - 1 - start) as u8
         };
-        let (mut fields, mut address, mut immediate) = ([Field::None; 3], Address::new(Base::None, 0), 0);
+        let (mut fields, mut address, mut immediate) = ([Field::None; 4], Address::new(Base::None, 0), 0);
         for (field, arg) in fields.iter_mut().zip(args) {
             *field = match *arg {
                 Arg::Use(value, size) => Field::Operand(add(Operand::reg_use(value)), size),
@@ -99,6 +99,11 @@ impl Selector<'_> {
         self.out.fresh(class)
     }
 
+    /// A register for a value of this type, or for its low half if it is split.
+    pub(super) fn fresh_for(&mut self, ty: Type) -> VReg {
+        if ty.is_vector() { self.fresh_vector(self.register_size(ty)) } else { self.fresh(class_of(ty)) }
+    }
+
     pub(super) fn fresh_int(&mut self) -> VReg {
         self.fresh(RegClass::Int)
     }
@@ -116,6 +121,10 @@ impl Selector<'_> {
     fn first_request(&mut self, node: NodeId) -> VReg {
         let class = class_of(self.graph.ty(node));
         let vreg = match self.as_constant(node) {
+            _ if self.graph.ty(node).is_vector() => match self.graph.as_vector_const(node) {
+                Some(words) => return self.vector_constant(words, self.register_size(self.graph.ty(node))),
+                None => self.fresh_for(self.graph.ty(node)),
+            },
             Some(constant) if !self.allocator_is_ours => return self.build_here(constant, class),
             Some(constant) => self.constant(constant, class),
             None => self.fresh(class),
@@ -136,6 +145,7 @@ impl Selector<'_> {
             if linkage == Linkage::Import { Constant::Import(target) } else { Constant::Address(target) }
         };
         Some(match self.graph.op(node) {
+            Op::Const(_) if self.graph.ty(node).is_vector() => return None,
             Op::Const(bits) => Constant::Bits(self.graph.ty(node).unsigned(bits) as i64),
             Op::FuncAddr(id) => address(self.symbols.function(id).linkage(), Referent::Function(id)),
             Op::DataAddr(id) if self.symbols.data(id).is_thread_local() => return None,
@@ -153,9 +163,16 @@ impl Selector<'_> {
         if !self.allocator_is_ours {
             return self.build_here(constant, class);
         }
-        let vreg = self.fresh(class);
+        let vreg = self.fresh_to_hold(constant, class);
         self.out.constants.push((vreg, constant));
         vreg
+    }
+
+    fn fresh_to_hold(&mut self, constant: Constant, class: RegClass) -> VReg {
+        match constant {
+            Constant::Vector(_, bytes) => self.fresh_vector(Size::of_bytes(bytes.into())),
+            _ => self.fresh(class),
+        }
     }
 
     pub(super) fn int_constant(&mut self, bits: i64) -> VReg {
@@ -164,7 +181,7 @@ impl Selector<'_> {
 
     /// Builds a constant with an instruction of its own, which the allocator takes for any other value.
     pub(super) fn build_here(&mut self, constant: Constant, class: RegClass) -> VReg {
-        let vreg = self.fresh(class);
+        let vreg = self.fresh_to_hold(constant, class);
         let index = Arg::Immediate(self.instructions.built_constants.len() as i32, OpKind::Immediate32);
         self.instructions.built_constants.push(constant);
         self.push(Form::Constant, Code::INVALID, &[Arg::Def(vreg, Size::Qword), index], &[]);

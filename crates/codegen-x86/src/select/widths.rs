@@ -147,7 +147,7 @@ fn significant_bits(graph: &Graph, facts: &[Facts], node: NodeId) -> u8 {
     };
     let (ty, working) = (graph.ty(node), || working_size(graph, facts, node).bits());
     let bits = match (graph.op(node), graph.operands(node)) {
-        _ if ty.is_float() => 64,
+        _ if ty.uses_float_registers() => 64,
         (Op::Load(_), _) => ty.bits(),
         (Op::Compare(_) | Op::FloatCompare(_) | Op::Ternary(TernaryOp::Carry), _) => 1,
         (Op::Binary(op), _) if op.overflow_of().is_some() => 1,

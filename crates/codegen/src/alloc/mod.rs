@@ -23,6 +23,7 @@ use shoal_ir_graph::Report;
 use crate::Options;
 use crate::machine::Function;
 use crate::registers::{Reg, RegSet, Registers, members};
+pub(crate) use slots::SlotWidths;
 
 /// The checker visits every register and slot at every instruction. This many visits take it about a second.
 const MAX_CHECKER_STEPS: usize = 30_000_000;
@@ -40,22 +41,22 @@ pub(crate) fn allocate<'a>(
     options: &Options,
     context: &'a mut Context,
     report: &mut Report,
-) -> Result<&'a mut Output, String> {
-    let output = if options.ion {
+) -> Result<(&'a mut Output, SlotWidths), String> {
+    let (output, widths) = if options.ion {
         let settings = RegallocOptions { verbose_log: false, validate_ssa: options.checked, algorithm: Algorithm::Ion };
         let ion = context.ion.get_or_insert_default();
         regalloc2::run_with_ctx(function, &environment(&function.registers), &settings, ion)
             .map_err(|error| error.to_string())?;
-        &mut ion.output
+        (&mut ion.output, SlotWidths::of_ion(function))
     } else if function.vreg_count as usize >= SpillSlot::MAX {
         return Err("it has more than 16 million values".into());
     } else {
         scan::Scan::run(function, &mut context.tables, options.fast);
-        slots::finish(function, &mut context.tables, &mut context.output);
+        let widths = slots::finish(function, &mut context.tables, &mut context.output);
         if !context.tables.analysis.is_exact && !options.fast {
             report.count("functions allocated with approximate liveness", 1);
         }
-        &mut context.output
+        (&mut context.output, widths)
     };
     report.count("moves and spills", output.edits.len() as u64);
     if options.checked && function.insts.len() * (output.num_spillslots + 32) > MAX_CHECKER_STEPS {
@@ -66,7 +67,7 @@ pub(crate) fn allocate<'a>(
         checker.prepare(output);
         checker.run().map_err(|errors| format!("wrong register allocation: {errors:?}"))?;
     }
-    Ok(output)
+    Ok((output, widths))
 }
 
 fn environment(registers: &Registers) -> MachineEnv {

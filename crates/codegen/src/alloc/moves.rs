@@ -3,7 +3,7 @@
 use regalloc2::{Allocation, ProgPoint, SpillSlot};
 
 use super::analysis::{NONE, refill};
-use crate::machine::Function;
+use crate::machine::{Function, WORD};
 use crate::registers::{MAX_REGISTERS, Reg, RegSet, Registers, members};
 
 /// A register, or the memory of a value.
@@ -73,6 +73,8 @@ pub(super) struct Log {
     /// As [`super::webs::find`] leaves it.
     pub(super) owners: Vec<u32>,
     registers: Registers,
+    /// For each value, and empty if none is: whether it is a vector.
+    is_vector: Vec<bool>,
     /// The parallel moves that are being gathered.
     planned: Vec<(Home, Home)>,
     /// For each home: how many planned moves have yet to read it, and which one writes it.
@@ -84,6 +86,10 @@ impl Log {
         self.registers = function.registers;
         self.moves.clear();
         self.planned.clear();
+        self.is_vector.clear();
+        if function.widest() > WORD {
+            self.is_vector.extend((0..function.vreg_count as usize).map(|value| function.width(value) > WORD));
+        }
         self.extra_slot = function.vreg_count;
         refill(&mut self.spill_costs, function.vreg_count as usize, 0.0);
         refill(&mut self.claims, MAX_REGISTERS + 1 + function.vreg_count as usize, (0, NONE));
@@ -135,10 +141,8 @@ impl Log {
         for index in 0..self.planned.len() {
             let (from, to) = self.planned[index];
             if self.claims[to.index()].1 != NONE {
-                let keeper = match from {
-                    Home::Reg(reg) if reg.is_float() => members(free & self.registers.classes[1]).next(),
-                    _ => keeper,
-                };
+                let needs_float = matches!(from, Home::Reg(reg) if reg.is_float()) || self.holds_vector(from);
+                let keeper = if needs_float { members(free & self.registers.classes[1]).next() } else { keeper };
                 let kept = keeper.map_or(Home::Slot(self.extra_slot), Home::Reg);
                 self.transfer(when, from, kept, courier);
                 self.planned[index].0 = kept;
@@ -162,8 +166,13 @@ impl Log {
         }
     }
 
+    fn holds_vector(&self, home: Home) -> bool {
+        matches!(home, Home::Slot(value) if self.is_vector.get(value as usize) == Some(&true))
+    }
+
     fn transfer(&mut self, when: When, mut from: Home, to: Home, courier: Reg) {
         if let (Home::Slot(_), Home::Slot(_)) = (from, to) {
+            let courier = if self.holds_vector(from) || self.holds_vector(to) { self.registers.scratch } else { courier };
             self.copy(when, from, Home::Reg(courier));
             from = Home::Reg(courier);
         }

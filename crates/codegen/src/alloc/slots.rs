@@ -8,13 +8,38 @@ use regalloc2::{Allocation, Edit, Output, SpillSlot};
 use super::analysis::NONE;
 use super::moves::{Home, When};
 use super::scan::Tables;
-use crate::machine::Function;
+use crate::machine::{Function, WORD};
+
+/// How wide the spill slots are. A slot is named by its first word, and the wider ones come later.
+#[derive(Clone, Copy)]
+pub(crate) struct SlotWidths {
+    /// The first slot of 16 bytes, and the first of 32.
+    firsts: [u32; 2],
+}
+
+impl SlotWidths {
+    /// Ion gives every value of the float registers room for the widest.
+    pub(super) fn of_ion(function: &Function) -> Self {
+        Self { firsts: [2 * WORD, 4 * WORD].map(|bytes| if function.widest() >= bytes { 0 } else { NONE }) }
+    }
+
+    /// How many bytes of a float register go to this slot.
+    #[inline]
+    pub(crate) fn bytes(self, slot: usize) -> u8 {
+        WORD << self.firsts.iter().filter(|&&first| slot >= first as usize).count()
+    }
+
+    /// The slots below this one hold a word each.
+    pub(crate) fn end_of_words(self) -> usize {
+        self.firsts[0] as usize
+    }
+}
 
 /// Puts what the scan decided into regalloc2's form.
-pub(super) fn finish(function: &Function, tables: &mut Tables, output: &mut Output) {
+pub(super) fn finish(function: &Function, tables: &mut Tables, output: &mut Output) -> SlotWidths {
     store_at_definitions(function, tables);
     tables.log.moves.sort_by_key(|each| each.when);
-    let (slots, count) = number_slots(function, tables);
+    let (slots, count, widths) = number_slots(function, tables);
     let numbered = |allocation: Allocation| match allocation.as_stack() {
         Some(slot) => Allocation::stack(SpillSlot::new(slots[slot.index()] as usize)),
         None => allocation,
@@ -33,6 +58,7 @@ pub(super) fn finish(function: &Function, tables: &mut Tables, output: &mut Outp
             .iter()
             .scan(0, |next, inst| Some(std::mem::replace(next, *next + inst.operands.end - inst.operands.start))),
     );
+    widths
 }
 
 /// A value is stored wherever it lost its register, or once where it is defined: whichever runs less often.
@@ -55,8 +81,8 @@ fn store_at_definitions(function: &Function, tables: &mut Tables) {
     }
 }
 
-/// Returns each value's slot, and how many there are. Values whose intervals do not meet may share one.
-fn number_slots(function: &Function, tables: &Tables) -> (Vec<u32>, usize) {
+/// Returns each value's slot, and how many words they take. Values of one width whose intervals do not meet may share.
+fn number_slots(function: &Function, tables: &Tables) -> (Vec<u32>, usize, SlotWidths) {
     let values = &tables.analysis.values;
     let mut slots: Vec<u32> = values.iter().map(|value| value.constant).chain([NONE]).collect();
     // Each value's interval, grown to hold every move that names its slot: a phi is written by its predecessors.
@@ -94,23 +120,30 @@ fn number_slots(function: &Function, tables: &Tables) -> (Vec<u32>, usize) {
         }
     }
 
-    intervals.sort_unstable();
-    let mut count = constants;
-    let mut busy = BinaryHeap::new();
-    for (start, end, value) in intervals {
-        let slot = match busy.peek() {
-            Some(&Reverse((until, slot))) if until < start => {
-                busy.pop();
-                slot
-            }
-            _ => {
-                count += 1;
-                count - 1
-            }
-        };
-        busy.push(Reverse((end, slot)));
-        slots[value as usize] = slot;
+    let width = |value: u32| if value == tables.log.extra_slot { function.widest() } else { function.width(value as usize) };
+    intervals.sort_unstable_by_key(|&interval| (width(interval.2), interval));
+    let (mut count, mut widths) = (constants, SlotWidths { firsts: [NONE; 2] });
+    for alike in intervals.chunk_by(|a, b| width(a.2) == width(b.2)) {
+        let words = u32::from(width(alike[0].2) / WORD);
+        // Instructions may need a vector to lie at a multiple of 16 bytes.
+        count = constants + (count - constants).next_multiple_of(words.min(2));
+        widths.firsts[..words.ilog2() as usize].iter_mut().for_each(|first| *first = count.min(*first));
+        let mut busy = BinaryHeap::new();
+        for &(start, end, value) in alike {
+            let slot = match busy.peek() {
+                Some(&Reverse((until, slot))) if until < start => {
+                    busy.pop();
+                    slot
+                }
+                _ => {
+                    count += words;
+                    count - words
+                }
+            };
+            busy.push(Reverse((end, slot)));
+            slots[value as usize] = slot;
+        }
     }
     sharers().for_each(|(value, &owner)| slots[value as usize] = slots[owner as usize]);
-    (slots, count as usize)
+    (slots, count as usize, widths)
 }

@@ -4,6 +4,7 @@
 
 use gimli::write::CallFrameInstruction;
 use shoal_ir_graph::Position;
+use shoal_ir_graph::fold::Words;
 
 use crate::code::{Code, Origin, Reference, Referent, Site, TableEntry};
 
@@ -67,6 +68,7 @@ pub struct Buffer<J> {
     origins: Vec<(Spot, Origin)>,
     sites: Vec<(Spot, Position, bool)>,
     tables: Vec<u8>,
+    tables_align: u32,
     /// Each with its start in `tables`.
     jump_tables: Vec<(u32, Vec<Label>)>,
 }
@@ -89,6 +91,7 @@ impl<J: Jumps> Buffer<J> {
             origins: Vec::new(),
             sites: Vec::new(),
             tables: Vec::new(),
+            tables_align: 4,
             jump_tables: Vec::new(),
         }
     }
@@ -167,6 +170,12 @@ impl<J: Jumps> Buffer<J> {
         start as u32
     }
 
+    /// Adds a vector, before all other tables.
+    pub(super) fn vector(&mut self, words: &Words) {
+        self.tables.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+        self.tables_align = size_of::<Words>() as u32;
+    }
+
     /// As [`Self::table`], for a table of 32-bit distances from its own start to the labels.
     pub fn jump_table(&mut self, labels: Vec<Label>) -> u32 {
         // Copies of one switch come together.
@@ -213,6 +222,7 @@ impl<J: Jumps> Buffer<J> {
             references: self.references.iter().map(reference).collect(),
             table_entries,
             tables: self.tables,
+            tables_align: self.tables_align,
             unwind: self.unwind.into_iter().map(|(spot, rule)| (offset(spot), rule)).collect(),
             origins: self.origins.into_iter().map(|(spot, origin)| (offset(spot), origin)).collect(),
             sites: self.sites.iter().map(site).collect(),

@@ -5,7 +5,7 @@
 
 use regalloc2::{Allocation, Edit, Output};
 
-use crate::machine::Function;
+use crate::machine::{Function, WORD};
 use crate::registers::{Reg, RegSet, Registers, members};
 
 /// With more ways into the framed part of a function than this, it builds its frame on entry.
@@ -62,12 +62,14 @@ impl Frame {
             is_framed.push(uses_stack || regs & callee_saved != 0);
         }
 
-        let spills = function.outgoing_bytes as i32;
+        let outgoing = function.outgoing_bytes as i32;
         let spill_bytes = 8 * allocation.num_spillslots.saturating_sub(function.constants.len()) as i32;
+        let may_spill_vectors = function.widest() > WORD && spill_bytes > 0;
+        let spills = if may_spill_vectors { align_16(outgoing) } else { outgoing };
         let has_locals = function.local_bytes > 0;
         let locals = if has_locals { align_16(spills + spill_bytes) } else { spills + spill_bytes };
         let mut size = locals + function.local_bytes as i32;
-        if calls || has_locals {
+        if calls || has_locals || may_spill_vectors {
             let above = link_bytes + 8 * saved.count_ones() as i32;
             size = align_16(size + above) - above;
         }

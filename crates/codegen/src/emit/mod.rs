@@ -4,11 +4,14 @@ mod buffer;
 mod frame;
 mod layout;
 mod switch;
+mod wide;
 
 use regalloc2::{Allocation, Edit, Output, ProgPoint};
+use shoal_ir_graph::fold::Words;
 use shoal_ir_graph::{Graph, NodeId, Op};
 
 use crate::Options;
+use crate::alloc::SlotWidths;
 use crate::code::{Code, Described, Origin};
 use crate::machine::{Constant, Function, Inst, Kind};
 use crate::registers::Reg;
@@ -16,6 +19,7 @@ pub use buffer::{Buffer, Jumps, Label};
 pub use frame::Frame;
 use layout::Layout;
 pub use switch::SwitchStep;
+pub use wide::Wideness;
 
 /// What a processor must be able to write. The `places` of an instruction are those of its operands.
 pub trait Encoder {
@@ -55,6 +59,7 @@ pub struct Plan<'a> {
     graph: &'a Graph,
     function: &'a Function,
     allocation: &'a Output,
+    widths: SlotWidths,
     keeps_positions: bool,
     is_plain: bool,
     frame: Frame,
@@ -62,11 +67,11 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub(crate) fn new(graph: &'a Graph, function: &'a Function, allocation: &'a Output, options: &Options) -> Self {
+    pub(crate) fn new(graph: &'a Graph, function: &'a Function, allocation: &'a Output, widths: SlotWidths, options: &Options) -> Self {
         let edits = first_edits(function, allocation);
         let frame = Frame::new(function, allocation, &edits, !options.fast);
         let layout = Layout::new(graph, function, &frame, edits, options.fast);
-        Self { graph, function, allocation, keeps_positions: options.positions, is_plain: options.fast, frame, layout }
+        Self { graph, function, allocation, widths, keeps_positions: options.positions, is_plain: options.fast, frame, layout }
     }
 
     /// The graph that the function was selected from.
@@ -83,7 +88,23 @@ impl<'a> Plan<'a> {
 
     /// The buffer to write this function to.
     pub fn buffer<J: Jumps>(&self) -> Buffer<J> {
-        Buffer::with_labels(self.function.blocks.len())
+        let mut buffer = Buffer::with_labels(self.function.blocks.len());
+        self.function.vector_constants.iter().for_each(|words| buffer.vector(words));
+        buffer
+    }
+
+    /// The bits of a [`Constant::Vector`], and their offset from [`Referent::Table`](crate::code::Referent::Table).
+    pub fn vector_constant(&self, index: u32) -> (Words, i32) {
+        (self.function.vector_constants[index as usize], index as i32 * size_of::<Words>() as i32)
+    }
+
+    /// How many bytes a float register takes from `place`, or leaves there, if that is no register.
+    #[inline]
+    pub fn width(&self, place: Allocation) -> Option<u8> {
+        place.is_stack().then(|| match self.function.constants.get(place.index()) {
+            Some((vreg, _)) => self.function.width(vreg.vreg()),
+            None => self.widths.bytes(place.index()),
+        })
     }
 
     /// What one of the allocator's places stands for.

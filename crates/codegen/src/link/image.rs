@@ -172,7 +172,7 @@ impl<'a> Image<'a> {
     fn connect(&mut self, program: &'a Program<'a>, index: usize) -> Result<(), Error> {
         let (_, code, start) = self.code[index];
         let in_text = |offset: u32| Location { section: Section::Text, offset: start + u64::from(offset) };
-        let tables = self.append(Section::ReadOnly, &code.tables, code.tables.len() as u64, 4)?;
+        let tables = self.append(Section::ReadOnly, &code.tables, code.tables.len() as u64, code.tables_align)?;
         for entry in &code.table_entries {
             let at = Location { offset: tables.offset + u64::from(entry.table + 4 * entry.index), ..tables };
             let to = Destination::Inside(in_text(entry.destination));

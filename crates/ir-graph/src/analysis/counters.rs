@@ -44,7 +44,7 @@ enum Motion {
 impl Loop<'_> {
     /// `phi` as a counter of this loop, if it is one.
     pub fn counter(&self, graph: &Graph, phi: NodeId) -> Option<Counter> {
-        if !graph.is_phi_of(phi, self.header()) || graph.ty(phi).is_float() {
+        if !graph.is_phi_of(phi, self.header()) || graph.ty(phi).uses_float_registers() {
             return None;
         }
         let mut values = self.next_values(graph, phi);
@@ -101,6 +101,19 @@ impl Loop<'_> {
         let mut step = Linear::zero(ty.bits());
         step.add_term(factor, Reading::Signed, varying.step.as_constant()?)?;
         Some((Motion::Product(varying, factor), step))
+    }
+}
+
+impl Counter {
+    /// Adds the nodes that compute what it is after an `i64` number of trips.
+    pub fn emit_after(&self, emit: &mut impl Emit, trips: NodeId) -> NodeId {
+        let (add, ty) = match emit.graph().ty(self.start) {
+            Type::Ptr => (BinaryOp::PtrAdd, Type::I64),
+            ty => (BinaryOp::Add, ty),
+        };
+        let (trips, step) = (emit.truncate(ty, trips), self.step.emit(emit, ty));
+        let distance = emit.binary(BinaryOp::Mul, trips, step);
+        emit.binary(add, self.start, distance)
     }
 }
 

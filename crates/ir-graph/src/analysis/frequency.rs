@@ -5,6 +5,8 @@ use crate::{BlockId, Cond, Graph, Hint, Op, Type};
 
 /// How many times a loop is taken to run.
 const TRIPS: f32 = 8.0;
+/// The same for one whose header ends in an even test.
+const FEW_TRIPS: f32 = 2.0;
 /// The odds of an arm that is hinted against, or must end in a trap.
 const RARELY: f32 = 1.0 / 1024.0;
 /// The odds of an arm that needs two addresses to be equal. That is mostly a null test, and mostly fails.
@@ -36,7 +38,7 @@ impl Frequencies {
         estimates[0] = Estimate { frequency: 1.0, is_cold: false };
         let mut found = Self { loops: cfg.loops(), estimates };
         for block in cfg.blocks() {
-            found.settle(block);
+            found.settle(block, is_even(graph, cfg, block));
             found.spread(graph, cfg, block);
         }
         found
@@ -62,9 +64,10 @@ impl Frequencies {
     }
 
     /// Turns the sum over the forward edges into `block` into its frequency.
-    fn settle(&mut self, block: BlockId) {
+    fn settle(&mut self, block: BlockId, is_short: bool) {
         let loops = &self.loops;
         let (around, trips) = match loops.headed_by(block) {
+            Some(id) if is_short => (loops.parent(id), FEW_TRIPS),
             Some(id) => (loops.parent(id), TRIPS),
             None => (loops.innermost(block), 1.0),
         };
@@ -90,6 +93,7 @@ impl Frequencies {
         let doubtful = doubtful_arm(graph, cfg, block).filter(|_| stays_level());
         let odds = |next: BlockId| match doubtful {
             _ if cfg.is_unlikely(graph, block, next) => RARELY,
+            _ if home.is_some_and(|id| loops.header(id) == block) && is_even(graph, cfg, block) => 1.0,
             _ if leaves_loop(next) => 1.0 / (TRIPS - 1.0),
             Some((arm, odds)) if arm == next => odds,
             _ => 1.0,
@@ -119,6 +123,10 @@ impl Cfg {
         };
         is_hinted_against || self.must_trap(next) && !self.must_trap(block)
     }
+}
+
+fn is_even(graph: &Graph, cfg: &Cfg, block: BlockId) -> bool {
+    matches!(graph.op(cfg.tail(block)), Op::Branch(Hint::Even))
 }
 
 /// The arm that is less likely, with its odds, if `block` ends in a branch without a hint and there is a sign of one.

@@ -29,7 +29,8 @@ impl Reading {
         }
     }
 
-    pub(super) fn extension(self) -> UnaryOp {
+    /// The operation that widens an integer, keeping its number.
+    pub fn extension(self) -> UnaryOp {
         if self == Reading::Signed { UnaryOp::Sext } else { UnaryOp::Zext }
     }
 
@@ -38,7 +39,7 @@ impl Reading {
     }
 
     /// The least and the greatest number in `stamp`.
-    pub(super) fn bounds(self, stamp: Stamp) -> (i128, i128) {
+    pub fn bounds(self, stamp: Stamp) -> (i128, i128) {
         match self {
             Reading::Signed => (stamp.min().into(), stamp.max().into()),
             Reading::Unsigned => (stamp.umin().into(), stamp.umax().into()),
@@ -46,7 +47,7 @@ impl Reading {
     }
 
     /// The least and the greatest number of type `ty`.
-    pub(super) fn limits(self, ty: Type) -> (i128, i128) {
+    pub fn limits(self, ty: Type) -> (i128, i128) {
         self.bounds(Stamp::full(ty))
     }
 }

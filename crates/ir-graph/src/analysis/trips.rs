@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use super::counters::cancel;
 use super::linear::as_integer;
 use super::{Exit, Linear, Loop, Progression, Reading};
-use crate::{BinaryOp, Comparison, Cond, DivideOp, Emit, Graph, NodeId, Stamp, Type, UnaryOp, stamp};
+use crate::{BinaryOp, Comparison, Cond, DivideOp, Emit, Graph, Hint, NodeId, Op, Stamp, Type, UnaryOp, stamp};
 
 /// With fewer than this many trips, and steps below [`LONGEST_STEP`], nothing moves by 2^62: so it cannot wrap unseen.
 const SHORT_RUN: i64 = 1 << 32;
@@ -101,6 +101,11 @@ impl Counted {
         let is_unknown = self.cond != Cond::Ne && low.min() == low.ty().min_signed() && low.max() >= 0;
         let low = if is_unknown { low.intersect(Stamp::signed(low.ty(), 0, i64::MAX)) } else { low };
         self.passes_between(low, high, self.stride().unwrap_or(1))
+    }
+
+    /// Whether a hint says that the test passes only a few times.
+    pub fn is_brief(&self, graph: &Graph) -> bool {
+        graph.op(self.exit.branch) == Op::Branch(Hint::Even)
     }
 
     /// How often the test passes at most, for certain.

@@ -36,10 +36,10 @@ impl Builder<'_> {
         Value(self.graph.constant(ty, fold::from_float(ty, value)), self.owner)
     }
 
-    /// The value of any type whose bits are all zero: 0, 0.0 or null.
+    /// The value of any type whose bits are all zero: 0, 0.0, null, or a vector of zeros.
     #[track_caller]
     pub fn zero(&mut self, ty: Type) -> Value {
-        if ty.is_float() { self.float(ty, 0.0) } else { self.int(ty, 0) }
+        if ty.uses_float_registers() { Value(self.graph.constant(ty, 0), self.owner) } else { self.int(ty, 0) }
     }
 
     /// The address of a function.
@@ -227,16 +227,16 @@ impl Builder<'_> {
     }
 
     #[track_caller]
-    fn compute(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> Value {
+    pub(super) fn compute(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> Value {
         let node = Call { builder: self, caller: Location::caller() }.value(op, ty, inputs);
         Value(node, self.owner)
     }
 }
 
 /// One call by the front end, which the verifier names for each node that it adds.
-struct Call<'a, 'm> {
-    builder: &'a mut Builder<'m>,
-    caller: &'static Location<'static>,
+pub(super) struct Call<'a, 'm> {
+    pub(super) builder: &'a mut Builder<'m>,
+    pub(super) caller: &'static Location<'static>,
 }
 
 impl Emit for Call<'_, '_> {

@@ -10,7 +10,7 @@ use crate::{Access, AliasClass, AtomicOp, Graph, Layout, NodeId, Op, Type};
 pub struct Address {
     base: Value,
     index: Option<Value>,
-    access: Access,
+    pub(super) access: Access,
     always_valid: bool,
     immutable: bool,
     volatile: bool,
@@ -156,7 +156,7 @@ impl Builder<'_> {
     }
 
     #[track_caller]
-    fn with_address(&mut self, first: &[NodeId], address: Address) -> Inputs {
+    pub(super) fn with_address(&mut self, first: &[NodeId], address: Address) -> Inputs {
         let mut inputs = Inputs::from_slice(first);
         inputs.push(self.typed(address.base, Type::Ptr, "the base of an address"));
         if let Some(index) = address.index {

@@ -11,6 +11,7 @@ mod ssa;
 mod structured;
 mod trie;
 mod variables;
+mod vectors;
 
 pub use effects::Address;
 pub use error::BuildError;

@@ -43,7 +43,7 @@ impl Graph {
         let mut types: Vec<Type> = Vec::new();
         for ((index, floats_before), ty) in known {
             while types.len() < index {
-                let floats = types.iter().filter(|ty| ty.is_float()).count();
+                let floats = types.iter().filter(|ty| ty.uses_float_registers()).count();
                 types.push(if floats < floats_before { Type::F64 } else { Type::I64 });
             }
             types.push(ty);

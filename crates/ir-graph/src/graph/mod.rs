@@ -8,6 +8,7 @@ mod fragment;
 mod numbering;
 mod sweep;
 mod tables;
+pub(crate) mod vectors;
 
 use std::sync::OnceLock;
 

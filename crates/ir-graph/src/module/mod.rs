@@ -190,6 +190,7 @@ impl Symbols {
             }
             Op::Trap(_) => self.trap_may_read(class),
             Op::CallIndirect { .. } | Op::Return | Op::TailReturn => true,
+            Op::MaskedLoad(access, _) => access.class().may_alias(class),
             _ if op.may_fault() => self.trap_may_read(class),
             _ => op.touched_class().is_some_and(|touched| touched.may_alias(class)),
         }

@@ -10,6 +10,8 @@ named_enum! {
         Likely = "likely",
         /// Nearly always false.
         Unlikely = "unlikely",
+        /// True about as often as false, so that a loop which it ends is short.
+        Even = "even",
     }
 }
 
@@ -17,7 +19,7 @@ impl Hint {
     /// What is expected of the opposite condition.
     pub fn opposite(self) -> Self {
         match self {
-            Hint::Unknown => Hint::Unknown,
+            Hint::Unknown | Hint::Even => self,
             Hint::Likely => Hint::Unlikely,
             Hint::Unlikely => Hint::Likely,
         }

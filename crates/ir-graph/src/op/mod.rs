@@ -26,10 +26,12 @@ macro_rules! named_enum {
 mod arithmetic;
 mod control;
 mod memory;
+mod vector;
 
 pub use arithmetic::{BinaryOp, Cond, DivideOp, FloatCond, TernaryOp, UnaryOp};
 pub use control::{Hint, TrapCause};
 pub use memory::{Access, AliasClass, AtomicOp, Layout};
+pub use vector::{Reduction, Shape, VectorOp};
 
 use crate::{DataId, FuncId, SlotId, StampId, TableId, Type};
 
@@ -83,7 +85,7 @@ pub enum Op {
     Anywhere,
     /// `()`: the parameter with this index.
     Param(u32),
-    /// `()`: a constant of any type, as [`Type::wrap`] of its bits.
+    /// `()`: a constant of any type, as [`Type::wrap`] of its bits. A vector has them in each of its words.
     Const(i64),
     /// `()`: the address of a function.
     FuncAddr(FuncId),
@@ -132,7 +134,7 @@ pub enum Op {
     LaterResult {
         /// Its place among the results, from 1.
         index: u8,
-        /// How many of the earlier results are floats, which an indirect call may not show otherwise.
+        /// How many of the earlier results are floats or vectors, which an indirect call may not show otherwise.
         floats_before: u8,
     },
     /// `(first, second, third)`: all of the node's type.
@@ -142,12 +144,19 @@ pub enum Op {
     Atomic(AtomicOp, Type),
     /// `(control)`: every thread sees the accesses before it happen before those after it.
     Fence,
+    /// `(operands...)`: those that its [signature](VectorOp::signature) names.
+    Vector(VectorOp, Shape),
+    /// `(control, mask, base, index?)`: its [`Op::Result`] has the lanes whose top bit is set in the mask, and zero in
+    /// the others, whose bytes need not exist.
+    MaskedLoad(Access, Shape),
+    /// `(control, value, mask, base, index?)`: writes just those lanes.
+    MaskedStore(Access, Shape),
 }
 
 impl Op {
     /// The operation for the result that follows results of these types.
     pub fn result(earlier: &[Type]) -> Self {
-        let floats_before = earlier.iter().filter(|ty| ty.is_float()).count() as u8;
+        let floats_before = earlier.iter().filter(|ty| ty.uses_float_registers()).count() as u8;
         if earlier.is_empty() { Op::Result } else { Op::LaterResult { index: earlier.len() as u8, floats_before } }
     }
 
@@ -200,7 +209,9 @@ impl Op {
     /// Whether the node is a step in the middle of a block's control chain.
     #[inline]
     pub fn is_effect(self) -> bool {
-        matches!(self, Op::Store(_) | Op::Alloc(_)) || self.is_call() || self.touched_class().is_some()
+        matches!(self, Op::Store(_) | Op::Alloc(_) | Op::MaskedLoad(..))
+            || self.is_call()
+            || self.touched_class().is_some()
     }
 
     /// For an effect that passes do not look into: the one class that it may both read and write.
@@ -208,7 +219,7 @@ impl Op {
     pub fn touched_class(self) -> Option<AliasClass> {
         match self {
             Op::Copy(class) | Op::Fill(class) => Some(class),
-            Op::VolatileLoad(access, _) | Op::VolatileStore(access) => Some(access.class()),
+            Op::VolatileLoad(access, _) | Op::VolatileStore(access) | Op::MaskedStore(access, _) => Some(access.class()),
             Op::Atomic(..) | Op::Fence => Some(AliasClass::ANY),
             _ => None,
         }
@@ -231,7 +242,7 @@ impl Op {
     pub fn is_arithmetic(self) -> bool {
         matches!(
             self,
-            Op::Unary(_) | Op::Binary(_) | Op::Ternary(_) | Op::Compare(_) | Op::FloatCompare(_) | Op::Select
+            Op::Unary(_) | Op::Binary(_) | Op::Ternary(_) | Op::Compare(_) | Op::FloatCompare(_) | Op::Select | Op::Vector(..)
         )
     }
 

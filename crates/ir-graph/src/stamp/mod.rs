@@ -29,7 +29,7 @@ use ints::Ints;
 /// A set of values of one type.
 ///
 /// Integers and addresses have signed bounds, unsigned bounds and known bits. Floats have bounds, between which the
-/// two zeros are told apart, and may be NaN. An empty stamp means that the value is never computed.
+/// two zeros are told apart, and may be NaN. The stamp of a vector is that of each of its 64-bit words. An empty stamp means that the value is never computed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Stamp {
     /// For floats, a plain range of keys.
@@ -50,7 +50,7 @@ impl Stamp {
         if ty.is_float() {
             floats::between(ty, !floats::infinity(ty), floats::infinity(ty), true)
         } else {
-            Self::of_ints(ty, Width(ty.bits()).full())
+            Self::of_ints(ty, Width(ty.word_bits()).full())
         }
     }
 

@@ -34,6 +34,9 @@ impl Op {
             Op::Ternary(op) => op.name(),
             Op::Atomic(op, _) => op.name(),
             Op::Fence => "fence",
+            Op::Vector(op, _) => op.name(),
+            Op::MaskedLoad(..) => "load_masked",
+            Op::MaskedStore(..) => "store_masked",
             Op::Compare(cond) => cond.name(),
             Op::FloatCompare(cond) => cond.name(),
             Op::Select => "select",
@@ -68,7 +71,7 @@ pub(super) fn anchors(op: Op, stage: Stage, here: NodeId) -> impl Iterator<Item 
 }
 
 pub(super) fn value_type(name: &str) -> Option<Type> {
-    Type::VALUES.iter().copied().find(|ty| ty.name() == name)
+    Type::VALUES.iter().chain(Type::VECTORS).copied().find(|ty| ty.name() == name)
 }
 
 /// The one type that `op` can give for an operand of type `from`, if there is only one.
@@ -141,6 +144,7 @@ pub(super) fn constant(ty: Type, bits: i64, context: Option<Type>) -> String {
         Type::F64 if double.is_nan() => format!("{bits:#x}"),
         Type::F32 => format!("{single:?}"),
         Type::F64 => format!("{double:?}"),
+        Type::V128 | Type::V256 if !(-1..=0).contains(&bits) => format!("{bits:#018x}"),
         _ => bits.to_string(),
     };
     if context.unwrap_or_else(|| literal_type(&literal)) == ty { literal } else { format!("{ty} {literal}") }

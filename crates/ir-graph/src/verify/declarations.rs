@@ -60,6 +60,9 @@ fn function_fault(module: &Module, id: FuncId) -> Option<&'static str> {
             "a signature holds only value types"
         }
         _ if signature.results().len() > Signature::MAX_RESULTS => "a function has at most 8 results",
+        _ if signature.results().len() > 1 && signature.results().contains(&Type::V256) => {
+            "a vec256 must be a function's only result"
+        }
         _ if is_hook && *signature != Signature::default() => "the trap hook must take and give nothing",
         _ if is_hook && !exists(module, Symbol::Function(id)) => "the trap hook has no body",
         _ => return None,

@@ -53,8 +53,8 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
             Op::Arm(_) => (matches!(found, Op::Branch(_) | Op::Switch(_)), "a branch or switch"),
             Op::Phi => (found == Op::Region, "a merge"),
             Op::Result => (
-                found.is_call() || matches!(found, Op::Alloc(_) | Op::VolatileLoad(..) | Op::Atomic(..)),
-                "a call or allocation, or a volatile or atomic access",
+                found.is_call() || matches!(found, Op::Alloc(_) | Op::VolatileLoad(..) | Op::Atomic(..) | Op::MaskedLoad(..)),
+                "a call or allocation, or a volatile, atomic or masked access",
             ),
             Op::LaterResult { .. } | Op::TailReturn => (found.is_call(), "a call"),
             Op::Load(access) if access.may_fault() && index == 0 => (is_point, "a block's head or an effect"),
@@ -94,7 +94,16 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
         (Op::VolatileStore(access) | Op::VolatileLoad(access, _), _) if access.may_fault() => {
             return Err(Fault { node, message: "a volatile access cannot be one that may fault".to_owned() });
         }
+        (Op::MaskedLoad(access, _) | Op::MaskedStore(access, _), _) if access.may_fault() => {
+            return Err(Fault { node, message: "a masked access cannot be one that may fault".to_owned() });
+        }
         (Op::VolatileLoad(_, Type::Control), _) => false,
+        (Op::MaskedLoad(access, shape), [mask, address @ ..]) if *mask == shape.ty() => {
+            return check_address(node, access, address);
+        }
+        (Op::MaskedStore(access, shape), [value, mask, address @ ..]) if [*value, *mask] == [shape.ty(); 2] => {
+            return check_address(node, access, address);
+        }
         (Op::Store(access) | Op::VolatileStore(access), [_, address @ ..])
         | (Op::Load(access) | Op::VolatileLoad(access, _), address) => {
             return check_address(node, access, address);
@@ -104,6 +113,9 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
         (Op::Alloc(layout), [Type::I64]) => {
             require!(layout.fixed_bytes() >= 4, node, "an array's header needs 4 bytes for its length");
             layout.element_bytes().is_some()
+        }
+        (Op::Call(_) | Op::CallIndirect { .. }, _) if types.contains(&Type::V256) && is_variadic(symbols, op) => {
+            return Err(Fault { node, message: "a variadic function cannot be passed a vec256".to_owned() });
         }
         (Op::Call(callee), _) => {
             let callee = symbols.function(callee);
@@ -135,20 +147,30 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
             op.accepts(moved) && *operands == [moved; 2][..op.operand_count()]
         }
         (Op::Fence, []) => true,
-        (Op::Compare(_), &[left, right]) => left == right && !left.is_float() && ty == Type::I8,
+        (Op::Vector(op, shape), operands) => {
+            op.signature(shape).is_some_and(|(wanted, result)| *operands == *wanted && result == ty)
+        }
+        (Op::Compare(_), &[left, right]) => left == right && !left.uses_float_registers() && ty == Type::I8,
         (Op::FloatCompare(_), &[left, right]) => left == right && left.is_float() && ty == Type::I8,
         (Op::Select, &[condition, a, b]) => condition.is_int() && a == ty && b == ty,
         (Op::Divide(_), &[left, right]) => ty.is_int() && left == ty && right == ty,
         (Op::Refine(stamp), &[value]) => {
             require!(graph.stage() != Stage::Fixed, node, "a refinement is left after reads were fixed");
             require!(graph.stamp(stamp).ty() == ty, node, "the stamp is not of type {ty}");
-            value == ty
+            value == ty && !ty.is_vector()
         }
         _ => false,
     };
     require!(fits || ty != Type::Control, node, "`{name}` cannot take {}", Type::list(&types));
     require!(fits, node, "`{name}` cannot take {} and give {ty}", Type::list(&types));
     Ok(())
+}
+
+fn is_variadic(symbols: &Symbols, call: Op) -> bool {
+    match call {
+        Op::Call(callee) => symbols.function(callee).signature().is_variadic(),
+        _ => call == Op::CallIndirect { variadic: true },
+    }
 }
 
 fn check_result(symbols: &Symbols, graph: &Graph, node: NodeId) -> Result<(), Fault> {
@@ -160,8 +182,10 @@ fn check_result(symbols: &Symbols, graph: &Graph, node: NodeId) -> Result<(), Fa
         Op::Alloc(_) => &[Type::Ptr],
         Op::Atomic(AtomicOp::Store, _) => &[],
         Op::VolatileLoad(_, read) | Op::Atomic(_, read) => &[read],
+        Op::MaskedLoad(_, shape) => &[shape.ty()],
         _ => &graph.implied_results(effect),
     };
+    require!(given.len() < 2 || !given.contains(&Type::V256), node, "a vec256 must be a call's only result");
     require!(given.len() <= Signature::MAX_RESULTS, node, "a call has at most {} results", Signature::MAX_RESULTS);
     let taken = || Type::list(&graph.implied_results(effect));
     require!(graph.results_fit(effect, given), node, "the result is {}, not {}", Type::list(given), taken());

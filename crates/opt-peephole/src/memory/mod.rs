@@ -9,7 +9,7 @@ use std::cell::OnceCell;
 use shoal_ir_graph::analysis::{Aliases, Cfg, Location, Overlap, Writes};
 use shoal_ir_graph::hash::HashMap;
 use shoal_ir_graph::{
-    AliasClass, BinaryOp, Data, Emit, Graph, Linkage, NodeId, Op, Stamp, Symbol, Symbols, Type, UnaryOp,
+    AliasClass, BinaryOp, Data, Emit, Graph, Linkage, NodeId, Op, Shape, Stamp, Symbol, Symbols, Type, UnaryOp, VectorOp, fold,
 };
 
 use crate::rewriter::Rewriter;
@@ -107,8 +107,7 @@ impl<'a> Memory<'a> {
             }
             let is_missed = match graph.as_store(write).zip(Location::of(graph, write)) {
                 Some((store, stored)) => match self.aliases.overlap(graph, &stored, location) {
-                    // An address made from other bits could be loaded from before the test that makes it one.
-                    Overlap::Contains(offset) if location.ty() != Type::Ptr || stored.ty() == Type::Ptr => {
+                    Overlap::Contains(offset) if Part::can_be(stored.ty(), offset, location.ty()) => {
                         return Content::Stored(Part { value: store.value, offset });
                     }
                     overlap => overlap == Overlap::None,
@@ -127,8 +126,11 @@ impl<'a> Memory<'a> {
     fn unchanging_value(&self, cx: &mut Rewriter<'_>, location: &Location) -> Option<NodeId> {
         let (base, offset, ty) = (location.base(), location.offset().as_constant()?, location.ty());
         if let Op::DataAddr(id) = cx.graph.op(base) {
-            let leaf = read_only_value(self.symbols.data(id), offset.try_into().ok()?, ty)?;
-            return Some(cx.graph.leaf(leaf, ty));
+            let (data, offset) = (self.symbols.data(id), offset.try_into().ok()?);
+            return Some(match ty.is_vector() {
+                true => cx.constant_words(ty, read_only_words(data, offset, ty)?),
+                false => cx.graph.leaf(read_only_value(data, offset, ty)?, ty),
+            });
         }
         let array = cx.graph.allocation_of(base).filter(|_| offset == 0 && ty == Type::I32)?;
         let length = cx.refine(array.node, array.length?, Stamp::unsigned(Type::I64, 0, u32::MAX.into()));
@@ -155,11 +157,24 @@ impl<'a> Memory<'a> {
 }
 
 impl Part {
+    /// Whether a value of type `ty` can be taken from one of type `stored`, at `offset`.
+    fn can_be(stored: Type, offset: u32, ty: Type) -> bool {
+        match ty {
+            _ if ty == stored => true,
+            // An address made from other bits could be loaded from before the test that makes it one.
+            Type::Ptr => false,
+            _ => !stored.is_vector() || !ty.is_vector() && offset.is_multiple_of(ty.bytes()),
+        }
+    }
+
     /// The value that a load of type `ty` finds there. Memory has the low byte first.
     fn emit(self, cx: &mut Rewriter<'_>, ty: Type) -> NodeId {
         let stored = cx.graph.ty(self.value);
         if stored == ty {
             return self.value;
+        }
+        if let Some(shape) = Shape::of(ty, stored) {
+            return cx.vector(VectorOp::Extract((self.offset / ty.bytes()) as u8), shape, &[self.value]);
         }
         let bits = match stored {
             Type::Ptr => cx.unary(UnaryOp::PtrToInt, Type::I64, self.value),
@@ -190,6 +205,15 @@ fn zeroed_by(graph: &Graph, location: &Location) -> Option<NodeId> {
     };
     let may_be_length = allocation.length.is_some() && may_be_first;
     (!may_be_length).then_some(allocation.node)
+}
+
+fn read_only_words(data: &Data, offset: u64, ty: Type) -> Option<fold::Words> {
+    let mut words = fold::Words::default();
+    for (word, offset) in words[..ty.words()].iter_mut().zip((offset..).step_by(8)) {
+        let Op::Const(bits) = read_only_value(data, offset, Type::I64)? else { return None };
+        *word = bits;
+    }
+    Some(words)
 }
 
 /// The constant or address of type `ty` at `offset`, if `data` never changes.

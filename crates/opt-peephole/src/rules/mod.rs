@@ -8,7 +8,7 @@ mod division;
 mod width;
 
 use shoal_ir_graph::rules::{self, Phase};
-use shoal_ir_graph::{BinaryOp, Emit, Feature, Graph, NodeId, Op, Target, fold};
+use shoal_ir_graph::{BinaryOp, Emit, Feature, Graph, NodeId, Op, Target, VectorOp, fold};
 
 use crate::rewriter::Rewriter;
 
@@ -40,6 +40,10 @@ pub(crate) fn simplify(cx: &mut Rewriter<'_>, node: NodeId) -> Option<NodeId> {
             .or_else(|| named!(cx, "narrow_phi", width::phi(cx, node))),
         Op::Refine(stamp) => named!(cx, "settle_refinement", choice::refinement(cx, node, stamp)),
         Op::Branch(hint) => named!(cx, "branch_on_test", compare::branch(cx, node, hint)),
+        Op::Vector(op, shape) if op != VectorOp::Words => {
+            let words = cx.graph.fold_vector(op, shape, cx.graph.inputs(node));
+            named!(cx, "fold_constants", words.map(|words| cx.constant_words(cx.graph.ty(node), words)))
+        }
         Op::Load(_) | Op::Store(_) => named!(cx, "fold_address", address::fold_constants(cx, node)),
         _ => None,
     }

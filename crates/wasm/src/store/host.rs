@@ -7,7 +7,7 @@ use shoal_ir_graph::{Address, AliasClass, Builder, FuncId, Linkage, Signature, T
 
 use super::value::StoreId;
 use crate::translate::{self, Record};
-use crate::{Error, ErrorKind, FuncType, Translator, Trap, Value};
+use crate::{Error, ErrorKind, FuncType, Translator, Trap, ValType, Value};
 
 pub(super) type Closure = dyn FnMut(Caller<'_>, &[Value]) -> Result<Vec<Value>, String>;
 
@@ -53,7 +53,7 @@ impl HostFunction {
             let zero = b.zero(Type::I64);
             b.store(word(index), zero);
         }
-        for (index, argument) in translate::accept_call(&mut b, ty).into_iter().enumerate() {
+        for (index, argument) in ValType::starts(ty.params()).zip(translate::accept_call(&mut b, ty)) {
             b.store(word(index), argument);
         }
         let addresses = [enter as *const (), std::ptr::from_ref(self).cast()];
@@ -65,14 +65,14 @@ impl HostFunction {
         let signature = Signature::new([Type::Ptr; 3], Some(Type::I32));
         let succeeded = b.call_indirect_many(callee, &signature, &[function, memory, row])[0];
         b.trap_with_unless(succeeded, Trap::Host.code());
-        let results: Vec<_> = ty.results().iter().enumerate().map(|(index, ty)| b.load(ty.ir(), word(index))).collect();
+        let results: Vec<_> = ValType::starts(ty.results()).zip(ty.results()).map(|(index, ty)| b.load(ty.ir(), word(index))).collect();
         translate::give_results(&mut b, ty, &results);
         b.finish().map_err(|error| Error::new(ErrorKind::Compile, error))?;
         Ok(adapter)
     }
 
     fn row_length(&self) -> usize {
-        self.ty.params().len().max(self.ty.results().len()).max(1)
+        ValType::words(self.ty.params()).max(ValType::words(self.ty.results())).max(1)
     }
 }
 

@@ -170,7 +170,7 @@ impl<'a> Store<'a> {
         let results = match item.place {
             Place::Host(ref function) => function.call(&mut [], arguments)?,
             Place::Code { resident, function } => {
-                let mut stored = vec![0i64; ty.split_results().1.len()];
+                let mut stored = vec![0i64; ValType::words(ty.split_results().1)];
                 if !stored.is_empty() {
                     words.push(stored.as_mut_ptr().expose_provenance() as i64);
                 }
@@ -233,15 +233,15 @@ impl<'a> Store<'a> {
     /// # Errors
     /// If the value belongs to another store.
     pub fn global(&mut self, value: Value, mutable: bool) -> Result<Extern, Error> {
-        let (ty, word) = (value.ty(), self.id.word(value)?);
+        let ty = value.ty();
         let zero = match ty {
             ValType::FuncRef => "ref.null func".to_owned(),
             ValType::ExternRef => "ref.null extern".to_owned(),
+            ValType::V128 => "v128.const i64x2 0 0".to_owned(),
             number => format!("{number}.const 0"),
         };
         let global = self.create("global", &format!("(mut {ty}) ({zero})"))?;
-        // SAFETY: a global's place is its word, and no guest has seen it yet.
-        unsafe { self.global_word(global)?.0.write(word) };
+        self.set(global, value)?;
         self.items[global.index].ty = ExternType::Global { ty, mutable };
         Ok(global)
     }
@@ -291,8 +291,8 @@ impl<'a> Store<'a> {
     /// Unless it is a global of this store.
     pub fn get(&self, global: Extern) -> Result<Value, Error> {
         let (word, ty, _) = self.global_word(global)?;
-        // SAFETY: the word lives as long as the store, and no guest is running.
-        Ok(self.id.value(ty, unsafe { word.read() }))
+        // SAFETY: its words live as long as the store, and no guest is running.
+        Ok(self.id.value(ty, unsafe { std::slice::from_raw_parts(word, ty.ir().words()) }))
     }
 
     /// Sets a global.
@@ -301,9 +301,9 @@ impl<'a> Store<'a> {
     /// Unless it is a mutable global of this store, and the value suits it.
     pub fn set(&mut self, global: Extern, value: Value) -> Result<(), Error> {
         let (word, ty, true) = self.global_word(global)? else { return Err(self.item(global)?.is_not("mutable")) };
-        let bits = self.id.words(&[ty], &[value])?[0];
+        let words = self.id.words(&[ty], &[value])?;
         // SAFETY: as for `get`.
-        unsafe { word.write(bits) };
+        unsafe { word.copy_from(words.as_ptr(), words.len()) };
         Ok(())
     }
 

@@ -21,6 +21,8 @@ pub enum Value {
     FuncRef(Option<FuncRef>),
     /// A number that means something to the host alone, or null.
     ExternRef(Option<u32>),
+    /// A vector, with its first lane in the low bits.
+    V128(u128),
 }
 
 /// A reference that a guest has given out. It can be given back to any guest of the same store.
@@ -44,6 +46,7 @@ impl Value {
             Self::F64(_) => ValType::F64,
             Self::FuncRef(_) => ValType::FuncRef,
             Self::ExternRef(_) => ValType::ExternRef,
+            Self::V128(_) => ValType::V128,
         }
     }
 }
@@ -53,9 +56,11 @@ impl StoreId {
         Self(RandomState::new().hash_one(()))
     }
 
-    /// The value in a word of compiled code's. Only as many low bits count as the type has.
-    pub(super) fn value(self, ty: ValType, word: i64) -> Value {
+    /// The value that starts a row of compiled code's words. Only as many low bits count as the type has.
+    pub(super) fn value(self, ty: ValType, words: &[i64]) -> Value {
+        let word = words[0];
         match ty {
+            ValType::V128 => Value::V128(u128::from(word as u64) | (words[1] as u128) << 64),
             ValType::I32 => Value::I32(word as i32),
             ValType::I64 => Value::I64(word),
             ValType::F32 => Value::F32(f32::from_bits(word as u32)),
@@ -66,7 +71,7 @@ impl StoreId {
     }
 
     pub(super) fn values(self, types: &[ValType], words: &[i64]) -> Vec<Value> {
-        types.iter().zip(words).map(|(&ty, &word)| self.value(ty, word)).collect()
+        types.iter().zip(ValType::starts(types)).map(|(&ty, start)| self.value(ty, &words[start..])).collect()
     }
 
     /// The words of `values`, which must have these `types`.
@@ -74,11 +79,19 @@ impl StoreId {
         if !values.iter().map(|value| value.ty()).eq(types.iter().copied()) {
             return Err(Error::new(ErrorKind::Misuse, format!("{values:?} do not have the types {types:?}")));
         }
-        values.iter().map(|&value| self.word(value)).collect()
+        let mut words = Vec::new();
+        for &value in values {
+            words.push(self.first_word(value)?);
+            if let Value::V128(bits) = value {
+                words.push((bits >> 64) as i64);
+            }
+        }
+        Ok(words)
     }
 
-    pub(super) fn word(self, value: Value) -> Result<i64, Error> {
+    fn first_word(self, value: Value) -> Result<i64, Error> {
         Ok(match value {
+            Value::V128(bits) => bits as i64,
             Value::I32(number) => number.into(),
             Value::I64(number) => number,
             Value::F32(number) => (number.to_bits() as i32).into(),

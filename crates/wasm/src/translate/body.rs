@@ -186,22 +186,18 @@ impl<'a> Body<'a> {
         value
     }
 
-    fn load(&mut self, memarg: MemArg, ty: Type) {
-        self.compute(|code, [address]| {
-            let address = code.access(ty, address, memarg.offset);
-            code.b.load(ty, address)
-        });
+    pub(super) fn load(&mut self, memarg: MemArg, ty: Type) {
+        self.compute(|code, [address]| code.load(ty, address, memarg));
     }
 
     fn load_narrow(&mut self, memarg: MemArg, narrow: Type, extension: UnaryOp, ty: Type) {
         self.compute(|code, [address]| {
-            let address = code.access(narrow, address, memarg.offset);
-            let value = code.b.load(narrow, address);
+            let value = code.load(narrow, address, memarg);
             code.b.convert(extension, ty, value)
         });
     }
 
-    fn store(&mut self, memarg: MemArg, ty: Type) {
+    pub(super) fn store(&mut self, memarg: MemArg, ty: Type) {
         self.perform(|code, [address, value]| {
             let value = if ty.is_int() { code.b.convert(UnaryOp::Trunc, ty, value) } else { value };
             let address = code.access(ty, address, memarg.offset);
@@ -231,7 +227,7 @@ impl<'a> Body<'a> {
     }
 
     /// Gives the top `N` operands to `operation`.
-    fn perform<const N: usize, T>(&mut self, operation: impl FnOnce(&mut Code<'a>, [Value; N]) -> T) -> T {
+    pub(super) fn perform<const N: usize, T>(&mut self, operation: impl FnOnce(&mut Code<'a>, [Value; N]) -> T) -> T {
         let top = self.top(N);
         let operands = std::array::from_fn(|index| top[index]);
         self.stack.truncate(self.stack.len() - N);

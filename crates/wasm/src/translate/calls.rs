@@ -3,7 +3,7 @@
 use shoal_ir_graph::{Address, Builder, FuncId, Signature, Value};
 
 use super::layout::PLUMBING;
-use crate::FuncType;
+use crate::{FuncType, ValType};
 
 #[derive(Clone, Copy)]
 pub(super) enum Callee<'a> {
@@ -19,7 +19,7 @@ pub(crate) fn accept_call(b: &mut Builder<'_>, ty: &FuncType) -> Vec<Value> {
 /// Returns from the function that is being built, which has the type `ty`.
 pub(crate) fn give_results(b: &mut Builder<'_>, ty: &FuncType, results: &[Value]) {
     let (returned, stored) = results.split_at(ty.split_results().0.len());
-    for (index, &value) in stored.iter().enumerate() {
+    for (index, &value) in ValType::starts(ty.split_results().1).zip(stored) {
         let area = b.param(ty.params().len());
         b.store(stored_result(area, index), value);
     }
@@ -28,14 +28,14 @@ pub(crate) fn give_results(b: &mut Builder<'_>, ty: &FuncType, results: &[Value]
 
 pub(super) fn call(b: &mut Builder<'_>, callee: Callee<'_>, ty: &FuncType, arguments: &mut Vec<Value>) -> Vec<Value> {
     let stored = ty.split_results().1;
-    let area = (!stored.is_empty()).then(|| b.stack_slot(8 * stored.len() as u32, 8));
+    let area = (!stored.is_empty()).then(|| b.stack_slot(8 * ValType::words(stored) as u32, 8));
     arguments.extend(area);
     let mut results = match callee {
         Callee::Direct(function) => b.call_many(function, arguments),
         Callee::Indirect(code, signature) => b.call_indirect_many(code, signature, arguments),
     };
     if let Some(area) = area {
-        results.extend(stored.iter().enumerate().map(|(index, ty)| b.load(ty.ir(), stored_result(area, index))));
+        results.extend(ValType::starts(stored).zip(stored).map(|(index, ty)| b.load(ty.ir(), stored_result(area, index))));
     }
     results
 }

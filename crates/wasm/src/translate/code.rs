@@ -63,6 +63,7 @@ impl<'a> Code<'a> {
     pub(super) fn constant(&mut self, ty: Type, constant: Constant) -> Value {
         match constant {
             Constant::Bits(bits) => self.bits(ty, bits),
+            Constant::Vector(bytes) => self.b.vector_constant(&bytes),
             Constant::Function(index) => self.b.data_address(self.layout.descriptors[&index]),
             Constant::Global(index) => self.get_global(index),
         }

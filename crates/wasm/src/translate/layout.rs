@@ -337,7 +337,7 @@ impl Libc {
 }
 
 fn blank(name: &str, ty: &ExternType) -> Data {
-    Data::zeroed(name, if let ExternType::Global { .. } = ty { 8 } else { size_of::<Record>() as u64 })
+    Data::zeroed(name, if let ExternType::Global { ty, .. } = ty { 8 * ty.ir().words() as u64 } else { size_of::<Record>() as u64 })
 }
 
 /// For each table that `is_private`, what the segments put in it, if that is known and they cannot fail.
@@ -359,7 +359,7 @@ fn constant_contents(module: &Contents, is_private: impl Iterator<Item = bool>) 
                 *entry = match *item {
                     Constant::Bits(_) => None,
                     Constant::Function(function) => Some(function),
-                    Constant::Global(_) => return None,
+                    Constant::Global(_) | Constant::Vector(_) => return None,
                 };
             }
             Some(functions)

@@ -1,6 +1,7 @@
 //! Linear memory.
 
 use shoal_ir_graph::{Address, BinaryOp, Cond, DataId, Type, UnaryOp, Value};
+use wasmparser::MemArg;
 
 use super::code::Code;
 use super::layout::{MEMORY, PAGE_BYTES, Record, SIZES};
@@ -30,6 +31,11 @@ impl Code<'_> {
         }
         let offset = self.word(offset);
         start.index(self.b.binary(BinaryOp::Add, index, offset), 1).faulting()
+    }
+
+    pub(super) fn load(&mut self, ty: Type, address: Value, memarg: MemArg) -> Value {
+        let address = self.access(ty, address, memarg.offset);
+        self.b.load(ty, address)
     }
 
     pub(super) fn memory_size(&mut self) -> Value {

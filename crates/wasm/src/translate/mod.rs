@@ -9,6 +9,7 @@ mod memory;
 mod names;
 mod numeric;
 mod setup;
+mod simd;
 mod tables;
 
 use shoal_ir_graph::{self as ir, DataId, FuncId, Linkage, Signature, Symbol, TrapReads};
@@ -56,7 +57,7 @@ impl Options {
 /// A translation whose imports can still be answered with IR of the embedder's.
 ///
 /// An import that is not answered becomes an import of the IR, named `MODULE_NAME`. A global is then a word of eight
-/// bytes, and a memory or table is a record as in [`Self::memory`], whose addresses are reserved as an instance's are.
+/// bytes, or a vector's two, and a memory or table is a record as in [`Self::memory`], whose addresses are reserved as an instance's are.
 #[derive(Debug)]
 pub struct Translator<'a> {
     module: &'a Contents,

@@ -88,11 +88,11 @@ impl Body<'_> {
             I64ReinterpretF64 => self.convert(UnaryOp::Bitcast, I64),
             F32ReinterpretI32 => self.convert(UnaryOp::Bitcast, F32),
             F64ReinterpretI64 => self.convert(UnaryOp::Bitcast, F64),
-            _ => unreachable!("{operator:?} belongs to a proposal that validation refuses"),
+            _ => self.translate_simd(operator),
         }
     }
 
-    fn swapped(&mut self) -> &mut Self {
+    pub(super) fn swapped(&mut self) -> &mut Self {
         let height = self.stack.len();
         self.stack.swap(height - 2, height - 1);
         self

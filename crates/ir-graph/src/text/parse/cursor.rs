@@ -116,8 +116,16 @@ impl<'a> Cursor<'a> {
         spelling::value_type(self.peek()).filter(|ty| self.eat(ty.name()))
     }
 
+    /// The same, before a constant. A value may have a vector type's name, so that counts only if a number follows.
+    pub(super) fn eat_constant_type(&mut self) -> Option<Type> {
+        let mut ahead = *self;
+        let ty = ahead.eat_type().filter(|ty| !ty.is_vector() || { ahead }.literal().is_some())?;
+        *self = ahead;
+        Some(ty)
+    }
+
     pub(super) fn ty(&mut self) -> Parsed<'a, Type> {
-        self.eat_type().ok_or_else(|| self.expected("a type (i8, i16, i32, i64, f32, f64 or ptr)"))
+        self.eat_type().ok_or_else(|| self.expected("a type (i8, i16, i32, i64, f32, f64, ptr, vec128 or vec256)"))
     }
 
     pub(super) fn class(&mut self) -> Parsed<'a, AliasClass> {

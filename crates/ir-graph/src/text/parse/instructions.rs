@@ -2,7 +2,7 @@
 
 use super::blocks::{Body, Input};
 use super::cursor::{self, Cursor};
-use super::{Fault, Parsed};
+use super::{Fault, Parsed, vectors};
 use crate::text::spelling;
 use crate::{
     Access, AliasClass, AtomicOp, BinaryOp, Graph, Hint, Layout, NodeId, Op, Slot, SwitchTable, Symbol, TrapCause, Type,
@@ -18,7 +18,7 @@ enum Operand<'a> {
 /// The start of an instruction: `name = opcode.suffix`.
 #[derive(Clone, Copy)]
 pub(super) struct Start<'a> {
-    name: Option<&'a str>,
+    pub(super) name: Option<&'a str>,
     pub(super) opcode: &'a str,
     suffix: Option<Type>,
 }
@@ -39,19 +39,21 @@ impl<'a> Body<'a, '_> {
         let word = line.word("an instruction or a label")?;
         let mut parts = word.split('.');
         let opcode = parts.next().unwrap_or(word);
+        let shapes = vectors::shapes(parts.clone()).transpose()?.unwrap_or_default();
         let suffixes =
-            parts.map(|ty| spelling::value_type(ty).ok_or_else(|| Fault::new(ty, format!("`{ty}` is no type"))));
+            parts.skip(shapes.len()).map(|ty| spelling::value_type(ty).ok_or_else(|| Fault::new(ty, format!("`{ty}` is no type"))));
         let suffixes = suffixes.collect::<Parsed<'a, Vec<Type>>>()?;
         let (name, suffix) = (names.first().copied(), suffixes.first().copied());
         let start = Start { name, opcode, suffix };
         let here = self.here.ok_or_else(|| start.fault("comes after the end of its block; is a label missing?"))?;
-        if matches!(opcode, "call" | "call_indirect" | "tail_call" | "tail_call_indirect") {
+        if shapes.is_empty() && matches!(opcode, "call" | "call_indirect" | "tail_call" | "tail_call_indirect") {
             return self.call(start, &names, &suffixes, here, line);
         } else if names.len() > 1 || suffixes.len() > 1 {
             return Err(start.fault("cannot give several values"));
         }
 
         let value = match opcode {
+            _ if !shapes.is_empty() => self.vector(start, &shapes, here, line)?,
             "jump" | "branch" | "switch" | "return" | "trap" => self.exit(opcode, here, line).map(|()| None)?,
             "store" | "store_volatile" | "load_volatile" | "copy" | "fill" | "alloc" => {
                 self.effect(start, here, line)?
@@ -298,7 +300,7 @@ impl<'a> Body<'a, '_> {
     }
 
     /// Reads `[base + index * scale + offset]`, and returns the offset and the scale.
-    fn address(&mut self, line: &mut Cursor<'a>, inputs: &mut Vec<Input<'a>>) -> Parsed<'a, (i32, u8)> {
+    pub(super) fn address(&mut self, line: &mut Cursor<'a>, inputs: &mut Vec<Input<'a>>) -> Parsed<'a, (i32, u8)> {
         line.expect("[")?;
         inputs.push(self.input(line, Some(Type::Ptr))?);
         let (mut ahead, mut scale) = (*line, 1);
@@ -321,7 +323,7 @@ impl<'a> Body<'a, '_> {
     fn operand(&mut self, line: &mut Cursor<'a>) -> Parsed<'a, Operand<'a>> {
         let leaf = if let Some(literal) = line.literal() {
             return Ok(Operand::Literal(literal));
-        } else if let Some(ty) = line.eat_type() {
+        } else if let Some(ty) = line.eat_constant_type() {
             self.graph.constant(ty, line.constant(ty)?)
         } else if line.eat("null") {
             self.graph.constant(Type::Ptr, 0)
@@ -373,7 +375,7 @@ impl<'a> Body<'a, '_> {
 }
 
 /// Reads what may follow the address of a load or store.
-fn access<'a>(line: &mut Cursor<'a>, offset: i32, scale: u8) -> Parsed<'a, Access> {
+pub(super) fn access<'a>(line: &mut Cursor<'a>, offset: i32, scale: u8) -> Parsed<'a, Access> {
     Ok(Access::new(class(line)?).at(offset).scaled(scale).faulting(line.eat("faulting")))
 }
 

@@ -5,6 +5,7 @@ mod calls;
 mod cursor;
 mod instructions;
 mod items;
+mod vectors;
 
 use std::fmt;
 use std::ops::Range;

@@ -3,7 +3,7 @@
 use super::{Line, Printer};
 use crate::analysis::Schedule;
 use crate::text::spelling;
-use crate::{Access, AliasClass, BinaryOp, BlockId, FuncId, Graph, Hint, NodeId, NodeMap, Op, Stage, Symbol, Type};
+use crate::{Access, AliasClass, BinaryOp, BlockId, FuncId, Graph, Hint, NodeId, NodeMap, Op, Stage, Symbol, Type, VectorOp};
 
 pub(super) fn lines(printer: &Printer<'_>, func: FuncId, graph: &Graph) -> Vec<Line> {
     let schedule = Schedule::of(graph);
@@ -205,6 +205,19 @@ impl Body<'_> {
             }
             Op::Atomic(_, ty) => format!("{name}.{ty} {}", join(values.iter().map(|&value| self.typed(value)))),
             Op::Fence => name.to_owned(),
+            Op::Vector(op, shape) => {
+                let (from, lane) = match op {
+                    VectorOp::Convert(_, from) => (format!(".{}", from.name()), String::new()),
+                    VectorOp::Extract(index) | VectorOp::Insert(index) => (String::new(), format!(" lane {index}")),
+                    _ => Default::default(),
+                };
+                format!("{name}.{}{from} {}{lane}", shape.name(), join(values.iter().map(|&value| self.typed(value))))
+            }
+            Op::MaskedLoad(access, shape) | Op::MaskedStore(access, shape) => {
+                let (vectors, address) = values.split_at(if let Op::MaskedLoad(..) = op { 1 } else { 2 });
+                let vectors = join(vectors.iter().map(|&value| self.typed(value)));
+                format!("{name}.{} {}, {vectors}{}", shape.name(), self.address(access, address), promises(access))
+            }
             Op::Alloc(layout) => {
                 let elements = layout.element_bytes().map(|element| format!(" + {} * {element}", alone(first())));
                 let plain = if layout.is_plain() { " plain" } else { "" };

@@ -1,5 +1,9 @@
 //! The result of each arithmetic operation. Values are held as [`Type::wrap`] of their bits.
 
+mod vector;
+
+pub use vector::{Words, from_lanes, lane, vector};
+
 use crate::{AtomicOp, BinaryOp, Cond, DivideOp, FloatCond, Graph, NodeId, Op, TernaryOp, Type, UnaryOp};
 
 /// The float that `bits` stands for. A single widens exactly.
