@@ -89,14 +89,34 @@ fn reports_work_on_every_command_that_compiles() {
 fn remarks_list_the_checks_that_are_left() {
     let text = "val f = { int[] a, int k ->\n  int sum = 0;\n  for (int i = 0; i < a#; i++) sum += a[i];\n  return sum + a[k];\n};";
     let remarks = Sandbox::with(&[("f.smp", text)]).run("shoal check --remarks f.smp").success();
-    assert!(remarks.starts_with("f.smp:4:") && remarks.lines().count() == 1, "{remarks}");
+    let checks: Vec<&str> = remarks.lines().filter(|line| line.contains("check")).collect();
+    assert!(checks.len() == 1 && checks[0].starts_with("f.smp:4:"), "{remarks}");
+}
+
+#[test]
+fn remarks_say_of_each_loop_how_wide_it_is_or_why_not() {
+    let text = "val f = { u8[] a, flt[] b ->
+        for (int i = 0; i < a#; i++) a[i] = a[i] + 1;
+        flt sum = 0.0;
+        for (int i = 0; i < b#; i++) sum += b[i];
+        for (int i = 0; i < a#; i += 2) a[i] = 0;
+        return sum;
+    };";
+    let remarks = Sandbox::with(&[("f.smp", text)]).run("shoal check --remarks --cpu x86-64-v3 f.smp").success();
+    let loops: Vec<&str> = remarks.lines().filter(|line| line.contains("this loop")).collect();
+    let expected =
+        [("2", "is vectorized, 128 trips"), ("4", "accumulates floats"), ("5", "does not move by one element")];
+    assert_eq!(loops.len(), expected.len(), "{remarks}");
+    for (found, (line, words)) in loops.into_iter().zip(expected) {
+        assert!(found.starts_with(&format!("f.smp:{line}:")) && found.contains(words), "{remarks}");
+    }
 }
 
 #[test]
 fn remarks_tell_a_hoisted_check_from_one_that_stays() {
     let text = "val f = { int[] a, int[] b, int n ->\n  int sum = 0;\n  for (int i = 0; i < n; i++) {\n    int k = a[i];\n    sum += b[k];\n  }\n  return sum;\n};";
     let remarks = Sandbox::with(&[("f.smp", text)]).run("shoal check --remarks f.smp").success();
-    let [first, second] = remarks.lines().collect::<Vec<_>>()[..] else { panic!("{remarks}") };
+    let [_, first, second] = remarks.lines().collect::<Vec<_>>()[..] else { panic!("{remarks}") };
     assert!(first.starts_with("f.smp:4:") && first.ends_with("hoisted out of the loop"), "{remarks}");
     assert!(second.starts_with("f.smp:5:") && second.ends_with("stays"), "{remarks}");
 }

@@ -15,7 +15,9 @@ pub(crate) fn is_vex(code: Code) -> bool {
 /// The AVX form of `code`, for registers of 16 bytes or of 32.
 pub(crate) fn of(code: Code, is_wide: bool, has_memory: bool) -> Code {
     let narrow = match code {
-        Movss_xmm_xmmm32 | Movsd_xmm_xmmm64 | Movss_xmmm32_xmm | Movsd_xmmm64_xmm => nth(code, 1 + u8::from(has_memory)),
+        Movss_xmm_xmmm32 | Movsd_xmm_xmmm64 | Movss_xmmm32_xmm | Movsd_xmmm64_xmm => {
+            nth(code, 1 + u8::from(has_memory))
+        }
         // iced lists these in pairs, of 32 and 64 bits.
         Movd_xmm_rm32 | Movq_xmm_rm64 | Movd_rm32_xmm | Movq_rm64_xmm => nth(code, 2),
         Cvtsi2ss_xmm_rm64 | Cvtsi2sd_xmm_rm64 | Cvttsd2si_r64_xmmm64 => nth(code, 2),

@@ -105,7 +105,11 @@ pub(crate) fn is_split(ty: Type, cpu: Cpu) -> bool {
 /// The register of a result that has this operation and type. The first two of each kind are C's.
 pub(crate) fn result_register(op: Op, ty: Type) -> Reg {
     let (index, floats) = op.result_place().expect("a result");
-    if ty.uses_float_registers() { Reg::float(floats as u8) } else { [RAX, RDX, RCX, RSI, RDI, R8, R9, R10][index - floats] }
+    if ty.uses_float_registers() {
+        Reg::float(floats as u8)
+    } else {
+        [RAX, RDX, RCX, RSI, RDI, R8, R9, R10][index - floats]
+    }
 }
 
 /// The jump that finds its target as this call does.

@@ -17,7 +17,14 @@ const FIRST_SLOT: usize = 64;
 const SLOTS: usize = 64;
 
 /// Adds moves from [`Allocation::none`], which stands for zero.
-pub(crate) fn clear(symbols: &Symbols, id: FuncId, graph: &Graph, function: &Function, allocation: &mut Output, widths: SlotWidths) {
+pub(crate) fn clear(
+    symbols: &Symbols,
+    id: FuncId,
+    graph: &Graph,
+    function: &Function,
+    allocation: &mut Output,
+    widths: SlotWidths,
+) {
     let entries = entries_of_loops_that_call(function);
     if entries.is_empty() && !symbols.function(id).name().ends_with(Heap::BODY_SUFFIX) {
         return;

@@ -5,7 +5,10 @@ use std::cmp::Ordering;
 use smallvec::SmallVec;
 
 use crate::graph::vectors;
-use crate::{BinaryOp, Cond, DivideOp, Graph, Hint, NodeId, Op, Place, Position, Shape, Stamp, Type, UnaryOp, VectorOp, fold, rules};
+use crate::{
+    BinaryOp, Cond, DivideOp, Graph, Hint, NodeId, Op, Place, Position, Shape, Stamp, Type, UnaryOp, VectorOp, fold,
+    rules,
+};
 
 /// Something that adds nodes to a floating graph, such as [`Graph::at`].
 ///

@@ -74,7 +74,8 @@ pub use module::{
     Linkage, Module, Signature, Symbol, Symbols, TrapReads, external_name,
 };
 pub use op::{
-    Access, AliasClass, AtomicOp, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layout, Op, Reduction, Shape, TernaryOp, TrapCause, UnaryOp, VectorOp,
+    Access, AliasClass, AtomicOp, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layout, Op, Reduction, Shape, TernaryOp,
+    TrapCause, UnaryOp, VectorOp,
 };
 pub use position::Position;
 pub use report::{Remark, Report};

@@ -58,9 +58,13 @@ impl Entry {
         for ty in types {
             let mut next = || values.next().unwrap_or_default();
             let words = [next(), if ty.is_vector() { next() } else { 0 }];
-            if ty.uses_float_registers() && let Some(register) = floats.next() {
+            if ty.uses_float_registers()
+                && let Some(register) = floats.next()
+            {
                 *register = words;
-            } else if !ty.uses_float_registers() && let Some(register) = general.next() {
+            } else if !ty.uses_float_registers()
+                && let Some(register) = general.next()
+            {
                 *register = words[0];
             } else {
                 rest.resize(rest.len().next_multiple_of(ty.words()), 0);
@@ -74,7 +78,8 @@ impl Entry {
     pub(crate) fn results(&self, types: &[Type]) -> impl Iterator<Item = i64> {
         let (mut general, mut floats) = (self.general.iter(), self.floats.iter());
         types.iter().flat_map(move |ty| {
-            let words = if ty.uses_float_registers() { floats.next().copied() } else { general.next().map(|&word| [word, 0]) };
+            let words =
+                if ty.uses_float_registers() { floats.next().copied() } else { general.next().map(|&word| [word, 0]) };
             words.unwrap_or_default().map(|word| ty.wrap(word)).into_iter().take(ty.words())
         })
     }

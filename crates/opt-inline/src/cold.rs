@@ -195,7 +195,9 @@ fn controlling_arm(graph: &Graph, cfg: &Cfg, point: NodeId) -> Option<NodeId> {
 /// Whether `graph` has a hint or a trap that is more than a check. A `false` saves finding its blocks.
 pub(crate) fn may_have_cold_code(graph: &Graph) -> bool {
     graph.nodes().any(|node| match graph.op(node) {
-        Op::Branch(hint) => matches!(hint, Hint::Likely | Hint::Unlikely) && [0, 1].into_iter().all(|arm| !is_check(graph, node, arm)),
+        Op::Branch(hint) => {
+            matches!(hint, Hint::Likely | Hint::Unlikely) && [0, 1].into_iter().all(|arm| !is_check(graph, node, arm))
+        }
         Op::Trap(_) => !matches!(graph.op(graph.control(node)), Op::Arm(_)),
         _ => false,
     })

@@ -62,12 +62,23 @@ impl Access {
 
 impl Accesses {
     /// Adds a load or store that runs in every trip, at `point` or just after it. Returns its index.
-    pub(crate) fn add(&mut self, graph: &Graph, shape: &Loop<'_>, node: NodeId, point: NodeId) -> Result<usize, Refusal> {
+    pub(crate) fn add(
+        &mut self,
+        graph: &Graph,
+        shape: &Loop<'_>,
+        node: NodeId,
+        point: NodeId,
+    ) -> Result<usize, Refusal> {
         let (place, location) = graph.as_place(node).zip(Location::of(graph, node)).ok_or(Refusal::Calls)?;
         if place.ty == Type::Ptr || place.ty.is_vector() {
-            return Err(Refusal::Operation(if place.ty.is_vector() { "has vectors already" } else { "moves references" }));
+            return Err(Refusal::Operation(if place.ty.is_vector() {
+                "has vectors already"
+            } else {
+                "moves references"
+            }));
         }
-        let known = self.streams.iter().enumerate().find_map(|(index, stream)| Some((index, stream.offset_of(&location)?)));
+        let known =
+            self.streams.iter().enumerate().find_map(|(index, stream)| Some((index, stream.offset_of(&location)?)));
         let (stream, offset) = match known {
             Some(known) => known,
             None => {
@@ -99,12 +110,16 @@ impl Accesses {
         self.lanes_fall = self.all.iter().map(|access| self.step(access).signum()).sum::<i64>() < 0;
 
         let faulting = || self.all.iter().filter(|access| access.may_fault());
-        let shows = |store: &Access| faulting().any(|access| symbols.may_read(Op::Load(access.place.access), store.location.class()));
+        let shows = |store: &Access| {
+            faulting().any(|access| symbols.may_read(Op::Load(access.place.access), store.location.class()))
+        };
         if self.streams.iter().all(|stream| stream.step == 0) {
             Err(Refusal::NoArray)
         } else if self.all.iter().any(|access| access.mask.is_some() && self.step(access) == 0) {
             Err(Refusal::Scattered)
-        } else if faulting().any(|access| access.mask.is_some()) || self.all.iter().any(|it| it.stored.is_some() && shows(it)) {
+        } else if faulting().any(|access| access.mask.is_some())
+            || self.all.iter().any(|it| it.stored.is_some() && shows(it))
+        {
             Err(Refusal::Faults)
         } else {
             Ok(())
@@ -127,7 +142,8 @@ impl Accesses {
 
 impl Stream {
     fn new(graph: &Graph, shape: &Loop<'_>, place: Place, leader: Location) -> Option<Self> {
-        let mut added: SmallVec<[(NodeId, i64); 2]> = place.index.map(|index| (index, place.access.scale().into())).into_iter().collect();
+        let mut added: SmallVec<[(NodeId, i64); 2]> =
+            place.index.map(|index| (index, place.access.scale().into())).into_iter().collect();
         let mut base = place.base;
         for _ in 0..MAX_SUMS {
             base = if shape.varies(graph, base) { graph.unrefined(base) } else { break };

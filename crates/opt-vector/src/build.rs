@@ -43,9 +43,8 @@ pub(crate) fn build(graph: &mut Graph, shape: &Loop<'_>, plan: &Plan) -> Result<
     let tests = plan.dependences.emit_tests(&mut emit, &plan.accesses, &firsts, [edge.control, passes], plan.stages[0]);
     let always = emit.constant(Type::I8, 1);
     let leaves_a_rest = emit.graph().as_const(passes).is_none_or(|passes| passes % i64::from(last_lanes) != 0);
-    let may_repeat = (leaves_a_rest && plan.may_repeat_trips(last_lanes)).then(|| {
-        tests.for_repeats.iter().fold(always, |all, &test| emit.binary(BinaryOp::And, all, test))
-    });
+    let may_repeat = (leaves_a_rest && plan.may_repeat_trips(last_lanes))
+        .then(|| tests.for_repeats.iter().fold(always, |all, &test| emit.binary(BinaryOp::And, all, test)));
     pass_tests(graph, branch, &mut edge, &tests.for_lanes, &mut refused);
 
     // A short loop must not seem rare, so this test has no hint.
@@ -79,7 +78,8 @@ fn emit_conditions(graph: &mut Graph, shape: &Loop<'_>, plan: &Plan) -> Option<(
     let mut trips = plan.counted.emit(&mut graph.at(plan.counted.exit.branch))?;
     let mut conditions = emit_guesses(graph, shape, plan, &mut trips)?;
     let mut emit = graph.at(plan.counted.exit.branch);
-    let firsts = plan.accesses.streams.iter().map(|stream| stream.emit_first(&mut emit, &mut trips)).collect::<Option<_>>()?;
+    let firsts =
+        plan.accesses.streams.iter().map(|stream| stream.emit_first(&mut emit, &mut trips)).collect::<Option<_>>()?;
     let counts_narrowly = plan.accumulations.iter().any(|each| plan.counts_in_narrow_lanes(each));
     conditions.push(emit.compare_const(Cond::Ult, trips.passes(), if counts_narrowly { 1 << 32 } else { MAX_TRIPS }));
     Some((firsts, trips.passes(), [&[trips.is_reached()], trips.conditions(), &conditions].concat()))
@@ -154,7 +154,10 @@ impl Setting<'_> {
         let next = emit.binary_const(BinaryOp::Add, made, lanes.into());
         let goes_on = emit.compare(Cond::Slt, next, stop);
         let [again, done] = emit.branch(Hint::Unknown, end, goes_on);
-        let mut after = Edge { control: done, values: vec![if may_repeat.is_some() { lesser(&mut emit, next, self.passes) } else { next }] };
+        let mut after = Edge {
+            control: done,
+            values: vec![if may_repeat.is_some() { lesser(&mut emit, next, self.passes) } else { next }],
+        };
         graph.push_input(header, again);
         graph.push_input(made, next);
         for ((each, totals), &value) in plan.accumulations.iter().zip(totals).zip(&before.values[1..]) {

@@ -21,9 +21,18 @@ const BRANCH_COST: u32 = 3;
 const LANE_COST: u32 = 4;
 
 /// The lanes of the main loop, and of one for what that leaves.
-pub(crate) fn choose_stages(graph: &Graph, shape: &Loop<'_>, plan: &Plan, target: &Target) -> Result<SmallVec<[u32; 2]>, Refusal> {
+pub(crate) fn choose_stages(
+    graph: &Graph,
+    shape: &Loop<'_>,
+    plan: &Plan,
+    target: &Target,
+) -> Result<SmallVec<[u32; 2]>, Refusal> {
     let (all, widths) = (&plan.expressions, &plan.widths);
-    let computed = || all.ids().filter(|&id| widths.is_needed(id) && all[id].varies && !matches!(all[id].expression, Expression::Counter(_)));
+    let computed = || {
+        all.ids().filter(|&id| {
+            widths.is_needed(id) && all[id].varies && !matches!(all[id].expression, Expression::Counter(_))
+        })
+    };
     let in_memory = || plan.accesses.all.iter().map(|access| access.place.ty.bits());
     let lane_bits = || computed().map(|id| widths.bits(id)).chain(in_memory());
     let (narrowest, widest) = (lane_bits().min().unwrap_or(64), lane_bits().max().unwrap_or(64));
@@ -46,7 +55,8 @@ pub(crate) fn choose_stages(graph: &Graph, shape: &Loop<'_>, plan: &Plan, target
         return Err(Refusal::Unprofitable);
     }
     let tail = if plan.may_repeat_trips(lanes) { natural } else { (lanes / 8).max(4).min(natural).max(least) };
-    let divides = plan.counted.constant_passes(graph).is_some_and(|passes| passes % u64::from(lanes) < tail.min(3).into());
+    let divides =
+        plan.counted.constant_passes(graph).is_some_and(|passes| passes % u64::from(lanes) < tail.min(3).into());
     Ok(if tail < lanes && pays(tail) && !divides { smallvec![lanes, tail] } else { smallvec![lanes] })
 }
 
@@ -90,7 +100,8 @@ fn vector_cost(plan: &Plan, target: &Target, lanes: u32) -> u32 {
         let bits = access.place.ty.bits();
         let is_masked_at_once = target.has(Feature::MaskedAccess) && bits >= 32;
         total += access.stored.into_iter().chain(access.mask).map(|id| change(id, bits)).sum::<u32>();
-        total += registers.count(bits) * (u32::from(access.stored.is_some()) + u32::from(plan.accesses.is_reversed(access)));
+        total +=
+            registers.count(bits) * (u32::from(access.stored.is_some()) + u32::from(plan.accesses.is_reversed(access)));
         total += match access.mask {
             Some(_) if is_masked_at_once => 2 * registers.count(bits),
             Some(_) => LANE_COST * lanes,
@@ -98,14 +109,17 @@ fn vector_cost(plan: &Plan, target: &Target, lanes: u32) -> u32 {
         };
     }
     let joins = plan.accumulations.iter().map(|each| (each.term, widths.bits(each.term)));
-    total + joins.map(|(term, bits)| registers.count(bits) * if bits < all.ty(term).bits() { 2 } else { 1 }).sum::<u32>()
+    total
+        + joins.map(|(term, bits)| registers.count(bits) * if bits < all.ty(term).bits() { 2 } else { 1 }).sum::<u32>()
 }
 
 /// What it costs to compute one register of `id`, which has `lanes` lanes.
 fn cost_of_register(plan: &Plan, id: Id, lanes: u32) -> u32 {
     use Expression::*;
     let (all, bits) = (&plan.expressions, plan.widths.bits(id));
-    let are_halves = |a: Id, b: Id| [Reading::Signed, Reading::Unsigned].iter().any(|&it| all.fits(a, 32, it) && all.fits(b, 32, it));
+    let are_halves = |a: Id, b: Id| {
+        [Reading::Signed, Reading::Unsigned].iter().any(|&it| all.fits(a, 32, it) && all.fits(b, 32, it))
+    };
     match (all[id].expression, bits) {
         (Extend(..) | Truncate(_), _) => 0,
         (Binary(BinaryOp::Mul, a, b), 64) if !are_halves(a, b) => 7,

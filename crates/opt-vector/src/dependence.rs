@@ -45,7 +45,9 @@ impl Dependences {
         for (place, &later) in accesses.order.iter().enumerate() {
             for &earlier in &accesses.order[..place] {
                 let (a, b) = (&accesses.all[earlier], &accesses.all[later]);
-                if a.stored.is_none() && b.stored.is_none() || !aliases.may_ever_overlap(graph, &a.location, &b.location) {
+                if a.stored.is_none() && b.stored.is_none()
+                    || !aliases.may_ever_overlap(graph, &a.location, &b.location)
+                {
                     continue;
                 } else if a.stream != b.stream {
                     found.pairs.push([earlier, later]);
@@ -100,9 +102,17 @@ impl Dependences {
                 false => (b.offset - a.offset - to, b.offset - a.offset - from),
             };
             let reach = step * i64::from(lanes);
-            tests.for_lanes.extend(avoids(emit, distance, pairs.clone().map(|pair| window(pair, reach.min(0), reach.max(0)))));
+            tests.for_lanes.extend(avoids(
+                emit,
+                distance,
+                pairs.clone().map(|pair| window(pair, reach.min(0), reach.max(0))),
+            ));
             let reloading = pairs.filter(|[a, b]| reloads(a, b));
-            tests.for_repeats.extend(avoids(emit, distance, reloading.map(|pair| window(pair, -reach.abs(), reach.abs()))));
+            tests.for_repeats.extend(avoids(
+                emit,
+                distance,
+                reloading.map(|pair| window(pair, -reach.abs(), reach.abs())),
+            ));
         }
         tests
     }
@@ -111,7 +121,8 @@ impl Dependences {
 /// The condition that `distance` lies below all the open `windows`, or above them.
 fn avoids(emit: &mut impl Emit, distance: NodeId, windows: impl Iterator<Item = (i64, i64)>) -> Option<NodeId> {
     let (from, to) = windows.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
-    let (past_start, size) = (emit.binary_const(BinaryOp::Sub, distance, from + 1), emit.constant(Type::I64, to - from - 1));
+    let (past_start, size) =
+        (emit.binary_const(BinaryOp::Sub, distance, from + 1), emit.constant(Type::I64, to - from - 1));
     Some(emit.compare(Cond::Ule, size, past_start))
 }
 
@@ -119,7 +130,8 @@ fn avoids(emit: &mut impl Emit, distance: NodeId, windows: impl Iterator<Item = 
 fn are_apart(emit: &mut impl Emit, accesses: &Accesses, pair: [usize; 2], distance: NodeId, passes: NodeId) -> NodeId {
     let last_trip = emit.binary_const(BinaryOp::Sub, passes, 1);
     let [(first_start, first_length), (second_start, second_length)] = pair.map(|stream| {
-        let (own, step) = (|| accesses.all.iter().filter(|access| access.stream == stream), accesses.streams[stream].step);
+        let (own, step) =
+            (|| accesses.all.iter().filter(|access| access.stream == stream), accesses.streams[stream].step);
         let start = own().map(|access| access.offset).min().unwrap_or(0);
         let end = own().map(|access| access.offset + access.bytes()).max().unwrap_or(0);
         let [fall, travel] = [step.min(0), step.abs()].map(|bytes| emit.binary_const(BinaryOp::Mul, last_trip, bytes));
@@ -129,6 +141,7 @@ fn are_apart(emit: &mut impl Emit, accesses: &Accesses, pair: [usize; 2], distan
     let starts = emit.binary(BinaryOp::Sub, second_start, first_start);
     let gap = emit.binary(BinaryOp::Add, distance, starts);
     let second_last = emit.binary_const(BinaryOp::Sub, second_length, 1);
-    let (lead, room) = (emit.binary(BinaryOp::Add, gap, second_last), emit.binary(BinaryOp::Add, first_length, second_last));
+    let (lead, room) =
+        (emit.binary(BinaryOp::Add, gap, second_last), emit.binary(BinaryOp::Add, first_length, second_last));
     emit.compare(Cond::Ule, room, lead)
 }

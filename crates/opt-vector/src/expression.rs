@@ -144,7 +144,8 @@ impl Expressions {
         let id = *self.known.entry((expression, stamp.ty())).or_insert(fresh);
         if id == fresh {
             let operands = expression.operands();
-            let is_carried = matches!(expression, Expression::Carried(_)) || operands.iter().any(|&id| self[id].is_carried);
+            let is_carried =
+                matches!(expression, Expression::Carried(_)) || operands.iter().any(|&id| self[id].is_carried);
             let is_source = matches!(expression, Expression::Counter(_) | Expression::Load(_));
             let varies = is_source || is_carried || operands.iter().any(|&id| self[id].varies);
             self.nodes.push(Node { expression, stamp, varies, is_carried, origin: self.origin });

@@ -74,7 +74,11 @@ impl Expressions {
                 let inner = self.clamped_on_other_side(arm, extreme_op(!is_min, reading), other);
                 // As `x < 256` is `x <= 255`, a constant may be off by one.
                 let is_near = |found: Number| matches!((found, side), (Number::Constant(a), Number::Constant(b)) if a == b + slack);
-                [Some(arm), inner].into_iter().flatten().map(|id| self.number(id, reading)).any(|it| it == side || is_near(it))
+                [Some(arm), inner]
+                    .into_iter()
+                    .flatten()
+                    .map(|id| self.number(id, reading))
+                    .any(|it| it == side || is_near(it))
             };
             if stands_for(low, lesser, 1, high) && stands_for(high, greater, -1, low) {
                 return Some(self.extreme(extreme_op(is_min, reading), yes, no));
@@ -85,7 +89,8 @@ impl Expressions {
 
     /// `x`, if `arm` is `op` of it and a bound that never passes `other`. The two ends of such a clamp commute.
     fn clamped_on_other_side(&self, arm: Id, op: VectorOp, other: Id) -> Option<Id> {
-        let (Expression::Extreme(found, x, bound), (is_min, reading)) = (self[arm].expression, extreme_parts(op)) else {
+        let (Expression::Extreme(found, x, bound), (is_min, reading)) = (self[arm].expression, extreme_parts(op))
+        else {
             return None;
         };
         let [floor, ceiling] = if is_min { [other, bound] } else { [bound, other] };
@@ -135,7 +140,9 @@ impl Expressions {
     pub(crate) fn as_clamp(&self, id: Id) -> (Id, i64, i64) {
         let Expression::Extreme(op, x, bound) = self[id].expression else { return (id, i64::MIN, i64::MAX) };
         let (is_min, reading) = extreme_parts(op);
-        let Some(bound) = self.as_constant(bound).filter(|_| reading == Signed) else { return (id, i64::MIN, i64::MAX) };
+        let Some(bound) = self.as_constant(bound).filter(|_| reading == Signed) else {
+            return (id, i64::MIN, i64::MAX);
+        };
         let (inner, least, greatest) = self.as_clamp(x);
         let keep = |end: i64| if is_min { end.min(bound) } else { end.max(bound) };
         (inner, keep(least), keep(greatest))
@@ -166,14 +173,15 @@ impl Expressions {
     /// A sum or difference of small numbers that is kept within their range.
     fn saturation(&mut self, id: Id) -> Option<Id> {
         let lanes = [Type::I8, Type::I16].into_iter().filter(|lane| lane.bits() < self.ty(id).bits());
-        let (op, lane, a, b) = lanes.flat_map(|lane| [(lane, Unsigned), (lane, Signed)]).find_map(|(lane, reading)| {
-            let (op, a, b) = match self[self.as_saturation(id, lane, reading)?].expression {
-                Expression::Binary(BinaryOp::Add, a, b) => (VectorOp::AddSaturating(reading), a, b),
-                Expression::Binary(BinaryOp::Sub, a, b) => (VectorOp::SubSaturating(reading), a, b),
-                _ => return None,
-            };
-            (self.fits(a, lane.bits(), reading) && self.fits(b, lane.bits(), reading)).then_some((op, lane, a, b))
-        })?;
+        let (op, lane, a, b) =
+            lanes.flat_map(|lane| [(lane, Unsigned), (lane, Signed)]).find_map(|(lane, reading)| {
+                let (op, a, b) = match self[self.as_saturation(id, lane, reading)?].expression {
+                    Expression::Binary(BinaryOp::Add, a, b) => (VectorOp::AddSaturating(reading), a, b),
+                    Expression::Binary(BinaryOp::Sub, a, b) => (VectorOp::SubSaturating(reading), a, b),
+                    _ => return None,
+                };
+                (self.fits(a, lane.bits(), reading) && self.fits(b, lane.bits(), reading)).then_some((op, lane, a, b))
+            })?;
         Some(self.add(Expression::InLanes(op, lane, a, b), self[id].stamp))
     }
 }
@@ -183,7 +191,8 @@ impl Expressions {
     /// Guesses that an invariant of which nothing is known is as small as numbers used with `varying` mostly are.
     pub(crate) fn guess_beside(&mut self, op: Option<BinaryOp>, varying: Id, invariant: Id) {
         let bits = self.exact_width(varying);
-        let is_unknown = matches!(self[invariant].expression, Expression::Invariant(_)) && self.exact_width(invariant) == 64;
+        let is_unknown =
+            matches!(self[invariant].expression, Expression::Invariant(_)) && self.exact_width(invariant) == 64;
         if !is_unknown || !self[varying].varies || bits == 64 || !self.ty(varying).is_int() {
             return;
         }
@@ -191,7 +200,9 @@ impl Expressions {
             // These leave room in 32 bits for the result, and for a few more terms.
             Some(BinaryOp::Mul) if bits == 8 => (-1 << 20, 1 << 20),
             Some(BinaryOp::Mul) if bits == 16 && self.fits(varying, 16, Signed) => (-0xffff, 0xffff),
-            Some(BinaryOp::Add | BinaryOp::Sub) if self[varying].stamp.min().abs().max(self[varying].stamp.max()) < 1 << 30 => {
+            Some(BinaryOp::Add | BinaryOp::Sub)
+                if self[varying].stamp.min().abs().max(self[varying].stamp.max()) < 1 << 30 =>
+            {
                 (-1 << 28, 1 << 28)
             }
             Some(BinaryOp::Mul) | None => {
@@ -225,7 +236,8 @@ impl Expressions {
         let Expression::Binary(BinaryOp::Add, pair, one) = self[sum].expression else { return None };
         let Expression::Binary(BinaryOp::Add, a, b) = self[pair].expression else { return None };
         let holds_both = |lane: &Type| [a, b].iter().all(|&term| self.fits(term, lane.bits(), Unsigned));
-        let lane = [Type::I8, Type::I16].into_iter().find(holds_both).filter(|lane| lane.bits() < self.ty(sum).bits())?;
+        let lane =
+            [Type::I8, Type::I16].into_iter().find(holds_both).filter(|lane| lane.bits() < self.ty(sum).bits())?;
         let stamp = Stamp::unsigned(self.ty(sum), 0, lane.unsigned(-1));
         (op != BinaryOp::Shl && count == 1 && self.as_constant(one) == Some(1))
             .then(|| self.add(Expression::InLanes(VectorOp::Average, lane, a, b), stamp))
@@ -233,7 +245,10 @@ impl Expressions {
 
     pub(crate) fn rotate_left(&mut self, a: Id, count: u32) -> Id {
         let bits = self.ty(a).bits();
-        let (high, low) = (self.shift_by(BinaryOp::Shl, a, count % bits), self.shift_by(BinaryOp::Shr, a, count.wrapping_neg() % bits));
+        let (high, low) = (
+            self.shift_by(BinaryOp::Shl, a, count % bits),
+            self.shift_by(BinaryOp::Shr, a, count.wrapping_neg() % bits),
+        );
         self.binary(BinaryOp::Or, high, low)
     }
 
@@ -242,7 +257,8 @@ impl Expressions {
         let divisor = divisor.ok_or(Refusal::Operation("divides integers, and not by a positive constant"))?;
         let (ty, reading) = (self.ty(a), if op.is_signed() { Signed } else { Unsigned });
         let wide = self.resize(reading, Type::I64, a);
-        let quotient = self.quotient(wide, divisor, reading).ok_or(Refusal::Operation("divides integers that may be large"))?;
+        let quotient =
+            self.quotient(wide, divisor, reading).ok_or(Refusal::Operation("divides integers that may be large"))?;
         let mut result = self.resize(reading, ty, quotient);
         if op.is_remainder() {
             let whole = self.binary(BinaryOp::Mul, result, b);
@@ -263,8 +279,10 @@ impl Expressions {
             return Some(self.shift_by(shift, biased, divisor.ilog2()));
         }
         let reciprocal = |count: u32| (1 << count) / wide_divisor + 1;
-        let is_exact = |&count: &u32| (reciprocal(count) * wide_divisor - (1 << count)).saturating_mul(magnitude) < 1 << count;
-        let count = (0..63).find(is_exact).filter(|&count| reciprocal(count).saturating_mul(magnitude) <= i64::MAX.into())?;
+        let is_exact =
+            |&count: &u32| (reciprocal(count) * wide_divisor - (1 << count)).saturating_mul(magnitude) < 1 << count;
+        let count =
+            (0..63).find(is_exact).filter(|&count| reciprocal(count).saturating_mul(magnitude) <= i64::MAX.into())?;
         let product = self.binary_const(BinaryOp::Mul, a, reciprocal(count) as i64);
         let floor = self.shift_by(shift, product, count);
         Some(if least < 0 { self.binary(BinaryOp::Sub, floor, sign) } else { floor })

@@ -88,7 +88,8 @@ pub fn vectorize(graph: &mut Graph, symbols: &Symbols, target: &Target, report: 
     let plans = plan_all(graph, &nest, symbols, target, report);
     let size_limit = graph.node_count() + MAX_GROWTH;
     for (shape, plan) in &plans {
-        let outcome = if graph.node_count() > size_limit { Err(Refusal::Large) } else { build::build(graph, shape, plan) };
+        let outcome =
+            if graph.node_count() > size_limit { Err(Refusal::Large) } else { build::build(graph, shape, plan) };
         report.count("loops vectorized", outcome.is_ok().into());
         report.remark(graph, plan.counted.exit.branch, || match outcome {
             Ok(()) => format!("this loop is vectorized, {} trips at a time", plan.stages[0]),

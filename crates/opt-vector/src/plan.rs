@@ -49,7 +49,11 @@ pub(crate) fn check_control(graph: &Graph, shape: &Loop<'_>) -> Result<Counted, 
         return Err(if shape.ways_out().filter(goes_on).count() > 1 { Refusal::LeavesEarly } else { Refusal::Checks });
     }
     let counted = shape.counted(graph).ok_or(Refusal::Uncounted)?;
-    if counted.is_brief(graph) || counted.likely_passes(graph) < LEAST_TRIPS { Err(Refusal::Short) } else { Ok(counted) }
+    if counted.is_brief(graph) || counted.likely_passes(graph) < LEAST_TRIPS {
+        Err(Refusal::Short)
+    } else {
+        Ok(counted)
+    }
 }
 
 impl Plan {
@@ -80,13 +84,23 @@ impl Plan {
             return Err(Refusal::Carried);
         }
         let widths = Widths::new(&expressions, &roots);
-        if accesses.in_order().any(|access| access.may_fault() && access.loaded.is_some_and(|id| !widths.is_needed(id))) {
+        if accesses.in_order().any(|access| access.may_fault() && access.loaded.is_some_and(|id| !widths.is_needed(id)))
+        {
             return Err(Refusal::Faults);
         }
         let dependences = Dependences::new(graph, symbols, &accesses)?;
         let (register_bytes, stages) = (registers::bytes(target), SmallVec::new());
-        let mut plan =
-            Self { counted, counters, expressions, accesses, accumulations, widths, dependences, register_bytes, stages };
+        let mut plan = Self {
+            counted,
+            counters,
+            expressions,
+            accesses,
+            accumulations,
+            widths,
+            dependences,
+            register_bytes,
+            stages,
+        };
         plan.stages = cost::choose_stages(graph, shape, &plan, target)?;
         Ok(plan)
     }

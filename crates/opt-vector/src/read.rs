@@ -80,7 +80,9 @@ impl<'a> Reader<'a> {
             _ if ty == Type::Ptr => Err(Refusal::Operation("computes with references")),
             _ if ty.is_vector() => Err(Refusal::Operation("has vectors already")),
             Op::Const(bits) => Ok(self.expressions.constant(ty, bits)),
-            _ if !self.shape.varies(graph, node) => Ok(self.expressions.add(Expression::Invariant(node), self.deep_stamp(node))),
+            _ if !self.shape.varies(graph, node) => {
+                Ok(self.expressions.add(Expression::Invariant(node), self.deep_stamp(node)))
+            }
             Op::Phi if graph.region_of(node) == self.shape.header() => Ok(self.header_phi(node)),
             Op::Phi => {
                 let cfg = self.shape.nest().cfg();
@@ -107,7 +109,8 @@ impl<'a> Reader<'a> {
                 Ok(self.expressions.select(mask, one, zero))
             }
             Op::Select if let Some(select) = graph.as_select(node) => {
-                let (mask, yes, no) = (self.condition(select.condition)?, self.value(select.on_true)?, self.value(select.on_false)?);
+                let (mask, yes, no) =
+                    (self.condition(select.condition)?, self.value(select.on_true)?, self.value(select.on_false)?);
                 Ok(self.expressions.select(mask, yes, no))
             }
             Op::Unary(op) => {
@@ -139,8 +142,11 @@ impl<'a> Reader<'a> {
         let Some(index) = self.counters.iter().position(|&(own, _)| own == phi) else {
             return self.expressions.add(Expression::Carried(phi), all);
         };
-        let (id, Counter { start, step, .. }) = (self.expressions.add(Expression::Counter(index), all), self.counters[index].1);
-        if let Some(step) = step.as_constant().filter(|step| step.unsigned_abs() <= MAX_SMALL_STEP && all.ty() == Type::I64) {
+        let (id, Counter { start, step, .. }) =
+            (self.expressions.add(Expression::Counter(index), all), self.counters[index].1);
+        if let Some(step) =
+            step.as_constant().filter(|step| step.unsigned_abs() <= MAX_SMALL_STEP && all.ty() == Type::I64)
+        {
             let stays_positive = step > 0 && stamp::evaluate(self.graph, start).min() >= 0;
             self.expressions.guess(id, if stays_positive { 0 } else { i32::MIN.into() }, i32::MAX.into());
         }
@@ -260,7 +266,8 @@ impl Reader<'_> {
             if let [first, _] = self.ways_on(from)[..] {
                 let holds = self.tested_at(from)?;
                 let taken = if block == first { holds } else { self.expressions.not(holds) };
-                way = Some(way.map_or(taken, |way| self.expressions.mask(Expression::Binary(BinaryOp::And, way, taken))));
+                way =
+                    Some(way.map_or(taken, |way| self.expressions.mask(Expression::Binary(BinaryOp::And, way, taken))));
             }
             let way = way.ok_or(Refusal::Branches)?;
             all = Some(all.map_or(way, |all| self.expressions.mask(Expression::Binary(BinaryOp::Or, all, way))));
@@ -280,7 +287,8 @@ impl Reader<'_> {
                 [next] if next == merge => {
                     path.push((cfg.head(merge), cfg.merge_index(block)));
                     // A phi of a merge on the way is known too, which shows a clamp for what it is.
-                    let through = |value: NodeId, &(region, way): &(NodeId, usize)| match graph.is_phi_of(value, region) {
+                    let through = |value: NodeId, &(region, way): &(NodeId, usize)| match graph.is_phi_of(value, region)
+                    {
                         true => graph.phi_values(value)[way],
                         false => value,
                     };
@@ -288,7 +296,9 @@ impl Reader<'_> {
                 }
                 [next] if next < block || !is_before_merge(next) => return Ok(None),
                 [next] => {
-                    path.extend((graph.op(cfg.head(next)) == Op::Region).then(|| (cfg.head(next), cfg.merge_index(block))));
+                    path.extend(
+                        (graph.op(cfg.head(next)) == Op::Region).then(|| (cfg.head(next), cfg.merge_index(block))),
+                    );
                     block = next;
                 }
                 [_, _] if let Some(join) = self.join_after(block).filter(|&join| is_before_merge(join)) => block = join,

@@ -80,7 +80,7 @@ impl Search<'_> {
 
     fn find_term(&mut self, id: Id) -> Option<Option<Id>> {
         match self.all[id].expression {
-            _ if self.all.ty(id).bits() < self.ty.bits() => None,
+            _ if !self.all[id].is_carried || self.all.ty(id).bits() < self.ty.bits() => None,
             _ if id == self.own => Some(None),
             Expression::Extend(_, inner) | Expression::Truncate(inner) => self.term(inner),
             Expression::Binary(BinaryOp::Sub, rest, other) if !self.all[other].is_carried => {
@@ -90,7 +90,9 @@ impl Search<'_> {
             }
             Expression::Binary(op, a, b) => self.join(VectorOp::Binary(op), a, b),
             // High bits decide an extreme, so it must have those of the phi, and no more.
-            Expression::Extreme(op, a, b) if self.all.ty(id) == self.ty && self.all.ty(self.own) == self.ty => self.join(op, a, b),
+            Expression::Extreme(op, a, b) if self.all.ty(id) == self.ty && self.all.ty(self.own) == self.ty => {
+                self.join(op, a, b)
+            }
             Expression::Select(mask, yes, no) if !self.all[mask].is_carried => {
                 // In `c ? sum + x : sum`, where `sum` has terms already, those are joined either way.
                 if let Some((op, rest, other)) = self.step_from(yes, no) {

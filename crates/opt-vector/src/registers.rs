@@ -100,9 +100,10 @@ impl Registers {
     /// Makes lanes of the integer type `to` from ones twice as wide, by [`VectorOp::Narrow`] or [`VectorOp::Pack`].
     pub(crate) fn narrow(self, emit: &mut impl Emit, op: VectorOp, to: Type, parts: &Parts) -> Parts {
         let pairs: Parts = match parts[..] {
-            [only] if emit.graph().ty(only) == Type::V256 => {
-                [VectorOp::LowHalf, VectorOp::HighHalf].iter().map(|&half| emit.vector(half, Shape::I64X2, &[only])).collect()
-            }
+            [only] if emit.graph().ty(only) == Type::V256 => [VectorOp::LowHalf, VectorOp::HighHalf]
+                .iter()
+                .map(|&half| emit.vector(half, Shape::I64X2, &[only]))
+                .collect(),
             [only] => smallvec![only; 2],
             _ => parts.clone(),
         };

@@ -79,7 +79,9 @@ impl Widths {
         let least_with = |does: &dyn Fn(u32) -> bool, limit: Type| {
             LANE_BITS.into_iter().find(|&bits| bits >= limit.bits() || bits >= given && does(bits)).unwrap_or(64)
         };
-        let ordering = |reading: Reading, a: Id, b: Id| least_with(&|bits| all.order_at([a, b], reading, bits).is_some(), all.ty(a));
+        let ordering = |reading: Reading, a: Id, b: Id| {
+            least_with(&|bits| all.order_at([a, b], reading, bits).is_some(), all.ty(a))
+        };
         let wrapping = || Type::int(self.needed(id)).bits().min(all.exact_width(id).max(given));
         match expression {
             _ if ty.is_float() => ty.bits(),
@@ -102,7 +104,12 @@ impl Widths {
         let Expression::Shift(op, a, count) = all[id].expression else { return None };
         let is_in_range = greatest_count(all, count) < bits;
         match () {
-            _ if bits == all.ty(id).bits() && all[a].stamp.min() < 0 && greatest_count(all, count) + self.needed(id) > bits => Some(op),
+            _ if bits == all.ty(id).bits()
+                && all[a].stamp.min() < 0
+                && greatest_count(all, count) + self.needed(id) > bits =>
+            {
+                Some(op)
+            }
             _ if greatest_count(all, count) + self.needed(id) <= bits => Some(BinaryOp::Shr),
             _ if is_in_range && all.fits(a, bits, Reading::Unsigned) => Some(BinaryOp::Shr),
             // A constant count can be cut to what leaves only the sign.
@@ -118,7 +125,8 @@ impl Widths {
         let bits = self.bits(id);
         let is_right = |&operand: &Id| {
             let own = self.bits(operand);
-            self.is_whole(operand) && (own >= bits || all.reading_at(operand, own).is_some() && own < all.ty(operand).bits())
+            self.is_whole(operand)
+                && (own >= bits || all.reading_at(operand, own).is_some() && own < all.ty(operand).bits())
         };
         match all[id].expression {
             _ if self.needed(id) >= bits => true,

@@ -68,8 +68,15 @@ impl ValType {
 
     /// For a block's type, which borrows its results.
     pub(crate) fn alone(self) -> &'static [Self] {
-        const ALL: [ValType; 7] =
-            [ValType::I32, ValType::I64, ValType::F32, ValType::F64, ValType::FuncRef, ValType::ExternRef, ValType::V128];
+        const ALL: [ValType; 7] = [
+            ValType::I32,
+            ValType::I64,
+            ValType::F32,
+            ValType::F64,
+            ValType::FuncRef,
+            ValType::ExternRef,
+            ValType::V128,
+        ];
         std::slice::from_ref(&ALL[self as usize])
     }
 }

@@ -4,6 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use arbitrary::Unstructured;
+use shoal::codegen::Cpu;
 use shoal::wasm::{self, ErrorKind, ExternType, Trap, ValType, Value};
 use shoal::{Compiler, Level, Pass, Pipeline};
 use wasmi::{Nullable, TrapCode, Val};
@@ -64,7 +65,7 @@ fn generate(bytes: &[u8], seed: u64) -> Verdict<Vec<u8>> {
         gc_enabled: false,
         memory64_enabled: false,
         relaxed_simd_enabled: false,
-        simd_enabled: false,
+        simd_enabled: choices.chance(50),
         threads_enabled: false,
         wide_arithmetic_enabled: false,
         ..Default::default()
@@ -104,7 +105,9 @@ pub(crate) fn test(choices: &mut Choices, seed: u64, replay: Option<usize>, reco
         let Variant { name, pipeline, is_shuffled } = Variant::new(index, seed).map_err(|why| why.to_string())?;
         Event::Variant(index, name).announce();
         let compiler = |pipeline| {
-            let compiler = Compiler::new(pipeline).threads(1).verify(replay.is_some() || (seed / 4).is_multiple_of(8));
+            let cpu = if (seed / 32).is_multiple_of(2) { Cpu::native() } else { Cpu::default() };
+            let compiler = Compiler::new(pipeline).threads(1).cpu(cpu);
+            let compiler = compiler.verify(replay.is_some() || (seed / 4).is_multiple_of(8));
             if is_shuffled { compiler.seed(seed) } else { compiler }
         };
         if replay.is_some() {
@@ -156,6 +159,9 @@ fn argument(choices: &mut Choices, ty: ValType) -> Value {
         ValType::I64 => Value::I64(choices.integer()),
         ValType::F32 => Value::F32(choices.float() as f32),
         ValType::F64 => Value::F64(choices.float()),
+        ValType::V128 => {
+            Value::V128(u128::from(choices.integer() as u64) << 64 | u128::from(choices.float().to_bits()))
+        }
         ValType::FuncRef => Value::FuncRef(None),
         _ => Value::ExternRef(choices.chance(50).then_some(0)),
     }
@@ -257,6 +263,7 @@ fn theirs(store: &mut wasmi::Store<()>, value: Value) -> Val {
         Value::I64(number) => Val::I64(number),
         Value::F32(number) => Val::F32(number.into()),
         Value::F64(number) => Val::F64(number.into()),
+        Value::V128(bits) => Val::V128(bits.into()),
         Value::FuncRef(_) => Val::FuncRef(Nullable::Null),
         Value::ExternRef(Some(_)) => Val::ExternRef(Nullable::Val(wasmi::ExternRef::new(store, ()))),
         _ => Val::ExternRef(Nullable::Null),
@@ -269,6 +276,7 @@ fn ours(value: &Val) -> Value {
         Val::I64(number) => Value::I64(*number),
         Val::F32(number) => Value::F32(number.to_float()),
         Val::F64(number) => Value::F64(number.to_float()),
+        Val::V128(bits) => Value::V128(bits.as_u128()),
         Val::FuncRef(Nullable::Val(_)) | Val::ExternRef(Nullable::Val(_)) => Value::ExternRef(Some(0)),
         _ => Value::ExternRef(None),
     }

@@ -149,7 +149,8 @@ impl<'a> Emitter<'a> {
             Constant::Import(target) => self.asm.op(Mov_r64_rm64, &[whole, Place::Target(target, 0)]),
             Constant::Local(offset) => self.asm.lea(reg, Place::at(RSP, self.plan.frame().locals() + offset)),
             Constant::Vector(index, bytes) => {
-                let ((words, offset), sized) = (self.plan.vector_constant(index), Place::Reg(reg, Size::of_bytes(bytes.into())));
+                let ((words, offset), sized) =
+                    (self.plan.vector_constant(index), Place::Reg(reg, Size::of_bytes(bytes.into())));
                 match words {
                     [0, 0, 0, 0] => self.asm.op(Xorps_xmm_xmmm128, &[whole; 2]),
                     [-1, -1, -1, -1] => self.asm.op(Pcmpeqd_xmm_xmmm128, &[sized; 2]),
@@ -165,7 +166,9 @@ impl<'a> Emitter<'a> {
             Home::Reg(reg) => Place::Reg(reg, size),
             Home::Spilled(offset) => Place::at(RSP, offset),
             Home::Constant(Constant::Bits(bits)) => Place::Target(Referent::Constant(bits), 0),
-            Home::Constant(Constant::Vector(index, _)) => Place::Target(Referent::Table, self.plan.vector_constant(index).1),
+            Home::Constant(Constant::Vector(index, _)) => {
+                Place::Target(Referent::Table, self.plan.vector_constant(index).1)
+            }
             Home::Constant(_) => unreachable!("an address has no place in memory"),
         }
     }

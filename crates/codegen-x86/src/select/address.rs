@@ -24,7 +24,12 @@ impl Selector<'_> {
         self.address_from(place.access, place.base, place.index)
     }
 
-    pub(super) fn address_from(&mut self, access: Access, mut base: NodeId, mut index: Option<NodeId>) -> Address<VReg> {
+    pub(super) fn address_from(
+        &mut self,
+        access: Access,
+        mut base: NodeId,
+        mut index: Option<NodeId>,
+    ) -> Address<VReg> {
         let graph = self.graph;
         let (mut scale, mut offset) = (access.scale(), i64::from(access.offset()));
         let moved = |offset: i64, by: NodeId, scale: u8| {

@@ -38,7 +38,12 @@ impl Selector<'_> {
     }
 
     /// Lists the register that `each` gives for each phi of `block`. If that is split, the high half of its `value` follows.
-    pub(super) fn pool_phis(&mut self, block: BlockId, value: impl Fn(&Graph, NodeId) -> NodeId, mut each: impl FnMut(&mut Self, NodeId) -> VReg) -> Span {
+    pub(super) fn pool_phis(
+        &mut self,
+        block: BlockId,
+        value: impl Fn(&Graph, NodeId) -> NodeId,
+        mut each: impl FnMut(&mut Self, NodeId) -> VReg,
+    ) -> Span {
         let (graph, start) = (self.graph, self.out.values.len());
         for &phi in self.schedule.nodes(block)[1..].iter().take_while(|&&node| graph.op(node) == Op::Phi) {
             let vreg = each(self, phi);

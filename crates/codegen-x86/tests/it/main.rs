@@ -12,6 +12,7 @@ mod objects;
 mod operations;
 mod scale;
 mod threads;
+mod vectors;
 
 use shoal_codegen_x86::{Cpu, LoadOptions, Loaded, Options, Program, Trap, compile_module};
 use shoal_ir_graph::{Module, Report, Stage, text, verify};

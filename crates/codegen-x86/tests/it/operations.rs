@@ -10,7 +10,7 @@ use shoal_ir_graph::{BinaryOp, Cond, DivideOp, FloatCond, FuncId, TernaryOp, Typ
 
 use crate::{Native, all_options, fixed};
 
-fn boundaries(ty: Type) -> Vec<i64> {
+pub(crate) fn boundaries(ty: Type) -> Vec<i64> {
     let mut values: Vec<i64> = if ty.is_float() {
         let edges = [7, 8, 15, 16, 31, 32, 53, 63, 64].map(|power| 2f64.powi(power));
         let near = edges.into_iter().flat_map(|edge| [edge, edge - 0.5, edge.next_down(), edge + 1.0]);

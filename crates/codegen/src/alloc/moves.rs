@@ -172,7 +172,8 @@ impl Log {
 
     fn transfer(&mut self, when: When, mut from: Home, to: Home, courier: Reg) {
         if let (Home::Slot(_), Home::Slot(_)) = (from, to) {
-            let courier = if self.holds_vector(from) || self.holds_vector(to) { self.registers.scratch } else { courier };
+            let courier =
+                if self.holds_vector(from) || self.holds_vector(to) { self.registers.scratch } else { courier };
             self.copy(when, from, Home::Reg(courier));
             from = Home::Reg(courier);
         }

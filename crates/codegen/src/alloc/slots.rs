@@ -120,7 +120,8 @@ fn number_slots(function: &Function, tables: &Tables) -> (Vec<u32>, usize, SlotW
         }
     }
 
-    let width = |value: u32| if value == tables.log.extra_slot { function.widest() } else { function.width(value as usize) };
+    let width =
+        |value: u32| if value == tables.log.extra_slot { function.widest() } else { function.width(value as usize) };
     intervals.sort_unstable_by_key(|&interval| (width(interval.2), interval));
     let (mut count, mut widths) = (constants, SlotWidths { firsts: [NONE; 2] });
     for alike in intervals.chunk_by(|a, b| width(a.2) == width(b.2)) {

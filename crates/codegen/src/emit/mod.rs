@@ -67,11 +67,26 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub(crate) fn new(graph: &'a Graph, function: &'a Function, allocation: &'a Output, widths: SlotWidths, options: &Options) -> Self {
+    pub(crate) fn new(
+        graph: &'a Graph,
+        function: &'a Function,
+        allocation: &'a Output,
+        widths: SlotWidths,
+        options: &Options,
+    ) -> Self {
         let edits = first_edits(function, allocation);
         let frame = Frame::new(function, allocation, &edits, !options.fast);
         let layout = Layout::new(graph, function, &frame, edits, options.fast);
-        Self { graph, function, allocation, widths, keeps_positions: options.positions, is_plain: options.fast, frame, layout }
+        Self {
+            graph,
+            function,
+            allocation,
+            widths,
+            keeps_positions: options.positions,
+            is_plain: options.fast,
+            frame,
+            layout,
+        }
     }
 
     /// The graph that the function was selected from.

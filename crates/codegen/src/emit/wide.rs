@@ -38,7 +38,10 @@ impl Plan<'_> {
             let mut is_around = is_entered_so[block];
             for index in function.blocks[block].insts.range() {
                 let has = |kind: OperandKind| {
-                    let mut operands = function.operands_of(index).iter().zip(self.allocation.inst_allocs(regalloc2::Inst::new(index)));
+                    let mut operands = function
+                        .operands_of(index)
+                        .iter()
+                        .zip(self.allocation.inst_allocs(regalloc2::Inst::new(index)));
                     operands.any(|(operand, place)| {
                         let is_unmade = kind == OperandKind::Def && !place.is_reg();
                         operand.kind() == kind && function.width(operand.vreg().vreg()) == WIDE && !is_unmade

@@ -186,7 +186,7 @@ pub(crate) enum Emit {
 pub(crate) struct Check {
     /// The source file
     pub(crate) file: PathBuf,
-    /// Also optimize, and list the index, length and divisor checks that are left
+    /// Also optimize, and list the checks that are left and whether each loop is vectorized
     #[arg(long)]
     pub(crate) remarks: bool,
     #[command(flatten)]

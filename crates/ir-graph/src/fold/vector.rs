@@ -65,7 +65,8 @@ fn in_lane(op: VectorOp, ty: Type, a: i64, b: i64) -> i64 {
     use VectorOp::*;
     let whole = |bits: i64, reading: Reading| read(bits, ty.bits(), reading);
     let half = ty.bits() / 2;
-    let (low, high) = (|bits, reading| read(bits, half, reading), |bits: i64, reading| read(bits >> half, half, reading));
+    let (low, high) =
+        (|bits, reading| read(bits, half, reading), |bits: i64, reading| read(bits >> half, half, reading));
     let (signed, unsigned) = (Reading::Signed, Reading::Unsigned);
     ty.wrap(match op {
         Unary(op) => unary(op, ty, ty, a),
@@ -82,7 +83,9 @@ fn in_lane(op: VectorOp, ty: Type, a: i64, b: i64) -> i64 {
         MulHalves(reading) => (low(a, reading) * low(b, reading)) as i64,
         AddPairs(reading) => (low(a, reading) + high(a, reading)) as i64,
         DotPairs => (low(a, signed) * low(b, signed) + high(a, signed) * high(b, signed)) as i64,
-        SumBytes => a.to_le_bytes().into_iter().map(i64::from).fold(0, |sum, byte| binary(BinaryOp::Add, ty, sum, byte)),
+        SumBytes => {
+            a.to_le_bytes().into_iter().map(i64::from).fold(0, |sum, byte| binary(BinaryOp::Add, ty, sum, byte))
+        }
         _ => unreachable!("{op:?} looks at several lanes"),
     })
 }

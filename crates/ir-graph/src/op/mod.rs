@@ -219,7 +219,9 @@ impl Op {
     pub fn touched_class(self) -> Option<AliasClass> {
         match self {
             Op::Copy(class) | Op::Fill(class) => Some(class),
-            Op::VolatileLoad(access, _) | Op::VolatileStore(access) | Op::MaskedStore(access, _) => Some(access.class()),
+            Op::VolatileLoad(access, _) | Op::VolatileStore(access) | Op::MaskedStore(access, _) => {
+                Some(access.class())
+            }
             Op::Atomic(..) | Op::Fence => Some(AliasClass::ANY),
             _ => None,
         }
@@ -242,7 +244,13 @@ impl Op {
     pub fn is_arithmetic(self) -> bool {
         matches!(
             self,
-            Op::Unary(_) | Op::Binary(_) | Op::Ternary(_) | Op::Compare(_) | Op::FloatCompare(_) | Op::Select | Op::Vector(..)
+            Op::Unary(_)
+                | Op::Binary(_)
+                | Op::Ternary(_)
+                | Op::Compare(_)
+                | Op::FloatCompare(_)
+                | Op::Select
+                | Op::Vector(..)
         )
     }
 

@@ -53,7 +53,8 @@ fn check_types(symbols: &Symbols, signature: &Signature, graph: &Graph, node: No
             Op::Arm(_) => (matches!(found, Op::Branch(_) | Op::Switch(_)), "a branch or switch"),
             Op::Phi => (found == Op::Region, "a merge"),
             Op::Result => (
-                found.is_call() || matches!(found, Op::Alloc(_) | Op::VolatileLoad(..) | Op::Atomic(..) | Op::MaskedLoad(..)),
+                found.is_call()
+                    || matches!(found, Op::Alloc(_) | Op::VolatileLoad(..) | Op::Atomic(..) | Op::MaskedLoad(..)),
                 "a call or allocation, or a volatile, atomic or masked access",
             ),
             Op::LaterResult { .. } | Op::TailReturn => (found.is_call(), "a call"),

@@ -9,7 +9,8 @@ use std::cell::OnceCell;
 use shoal_ir_graph::analysis::{Aliases, Cfg, Location, Overlap, Writes};
 use shoal_ir_graph::hash::HashMap;
 use shoal_ir_graph::{
-    AliasClass, BinaryOp, Data, Emit, Graph, Linkage, NodeId, Op, Shape, Stamp, Symbol, Symbols, Type, UnaryOp, VectorOp, fold,
+    AliasClass, BinaryOp, Data, Emit, Graph, Linkage, NodeId, Op, Shape, Stamp, Symbol, Symbols, Type, UnaryOp,
+    VectorOp, fold,
 };
 
 use crate::rewriter::Rewriter;

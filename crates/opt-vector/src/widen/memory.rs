@@ -31,7 +31,8 @@ impl Widener<'_> {
         let offset = access.offset + (lowest + i64::from(skipped)) * bytes;
         let scale = if step == 0 { 1 } else { bytes as u8 };
         let mut place = Place::new(self.firsts[access.stream], access.place.access.at(offset as i32).scaled(scale), ty);
-        place.index = (step != 0).then(|| if step < 0 { self.graph.at(access.node).negate(self.trip) } else { self.trip });
+        place.index =
+            (step != 0).then(|| if step < 0 { self.graph.at(access.node).negate(self.trip) } else { self.trip });
         place
     }
 
@@ -57,7 +58,8 @@ impl Widener<'_> {
             let number = emit.load(point, point, place);
             return self.registers.splat(&mut emit, number);
         }
-        let (mask, shape, each) = (self.mask(access), self.registers.shape(lane), self.registers.lanes_in_each(lane.bits()));
+        let (mask, shape, each) =
+            (self.mask(access), self.registers.shape(lane), self.registers.lanes_in_each(lane.bits()));
         let mut parts = Parts::new();
         for part in 0..self.registers.count(lane.bits()) {
             parts.push(match &mask {
@@ -113,14 +115,16 @@ impl Widener<'_> {
                 self.masked(access, op, &[part, mask[index as usize]], place);
             } else {
                 let mut emit = self.graph.at(access.node);
-                let value = Shape::of(ty, Type::V128).map_or(part, |shape| emit.vector(VectorOp::Extract(0), shape, &[part]));
+                let value =
+                    Shape::of(ty, Type::V128).map_or(part, |shape| emit.vector(VectorOp::Extract(0), shape, &[part]));
                 self.control = emit.store(self.control, place, value);
             }
         }
     }
 
     fn masked(&mut self, access: &Access, op: Op, vectors: &[NodeId], place: Place) {
-        let inputs: Vec<NodeId> = [self.control].into_iter().chain(vectors.iter().copied()).chain(place.parts()).collect();
+        let inputs: Vec<NodeId> =
+            [self.control].into_iter().chain(vectors.iter().copied()).chain(place.parts()).collect();
         self.control = self.graph.at(access.node).control(op, &inputs);
     }
 }

@@ -29,7 +29,13 @@ pub(crate) struct Widener<'a> {
 }
 
 impl<'a> Widener<'a> {
-    pub(crate) fn new(graph: &'a mut Graph, plan: &'a Plan, lanes: u32, firsts: &'a [NodeId], [control, trip]: [NodeId; 2]) -> Self {
+    pub(crate) fn new(
+        graph: &'a mut Graph,
+        plan: &'a Plan,
+        lanes: u32,
+        firsts: &'a [NodeId],
+        [control, trip]: [NodeId; 2],
+    ) -> Self {
         let (registers, (points, made)) = (Registers::new(plan.register_bytes, lanes), Default::default());
         Self { graph, plan, registers, firsts, trip, control, points, made }
     }
@@ -76,7 +82,8 @@ impl<'a> Widener<'a> {
         let [firsts, steps] = [first, step].map(|number| registers.splat(&mut emit, number));
         let mut trips = Parts::new();
         for start in (0..registers.lanes).step_by(shape.count() as usize) {
-            let trip = |index: u32| if lanes_fall { registers.lanes.wrapping_sub(start + index + 1) } else { start + index };
+            let trip =
+                |index: u32| if lanes_fall { registers.lanes.wrapping_sub(start + index + 1) } else { start + index };
             trips.push(emit.constant_words(shape.ty(), fold::from_lanes(shape, |index| trip(index).into())));
         }
         let moves = registers.apply(&mut emit, VectorOp::Binary(BinaryOp::Mul), lane, &[&trips, &steps]);
@@ -102,7 +109,8 @@ impl<'a> Widener<'a> {
         let is_exact = |id: Id, bits: u32, reading: Reading| widths.is_whole(id) && all.fits(id, bits, reading);
         let unclamped = |reading: Reading| {
             let inner = all.as_saturation(id, to, reading)?;
-            (widths.bits(inner) <= wider && is_exact(inner, wider, Signed)).then_some((VectorOp::Narrow(reading), inner))
+            (widths.bits(inner) <= wider && is_exact(inner, wider, Signed))
+                .then_some((VectorOp::Narrow(reading), inner))
         };
         let fitting = || readings().find(|&reading| is_exact(id, to.bits(), reading)).map(VectorOp::Narrow);
         let (op, source) = readings().find_map(unclamped).unwrap_or_else(|| (fitting().unwrap_or(VectorOp::Pack), id));
@@ -120,7 +128,12 @@ impl<'a> Widener<'a> {
             Extend(_, a) | Truncate(a) | Unary(UnaryOp::Bitcast, a) => self.at(a, bits),
             Binary(BinaryOp::Mul, a, b) => self.apply(id, self.multiplication(a, b, bits), lane, &[a, b]),
             Binary(op, a, b) => self.apply(id, VectorOp::Binary(op), lane, &[a, b]),
-            Shift(op, a, count) => self.shift(id, self.plan.widths.right_shift_at(all, id, bits).filter(|_| op != BinaryOp::Shl).unwrap_or(op), [a, count], lane),
+            Shift(op, a, count) => self.shift(
+                id,
+                self.plan.widths.right_shift_at(all, id, bits).filter(|_| op != BinaryOp::Shl).unwrap_or(op),
+                [a, count],
+                lane,
+            ),
             Unary(op, a) => self.apply(id, VectorOp::Unary(op), lane, &[a]),
             Convert(op, int, a) => {
                 let from = Some(all.ty(a)).filter(|ty| ty.is_float()).unwrap_or(int);
@@ -156,7 +169,9 @@ impl<'a> Widener<'a> {
         let both_fit = |bits: u32, reading: Reading| all.fits(a, bits, reading) && all.fits(b, bits, reading);
         let is_clear_above = |id: Id| all.fits(id, 16, Unsigned) && widths.needed(id) >= 32;
         match bits {
-            64 if let Some(reading) = [Signed, Unsigned].into_iter().find(|&it| both_fit(32, it)) => VectorOp::MulHalves(reading),
+            64 if let Some(reading) = [Signed, Unsigned].into_iter().find(|&it| both_fit(32, it)) => {
+                VectorOp::MulHalves(reading)
+            }
             32 if both_fit(16, Signed) && (is_clear_above(a) || is_clear_above(b)) => VectorOp::DotPairs,
             _ => VectorOp::Binary(BinaryOp::Mul),
         }
@@ -168,7 +183,8 @@ impl<'a> Widener<'a> {
             None => self.scalar(count, Type::I32),
         };
         let parts = self.at(a, lane.bits());
-        let (counts, mut emit) = (parts.iter().map(|_| count).collect(), self.graph.at(self.plan.expressions[id].origin));
+        let (counts, mut emit) =
+            (parts.iter().map(|_| count).collect(), self.graph.at(self.plan.expressions[id].origin));
         self.registers.apply(&mut emit, VectorOp::Shift(op), lane, &[&parts, &counts])
     }
 

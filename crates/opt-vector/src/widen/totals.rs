@@ -48,7 +48,8 @@ impl Widener<'_> {
         };
         let shape = Shape::of(lane, self.graph.ty(parts[0])).expect("a vector of integers");
         let mut emit = self.graph.at(each.phi);
-        let (terms, nothing) = (join_all(&mut emit, reduction, shape, parts), emit.constant(lane, identity(reduction, lane)));
+        let (terms, nothing) =
+            (join_all(&mut emit, reduction, shape, parts), emit.constant(lane, identity(reduction, lane)));
         let start = emit.vector(VectorOp::Splat, shape, &[nothing]);
         let phi = emit.phi(shape.ty(), header, &[start]);
         let vector = emit.vector(reduction.lanewise(), shape, &[phi, terms]);
@@ -70,11 +71,15 @@ impl Widener<'_> {
             if all[each.term].stamp.umax() * parts.len() as u64 <= u8::MAX.into() {
                 parts = Parts::from_slice(&[join_all(&mut emit, Reduction::Add, shape(8), parts)]);
             }
-            return (parts.iter().map(|&part| emit.vector(VectorOp::SumBytes, shape(64), &[part])).collect(), Type::I64);
+            return (
+                parts.iter().map(|&part| emit.vector(VectorOp::SumBytes, shape(64), &[part])).collect(),
+                Type::I64,
+            );
         }
         while bits < all.ty(each.term).bits() {
             bits *= 2;
-            let pairs = parts.iter().map(|&part| emit.vector(VectorOp::AddPairs(reading), shape(bits), &[part])).collect();
+            let pairs =
+                parts.iter().map(|&part| emit.vector(VectorOp::AddPairs(reading), shape(bits), &[part])).collect();
             parts = Parts::from_slice(&[join_all(&mut emit, Reduction::Add, shape(bits), pairs)]);
         }
         (parts, Type::int(bits))
@@ -99,7 +104,8 @@ impl Totals {
             VectorOp::Binary(op) => emit.binary(op, before, joined),
             op => {
                 let (is_min, reading) = extreme_parts(op);
-                let is_less = emit.compare(if reading == Reading::Signed { Cond::Slt } else { Cond::Ult }, joined, before);
+                let is_less =
+                    emit.compare(if reading == Reading::Signed { Cond::Slt } else { Cond::Ult }, joined, before);
                 if is_min { emit.select(is_less, joined, before) } else { emit.select(is_less, before, joined) }
             }
         };

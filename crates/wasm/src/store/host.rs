@@ -65,7 +65,8 @@ impl HostFunction {
         let signature = Signature::new([Type::Ptr; 3], Some(Type::I32));
         let succeeded = b.call_indirect_many(callee, &signature, &[function, memory, row])[0];
         b.trap_with_unless(succeeded, Trap::Host.code());
-        let results: Vec<_> = ValType::starts(ty.results()).zip(ty.results()).map(|(index, ty)| b.load(ty.ir(), word(index))).collect();
+        let results: Vec<_> =
+            ValType::starts(ty.results()).zip(ty.results()).map(|(index, ty)| b.load(ty.ir(), word(index))).collect();
         translate::give_results(&mut b, ty, &results);
         b.finish().map_err(|error| Error::new(ErrorKind::Compile, error))?;
         Ok(adapter)

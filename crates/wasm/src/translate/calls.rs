@@ -35,7 +35,8 @@ pub(super) fn call(b: &mut Builder<'_>, callee: Callee<'_>, ty: &FuncType, argum
         Callee::Indirect(code, signature) => b.call_indirect_many(code, signature, arguments),
     };
     if let Some(area) = area {
-        results.extend(ValType::starts(stored).zip(stored).map(|(index, ty)| b.load(ty.ir(), stored_result(area, index))));
+        results
+            .extend(ValType::starts(stored).zip(stored).map(|(index, ty)| b.load(ty.ir(), stored_result(area, index))));
     }
     results
 }

@@ -337,7 +337,10 @@ impl Libc {
 }
 
 fn blank(name: &str, ty: &ExternType) -> Data {
-    Data::zeroed(name, if let ExternType::Global { ty, .. } = ty { 8 * ty.ir().words() as u64 } else { size_of::<Record>() as u64 })
+    Data::zeroed(
+        name,
+        if let ExternType::Global { ty, .. } = ty { 8 * ty.ir().words() as u64 } else { size_of::<Record>() as u64 },
+    )
 }
 
 /// For each table that `is_private`, what the segments put in it, if that is known and they cannot fail.

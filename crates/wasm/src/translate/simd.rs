@@ -179,7 +179,9 @@ impl Body<'_> {
                 let kept = code.not(b);
                 code.b.vector(VectorOp::Binary(BinaryOp::And), I64X2, &[a, kept])
             }),
-            V128Bitselect => self.compute(|code, [a, b, selector]| code.b.vector(VectorOp::Blend, I64X2, &[selector, a, b])),
+            V128Bitselect => {
+                self.compute(|code, [a, b, selector]| code.b.vector(VectorOp::Blend, I64X2, &[selector, a, b]))
+            }
             V128AnyTrue => self.test_zero_lanes(I8X16, Cond::Ne, 0xffff),
             I8x16AllTrue => self.test_zero_lanes(I8X16, Cond::Eq, 0),
             I16x8AllTrue => self.test_zero_lanes(I16X8, Cond::Eq, 0),
@@ -266,7 +268,10 @@ impl Body<'_> {
 
     fn store_lane(&mut self, memarg: MemArg, shape: Shape, lane: u8) {
         self.perform(|code, [address, vector]| {
-            let (number, address) = (code.b.vector(VectorOp::Extract(lane), shape, &[vector]), code.access(shape.lane(), address, memarg.offset));
+            let (number, address) = (
+                code.b.vector(VectorOp::Extract(lane), shape, &[vector]),
+                code.access(shape.lane(), address, memarg.offset),
+            );
             code.b.store(address, number);
         });
     }
@@ -296,7 +301,11 @@ impl Code<'_> {
     }
 
     fn multiply_extended(&mut self, operands: [Value; 2], extension: Extension) -> Value {
-        let op = if extension.to == I64X2 { VectorOp::MulHalves(extension.reading) } else { VectorOp::Binary(BinaryOp::Mul) };
+        let op = if extension.to == I64X2 {
+            VectorOp::MulHalves(extension.reading)
+        } else {
+            VectorOp::Binary(BinaryOp::Mul)
+        };
         let operands = operands.map(|operand| self.extend_lanes(operand, extension));
         self.b.vector(op, extension.to, &operands)
     }

@@ -33,10 +33,7 @@ fn functions(ty: &[u8], count: usize, body: &[u8]) -> Vec<u8> {
 #[test]
 fn other_proposals_are_refused_by_name() {
     let cases = [
-        ("SIMD", "(func (drop (v128.const i64x2 0 0)))"),
-        ("SIMD", "(func (param v128))"),
-        ("SIMD", "(func (local v128))"),
-        ("SIMD", "(global v128 (v128.const i64x2 0 0))"),
+        ("relaxed SIMD", "(func (param v128) (drop (i32x4.relaxed_trunc_f32x4_s (local.get 0))))"),
         ("threads", "(memory 1 1 shared)"),
         ("threads", "(memory 1) (func (drop (i32.atomic.load (i32.const 0))))"),
         ("multiple memories", "(memory 1) (memory 1)"),

@@ -20,7 +20,7 @@ fn what_is_wrong_or_cannot_run_is_a_failure() {
         (assert_invalid (module) "type mismatch")
         (assert_unlinkable (module) "unknown import")
         (assert_exception (invoke "one"))
-        (module (func (param v128)))
+        (module (tag))
         (assert_return (invoke "one") (f32.const 1))"#;
     let report = script::run(source, Compiler::default());
     assert_eq!(report.passed, 2);

@@ -4,7 +4,7 @@ use shoal_ir_graph::{BinaryOp, Block, Cond, TrapCause, Type, Value, Variable};
 
 use super::{Body, INTEGERS, Sort};
 
-pub(super) const STATEMENT_KINDS: usize = 29;
+pub(super) const STATEMENT_KINDS: usize = 31;
 const MAX_NESTING: usize = 4;
 
 type Statement<'a> = fn(&mut Body<'a>);
@@ -58,6 +58,8 @@ impl<'a> Body<'a> {
             (2 * open, Self::address_loop),
             (12 * usize::from(self.loops.is_empty()), Self::whole_idiom),
             (7 * usize::from(self.loops.is_empty()), Self::overlapping_accesses),
+            (8 * usize::from(self.loops.is_empty()), Self::element_loop),
+            (3 * usize::from(self.loops.is_empty()), Self::vector_work),
         ];
         kinds.iter_mut().zip(self.style.emphasis).skip(1).for_each(|(kind, emphasis)| kind.0 *= emphasis);
         self.choices.weighted(&kinds)(self);

@@ -25,14 +25,14 @@ pub(super) const FIELDS: &[(i32, Type, u32)] = &[
 const NEXT: i32 = 48;
 pub(crate) const RECORD_BYTES: u32 = 56;
 pub(super) const SCRATCH_BYTES: u32 = 32;
-const HEADER: i32 = 8;
+pub(super) const HEADER: i32 = 8;
 
 const LOG: AliasClass = AliasClass::new(1);
 const LENGTHS: AliasClass = AliasClass::new(2);
 const LINKS: AliasClass = AliasClass::new(3);
 pub(super) const SCRATCH: AliasClass = AliasClass::new(4);
 
-fn element_class(ty: Type) -> AliasClass {
+pub(super) fn element_class(ty: Type) -> AliasClass {
     AliasClass::new(20 + ty as u32)
 }
 

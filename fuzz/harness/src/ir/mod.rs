@@ -3,6 +3,7 @@
 //! A module exports `entry(i64, i64) -> i64`, and `digest() -> i64`, which hashes its log and its global memory. What
 //! they give depends on no address, no uninitialized byte and no NaN's payload.
 
+mod arrays;
 mod calls;
 mod control;
 mod counted;
@@ -11,6 +12,7 @@ mod idioms;
 mod memory;
 mod overlaps;
 mod patterns;
+mod vectors;
 
 use shoal_ir_graph::{
     BinaryOp, Block, BuildError, Builder, Cond, FileId, FuncId, Linkage, Module, Position, Signature, Type, Value,

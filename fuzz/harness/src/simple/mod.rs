@@ -1,5 +1,6 @@
 //! Generates valid Simple programs, each with a twin in C that says what it must do.
 
+mod arrays;
 mod code;
 mod expression;
 mod reference;

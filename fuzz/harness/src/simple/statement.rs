@@ -10,7 +10,7 @@ const MAX_NESTING: usize = 4;
 type Make<'a> = fn(&mut Generator<'a>) -> Code;
 
 /// `keyword (test) body`.
-fn headed(keyword: &str, test: &Expr, body: &Code) -> Code {
+pub(super) fn headed(keyword: &str, test: &Expr, body: &Code) -> Code {
     Code::new(format!("{keyword} ({}) {}", test.simple, body.simple), format!("{keyword} ({}) {}", test.c, body.c))
 }
 
@@ -22,7 +22,7 @@ fn returning(value: &Expr) -> Code {
     Code::new(format!("return {};", value.simple), format!("return {};", value.c))
 }
 
-fn printing(int: &Expr) -> Code {
+pub(super) fn printing(int: &Expr) -> Code {
     Code::new(format!("sys.io.println({});", int.simple), format!("printf(\"%ld\\n\", {});", int.c))
 }
 
@@ -44,7 +44,8 @@ impl<'a> Generator<'a> {
 
     fn statement(&mut self) -> Code {
         let open = usize::from(self.frame.nesting < MAX_NESTING);
-        let makers: [(usize, Make<'a>); 16] = [
+        let is_in_script = self.scope.iter().any(|known| known.simple == "arg") && self.frame.function.is_none();
+        let makers: [(usize, Make<'a>); 17] = [
             (18, Self::update),
             (6, Self::declaration),
             (5, Self::relink),
@@ -58,6 +59,7 @@ impl<'a> Generator<'a> {
             (2 * open, Self::equality_chain),
             (4 * open, Self::counted_loop),
             (6 * open, Self::array_loop),
+            (12 * usize::from(is_in_script && self.frame.loops == 0), Self::element_loop),
             (2 * open, Self::while_loop),
             (open, Self::list_walk),
             (open, |this| this.block(Vec::new())),

@@ -90,7 +90,8 @@ impl Simd<'_, '_> {
         let [a, b] = operands.map(|operand| self.reg(operand));
         let [first, second] = [(a, b), (b, a)].map(|(a, b)| self.op(extreme(lane, is_greater), a, b));
         let joined = self.op(if is_greater { Andps_xmm_xmmm128 } else { Orps_xmm_xmmm128 }, first, second);
-        let (is_nan, nan) = (self.compare_floats(UNORDERED, lane, a, b), self.each(lane, fold::from_float(lane, f64::NAN)));
+        let (is_nan, nan) =
+            (self.compare_floats(UNORDERED, lane, a, b), self.each(lane, fold::from_float(lane, f64::NAN)));
         self.choose(is_nan, nan, joined)
     }
 
@@ -98,7 +99,9 @@ impl Simd<'_, '_> {
     pub(super) fn float_extreme_by_test(&mut self, test: NodeId, a: NodeId, b: NodeId) -> Option<VReg> {
         let graph = self.selector.graph;
         let Op::Vector(VectorOp::FloatCompare(FloatCond::Lt), shape) = graph.op(test) else { return None };
-        let is_greater = [false, true].into_iter().find(|&is_greater| *graph.inputs(test) == if is_greater { [b, a] } else { [a, b] })?;
+        let is_greater = [false, true]
+            .into_iter()
+            .find(|&is_greater| *graph.inputs(test) == if is_greater { [b, a] } else { [a, b] })?;
         Some(self.on_nodes(extreme(shape.lane(), is_greater), [a, b], false))
     }
 }

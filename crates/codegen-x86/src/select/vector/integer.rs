@@ -247,7 +247,8 @@ impl Simd<'_, '_> {
         match lane {
             I64 => self.op_each(Psadbw_xmm_xmmm128, in_bytes, I64, 0),
             _ => {
-                let steps = [(I16, Unsigned), (I32, Signed)].into_iter().filter(|(wider, _)| wider.bits() <= lane.bits());
+                let steps =
+                    [(I16, Unsigned), (I32, Signed)].into_iter().filter(|(wider, _)| wider.bits() <= lane.bits());
                 steps.fold(in_bytes, |counts, (wider, reading)| self.add_pairs(reading, wider, counts))
             }
         }

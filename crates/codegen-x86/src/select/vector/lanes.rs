@@ -10,7 +10,8 @@ use super::{Made, Selector, byte};
 use crate::select::operands::Arg;
 use crate::x86::{self, Size};
 
-const INSERT: ByLane = ByLane([Pinsrb_xmm_r32m8_imm8, Pinsrw_xmm_r32m16_imm8, Pinsrd_xmm_rm32_imm8, Pinsrq_xmm_rm64_imm8]);
+const INSERT: ByLane =
+    ByLane([Pinsrb_xmm_r32m8_imm8, Pinsrw_xmm_r32m16_imm8, Pinsrd_xmm_rm32_imm8, Pinsrq_xmm_rm64_imm8]);
 pub(super) const EXTRACT: ByLane =
     ByLane([Pextrb_r32m8_xmm_imm8, Pextrw_r32m16_xmm_imm8, Pextrd_rm32_xmm_imm8, Pextrq_rm64_xmm_imm8]);
 const BROADCAST: ByLane = ByLane([

@@ -75,7 +75,8 @@ impl Selector<'_> {
         match self.masked_move(lane, [VEX_Vpmaskmovd_m128_xmm_xmm, VEX_Vpmaskmovq_m128_xmm_xmm]) {
             Some(code) => self.lanewise(shape.ty(), |simd| {
                 let (mask, value, code) = (simd.reg(*mask), simd.reg(*value), simd.widened(code));
-                simd.selector.plain(code, &[Arg::Memory(address), Arg::Use(mask, simd.size), Arg::Use(value, simd.size)]);
+                simd.selector
+                    .plain(code, &[Arg::Memory(address), Arg::Use(mask, simd.size), Arg::Use(value, simd.size)]);
                 value
             }),
             None => self.by_halves(shape.ty(), |simd| {

@@ -104,7 +104,8 @@ impl Simd<'_, '_> {
         for (number, &source) in (0..).zip(&used) {
             if !self.is_zero(source) {
                 let own = |place: u32| Some(indexes[place as usize]).filter(|index| index / 16 == number);
-                let (own, source) = (self.bytes(|place| own(place).map_or(NOTHING, |index| index % 16)), self.source_reg(source));
+                let (own, source) =
+                    (self.bytes(|place| own(place).map_or(NOTHING, |index| index % 16)), self.source_reg(source));
                 pieces.push(self.op(Pshufb_xmm_xmmm128, source, own));
             }
         }

@@ -112,7 +112,8 @@ impl Simd<'_, '_> {
     /// An instruction that only writes its result.
     pub(super) fn make(&mut self, code: Code, operands: &[Arg]) -> VReg {
         let result = self.fresh();
-        let args: SmallVec<[Arg; 4]> = [Arg::Def(result, self.size)].into_iter().chain(operands.iter().copied()).collect();
+        let args: SmallVec<[Arg; 4]> =
+            [Arg::Def(result, self.size)].into_iter().chain(operands.iter().copied()).collect();
         self.selector.plain(code, &args);
         result
     }

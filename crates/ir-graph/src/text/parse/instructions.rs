@@ -40,8 +40,9 @@ impl<'a> Body<'a, '_> {
         let mut parts = word.split('.');
         let opcode = parts.next().unwrap_or(word);
         let shapes = vectors::shapes(parts.clone()).transpose()?.unwrap_or_default();
-        let suffixes =
-            parts.skip(shapes.len()).map(|ty| spelling::value_type(ty).ok_or_else(|| Fault::new(ty, format!("`{ty}` is no type"))));
+        let suffixes = parts
+            .skip(shapes.len())
+            .map(|ty| spelling::value_type(ty).ok_or_else(|| Fault::new(ty, format!("`{ty}` is no type"))));
         let suffixes = suffixes.collect::<Parsed<'a, Vec<Type>>>()?;
         let (name, suffix) = (names.first().copied(), suffixes.first().copied());
         let start = Start { name, opcode, suffix };

@@ -3,7 +3,9 @@
 use super::{Line, Printer};
 use crate::analysis::Schedule;
 use crate::text::spelling;
-use crate::{Access, AliasClass, BinaryOp, BlockId, FuncId, Graph, Hint, NodeId, NodeMap, Op, Stage, Symbol, Type, VectorOp};
+use crate::{
+    Access, AliasClass, BinaryOp, BlockId, FuncId, Graph, Hint, NodeId, NodeMap, Op, Stage, Symbol, Type, VectorOp,
+};
 
 pub(super) fn lines(printer: &Printer<'_>, func: FuncId, graph: &Graph) -> Vec<Line> {
     let schedule = Schedule::of(graph);
