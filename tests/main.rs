@@ -10,6 +10,7 @@ mod heptagon;
 mod kernels;
 mod library;
 mod manual;
+mod ninja;
 mod pipeline;
 mod released;
 mod scale;

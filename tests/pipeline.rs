@@ -114,6 +114,7 @@ const AT_LEAST: &[(&str, &str, &str, u64)] = &[
     ("benches/kernels/quicksort.smp", "cond-elim", "branches removed", 24),
     ("benches/more/bignum.smp", "strength", "rewrites", 1),
     ("benches/kernels/matmul.smp", "version", "checks hoisted", 6),
+    ("benches/kernels/matmul.smp", "vectorize", "loops vectorized", 1),
     ("benches/kernels/matmul.smp", "unroll", "loops unrolled", 4),
     ("benches/kernels/matmul.smp", "reduce", "strength reductions", 20),
     ("benches/kernels/matmul.smp", "gcm", "hoisted", 10),

@@ -21,7 +21,7 @@ fn lints_and_tests() -> Outcome {
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
     run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
     run(&mut cargo("test --locked --workspace"))?;
-    run(&mut cargo("test --locked --workspace --test it -- --ignored browser:: ::emulated_ ::tools_"))
+    run(&mut cargo("test --locked --workspace --test it --test end_to_end -- --ignored browser:: ::emulated_ ::tools_"))
 }
 
 fn optimized_tests() -> Outcome {

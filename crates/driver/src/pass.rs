@@ -31,6 +31,8 @@ pub struct Pass {
     pub(crate) after: Vec<&'static str>,
     /// If there are any, it runs only where one of these passes has changed something since it last ran.
     pub(crate) causes: &'static [&'static str],
+    /// The same, but these count only where they have changed much of the function.
+    pub(crate) weak_causes: &'static [&'static str],
     pub(crate) takes: RangeInclusive<Stage>,
     pub(crate) gives: Option<Stage>,
     pub(crate) checker: Option<Checker>,
@@ -75,7 +77,8 @@ impl Pass {
 
     fn new(name: &'static str, body: Body) -> Self {
         let takes = Stage::Floating..=Stage::Floating;
-        Self { name, body, level: Level::O1, after: Vec::new(), causes: &[], takes, gives: None, checker: None }
+        let (causes, weak_causes) = Default::default();
+        Self { name, body, level: Level::O1, after: Vec::new(), causes, weak_causes, takes, gives: None, checker: None }
     }
 
     /// The name that options and messages use.
@@ -110,9 +113,14 @@ impl Pass {
         Self { causes, ..self.clone() }
     }
 
+    /// As [`Self::again_after`], but a small change to a large function is not worth another walk of all of it.
+    pub(crate) fn again_after_much(&self, weak_causes: &'static [&'static str]) -> Self {
+        Self { weak_causes, ..self.clone() }
+    }
+
     /// Forgets what it belongs after, and runs whatever has gone before.
     pub(crate) fn anywhere(self) -> Self {
-        Self { after: Vec::new(), causes: &[], ..self }
+        Self { after: Vec::new(), causes: &[], weak_causes: &[], ..self }
     }
 
     /// Sets the least level at which it runs.

@@ -26,7 +26,7 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
     let effects = Pass::module("effects", calls::summarize_effects).after("libm");
     let peephole = Pass::function("peephole", |graph, cx| match cx.seed {
         Some(seed) => rewriting::peephole_shuffled(graph, cx.symbols, cx.report, seed),
-        None => rewriting::peephole(graph, cx.symbols, cx.report),
+        None => rewriting::peephole_again(graph, cx.symbols, cx.report),
     });
     let constants = on_graph("constants", rewriting::propagate_constants);
     let thread = on_graph("thread", branch::thread_jumps).at(O2).after("peephole");
@@ -67,8 +67,8 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
         dead_functions.again_after(&["inline", "constants"]),
         effects.clone(),
         peephole.again_after(ACROSS_CALLS),
-        constants.again_after(ACROSS_CALLS),
-        thread.again_after(ACROSS_CALLS),
+        constants.again_after(&["arguments", "specialize"]).again_after_much(ACROSS_CALLS),
+        thread.again_after_much(ACROSS_CALLS),
         peephole.again_after(&["thread"]).at(O2),
         scalar_replace.again_after(ACROSS_CALLS),
         // Twin counters become one, so that a test of either says something of both.
@@ -124,7 +124,7 @@ pub(crate) fn table(level: Level) -> Vec<Pass> {
             .takes(Stage::Scheduled..=Stage::Scheduled)
             .gives(Stage::Fixed),
         // With the order explicit, a test can go without a new guard for what hung on it.
-        cond_elim.again_after(&["peephole", "version", "unroll", "rotate"]).after("fix-reads"),
+        cond_elim.again_after(&["version"]).again_after_much(&["peephole", "unroll", "rotate"]).after("fix-reads"),
         on_graph("reuse-tested", conditions::reuse_tested_values)
             .takes(Stage::Floating..=Stage::Fixed)
             .after("fix-reads"),

@@ -6,7 +6,7 @@ use std::time::Instant;
 use shoal_ir_graph::text::{self, Printer};
 use shoal_ir_graph::{FuncId, Graph, Module, Report, Symbols, Target, verify, verify_graph};
 
-use crate::changes::{Due, Step};
+use crate::changes::{Change, Due, Step};
 use crate::codegen::{self, CompiledFunction};
 use crate::pass::{Body, FunctionBody, ModuleBody};
 use crate::{Error, InternalError, Pass, PassContext, PassStatistics};
@@ -49,8 +49,9 @@ impl Runner {
             if let (Body::Function(body), true) = (&step.pass.body, step.is_due(*due)) {
                 let revision = graph.revision();
                 self.function_pass(&step.pass, &**body, subject, graph, statistics)?;
-                step.record(due, graph.revision() != revision);
-                statistics.changed += usize::from(graph.revision() != revision);
+                let change = Change::since(Some(revision), Some(graph));
+                step.record(due, change);
+                statistics.changed += usize::from(change != Change::None);
             }
             statistics.nodes += graph.node_count();
         }
@@ -72,9 +73,9 @@ impl Runner {
             self.module_pass(&step.pass, body, module, statistics)?;
             due.resize(module.functions().len(), Due::default());
             for (index, due) in due.iter_mut().enumerate() {
-                let has_changed = revision(module, index) != before.get(index).copied().flatten();
-                step.record(due, has_changed);
-                statistics.changed += usize::from(has_changed);
+                let change = Change::since(before.get(index).copied().flatten(), module.graph(FuncId::new(index)));
+                step.record(due, change);
+                statistics.changed += usize::from(change != Change::None);
             }
         }
         statistics.nodes = module.graphs().map(|(_, graph)| graph.node_count()).sum();

@@ -16,16 +16,17 @@ const MAX_SEARCHED: usize = 12;
 
 /// Copies the test after a merge into each path to that merge, if that decides it on some. Reports `jumps threaded`.
 pub fn thread_jumps(graph: &mut Graph, report: &mut Report) {
+    let mut too_large = HashSet::default();
     for _ in 0..MAX_ROUNDS {
-        let tests = graph.nodes().filter(|&node| matches!(graph.op(node), Op::Branch(_)));
+        let tests = graph.nodes().filter(|node| matches!(graph.op(*node), Op::Branch(_)) && !too_large.contains(node));
         let branches: Vec<NodeId> = tests.filter(|&branch| Test::of(graph, branch).is_some()).collect();
-        if branches.is_empty() || !thread_round(graph, &branches, report) {
+        if branches.is_empty() || !thread_round(graph, &branches, &mut too_large, report) {
             return;
         }
     }
 }
 
-fn thread_round(graph: &mut Graph, branches: &[NodeId], report: &mut Report) -> bool {
+fn thread_round(graph: &mut Graph, branches: &[NodeId], too_large: &mut HashSet<NodeId>, report: &mut Report) -> bool {
     // Threading a loop's header would give the loop a second entry.
     let cfg = Cfg::new(graph);
     let is_forward = |block: &BlockId| cfg.predecessors(*block).iter().all(|predecessor| predecessor < block);
@@ -39,7 +40,9 @@ fn thread_round(graph: &mut Graph, branches: &[NodeId], report: &mut Report) -> 
     let mut disturbed: HashSet<NodeId> = HashSet::default();
     let mut enclosed = Vec::new();
     for block in blocks {
-        if schedule.nodes(block).len() <= MAX_SIZE && !disturbed.contains(&cfg.head(block)) {
+        if schedule.nodes(block).len() > MAX_SIZE {
+            too_large.insert(cfg.tail(block));
+        } else if !disturbed.contains(&cfg.head(block)) {
             let fragment = Fragment::enclose(graph, &schedule, &[block]);
             disturbed.extend(fragment.merges());
             enclosed.push((fragment, cfg.tail(block)));

@@ -22,6 +22,17 @@ const PER_LOOP: usize = 12;
 /// A call is seldom made if less than this share of its loop's trips reach it.
 const SELDOM: f32 = 0.02;
 
+/// The limits on size hold in full in a module of up to this many nodes.
+const SMALL_MODULE: f32 = 12_000.0;
+/// In the largest modules, they shrink to this share.
+const LEAST_EAGERNESS: f32 = 0.35;
+
+/// What share of the limits on size holds in a module of this many nodes. The larger it is, the fewer of the calls
+/// that look frequent can be, while each copy costs the same to compile.
+pub(crate) fn eagerness(nodes: usize) -> f32 {
+    (SMALL_MODULE / nodes as f32).sqrt().clamp(LEAST_EAGERNESS, 1.0)
+}
+
 pub(crate) fn size(graph: &Graph) -> usize {
     graph.nodes().map(|node| graph.instructions(node)).sum()
 }
@@ -75,10 +86,11 @@ impl Callee {
         self.weight <= TINY
     }
 
-    pub(crate) fn is_worth_inlining(&self, caller: &Graph, call: NodeId, heat: Heat) -> bool {
+    pub(crate) fn is_worth_inlining(&self, caller: &Graph, call: NodeId, heat: Heat, eagerness: f32) -> bool {
+        let scaled = |size: usize| (size as f32 * eagerness) as usize;
         let bonus = |&argument: &NodeId| match caller.op(caller.unrefined(argument)) {
             Op::FuncAddr(_) if self.calls_indirectly => PER_FUNCTION_VALUE,
-            Op::Const(_) | Op::DataAddr(_) | Op::FuncAddr(_) => PER_CONSTANT,
+            Op::Const(_) | Op::DataAddr(_) | Op::FuncAddr(_) => scaled(PER_CONSTANT),
             _ => 0,
         };
         let arguments = caller.arguments(call);
@@ -92,7 +104,8 @@ impl Callee {
             Heat::SeldomInLoop => IN_LOOP / 2,
             Heat::InLoop => IN_LOOP,
         };
-        self.weight <= SMALL + for_heat + arguments.iter().map(bonus).sum::<usize>() + usize::from(fresh) * FRESH_OBJECT
+        let for_arguments = arguments.iter().map(bonus).sum::<usize>() + usize::from(fresh) * FRESH_OBJECT;
+        self.weight <= scaled(SMALL + for_heat) + for_arguments
     }
 }
 

@@ -29,7 +29,8 @@ pub fn inline(module: &mut Module, report: &mut Report, mut clean_up: impl FnMut
     }
     let calls = CallGraph::new(module);
     let nodes: usize = module.graphs().map(|(_, graph)| graph.node_count()).sum();
-    let mut inliner = Inliner { callees: vec![None; module.functions().len()], budget: MODULE_GROWTH + nodes / 4 };
+    let (budget, eagerness) = (MODULE_GROWTH + nodes / 4, cost::eagerness(nodes));
+    let mut inliner = Inliner { callees: vec![None; module.functions().len()], budget, eagerness };
     let mut inlined = 0;
     for group in calls.bottom_up() {
         let is_recursive = calls.is_recursive(&group);
@@ -59,6 +60,7 @@ struct Inliner {
     callees: Vec<Option<Callee>>,
     /// How much the module may yet grow.
     budget: usize,
+    eagerness: f32,
 }
 
 impl Inliner {
@@ -66,7 +68,7 @@ impl Inliner {
     fn sites(&self, graph: &Graph, calls: &[(NodeId, FuncId)], heat: Heat) -> VecDeque<(NodeId, Heat)> {
         let candidates = || {
             let with_callee = calls.iter().filter_map(|&(call, callee)| Some((call, self.callees[callee.index()]?)));
-            with_callee.filter(|(call, callee)| callee.is_worth_inlining(graph, *call, Heat::InLoop))
+            with_callee.filter(|(call, callee)| callee.is_worth_inlining(graph, *call, Heat::InLoop, self.eagerness))
         };
         let sites = || candidates().map(|(call, _)| call);
         if candidates().all(|(_, callee)| callee.is_tiny()) || !cost::may_loop(graph) && !may_have_cold_code(graph) {
@@ -96,7 +98,7 @@ impl Inliner {
             // A call that came with a copy always pays, or a function that is passed to itself would never end.
             let is_free = callee.is_tiny() && call.index() < first_copy;
             let growth = if is_free { 0 } else { callee.size + 1 };
-            if growth > room.min(self.budget) || !callee.is_worth_inlining(graph, call, heat) {
+            if growth > room.min(self.budget) || !callee.is_worth_inlining(graph, call, heat, self.eagerness) {
                 continue;
             }
             let Some(body) = module.take_graph(func) else { continue };

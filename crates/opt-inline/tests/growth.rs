@@ -92,3 +92,19 @@ fn a_position_keeps_the_innermost_and_the_outermost_of_very_many_calls() {
     assert_eq!([names[0], names[names.len() - 2], names[names.len() - 1]], ["f0", "f999", "f1000"]);
     assert!(module.inlined_calls().len() <= 1000 * (InlinedCall::MAX_DEPTH + 1));
 }
+
+#[test]
+fn a_large_module_inlines_only_its_smaller_callees() {
+    let squares = |name: &str, count: usize| {
+        let lines: String = (0..count).map(|n| format!("x{} = imul x{n}, x{n}\n", n + 1)).collect();
+        format!("export fn {name}(x0: i64) -> i64 {{\n{lines}return x{count}\n}}\n")
+    };
+    let inlined_beside = |ballast: usize| {
+        let caller = "export fn f(x: i64) -> i64 {\ny = call small(x)\nz = call middling(y)\nreturn z\n}";
+        let source = [&squares("small", 8), &squares("middling", 30), &squares("ballast", ballast), caller].concat();
+        let mut report = Report::default();
+        inline(&mut text::parse(&source).unwrap(), &mut report, |_, _, _| {});
+        report.counter("calls inlined")
+    };
+    assert_eq!([inlined_beside(10_000), inlined_beside(40_000)], [2, 1]);
+}

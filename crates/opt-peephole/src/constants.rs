@@ -1,5 +1,6 @@
 //! Sparse conditional constant propagation (Wegman and Zadeck, 1991).
 
+use shoal_ir_graph::analysis::Cfg;
 use shoal_ir_graph::{BinaryOp, Graph, NodeId, NodeMap, Op, Report, Type, Use, fold};
 
 use crate::engine::arm_taken;
@@ -26,7 +27,9 @@ impl Fact {
 ///
 /// It finds constants that a loop keeps, which rewriting alone cannot. Takes O(edges). Reports `constants found`.
 pub fn propagate_constants(graph: &mut Graph, report: &mut Report) {
-    if !graph.nodes().any(|node| may_be_constant_phi(graph, node)) {
+    let is_decided =
+        |node| matches!(graph.op(node), Op::Branch(_) | Op::Switch(_)) && graph.as_const(graph.tested(node)).is_some();
+    if !graph.nodes().any(|node| may_be_constant_phi(graph, node) || is_decided(node)) {
         return;
     }
     let mut solver =
@@ -57,13 +60,21 @@ pub fn propagate_constants(graph: &mut Graph, report: &mut Report) {
     report.count("constants found", found);
 }
 
-/// Only a phi can be a constant that rewriting misses, and a counter is none.
+/// Only a phi that enters a loop as a constant can be a constant that rewriting misses, and a counter is none.
 fn may_be_constant_phi(graph: &Graph, node: NodeId) -> bool {
     let is_step = |&value: &NodeId| graph.op(value) == Op::Binary(BinaryOp::Add) && graph.inputs(value).contains(&node);
     let inputs = graph.inputs(node);
     matches!(graph.op(node), Op::Phi)
         && inputs.iter().any(|&value| graph.as_const(value).is_some())
         && !inputs.iter().any(is_step)
+        && enters_loop_as_constant(graph, node)
+}
+
+fn enters_loop_as_constant(graph: &Graph, phi: NodeId) -> bool {
+    let cfg = Cfg::new(graph);
+    let header = cfg.block_of(graph.region_of(phi));
+    let ways = || cfg.predecessors(header).iter().zip(graph.phi_values(phi));
+    ways().any(|(&from, _)| from >= header) && ways().any(|(&from, &value)| from < header && graph.as_const(value).is_some())
 }
 
 struct Solver<'g> {

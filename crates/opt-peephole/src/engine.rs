@@ -4,6 +4,7 @@ use shoal_ir_graph::analysis::{Cfg, inputs_first};
 use shoal_ir_graph::{Graph, NodeId, Op, Report, Symbols, Target};
 
 use crate::divisions::Divisions;
+use crate::focus::Focus;
 use crate::memory::Memory;
 use crate::rewriter::{PATTERN_DEPTH, Rewriter, has_rules};
 use crate::rules;
@@ -12,21 +13,22 @@ use crate::rules;
 /// [`crate::propagate_constants`] follows such a chain in one go.
 const MAX_ROUNDS: usize = 12;
 
-pub(crate) fn run(graph: &mut Graph, symbols: &Symbols, report: &mut Report, seed: Option<u64>) {
-    let mut agenda = inputs_first(graph, &Cfg::new(graph));
-    agenda.retain(|&node| has_rules(graph.op(node)));
+pub(crate) fn run(graph: &mut Graph, symbols: &Symbols, report: &mut Report, mut focus: Focus, seed: Option<u64>) {
     let mut cx = Rewriter::new(graph);
+    let mut agenda = first_agenda(&mut cx, &focus);
     let is_settled = (0..MAX_ROUNDS).any(|_| {
         if let Some(seed) = seed {
             agenda.sort_by_key(|node| (node.index() as u64 ^ seed).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32));
         }
-        let changed = round(&mut cx, symbols, &agenda, report);
+        let changed = round(&mut cx, symbols, &agenda, &focus, report);
         if changed.is_empty() {
             return true;
         }
         changed.into_iter().for_each(|node| cx.wake(node, PATTERN_DEPTH));
-        // A write or a test that is gone may free any load, and may have given two guarded nodes one guard.
-        agenda = cx.graph.nodes().filter(|&node| cx.graph.op(node).is_guarded()).collect();
+        // A write or a test that is gone may free a load, and may have given two guarded nodes one guard.
+        focus = Focus::of(cx.graph);
+        agenda = focus.guarded_nodes(cx.graph);
+        agenda.extend(cx.graph.unsettled().filter(|&node| cx.graph.op(node).is_guarded()));
         false
     });
     cx.report(report);
@@ -37,8 +39,26 @@ pub(crate) fn run(graph: &mut Graph, symbols: &Symbols, report: &mut Report, see
     }
 }
 
+/// The nodes to visit first. Unless the focus is the whole graph, those that have changed are woken besides.
+fn first_agenda(cx: &mut Rewriter<'_>, focus: &Focus) -> Vec<NodeId> {
+    if let Focus::Whole = focus {
+        let mut agenda = inputs_first(cx.graph, &Cfg::new(cx.graph));
+        agenda.retain(|&node| has_rules(cx.graph.op(node)));
+        return agenda;
+    }
+    for node in (0..cx.graph.id_bound()).map(NodeId::new) {
+        if !has_rules(cx.graph.op(node)) {
+            continue;
+        }
+        if !cx.graph.is_settled(node) || cx.twin(node).is_some() {
+            cx.wake(node, PATTERN_DEPTH);
+        }
+    }
+    focus.guarded_nodes(cx.graph)
+}
+
 /// Returns the nodes whose inputs the edits to control have changed, and the start if there was any edit.
-fn round(cx: &mut Rewriter<'_>, symbols: &Symbols, agenda: &[NodeId], report: &mut Report) -> Vec<NodeId> {
+fn round(cx: &mut Rewriter<'_>, symbols: &Symbols, agenda: &[NodeId], focus: &Focus, report: &mut Report) -> Vec<NodeId> {
     let cfg = Cfg::new(cx.graph);
     let (mut memory, mut divisions) = (Memory::new(&cfg, symbols), Divisions::default());
     cx.drain(agenda, report, |cx, node| match cx.graph.op(node) {
@@ -47,7 +67,8 @@ fn round(cx: &mut Rewriter<'_>, symbols: &Symbols, agenda: &[NodeId], report: &m
         _ => rules::simplify(cx, node),
     });
 
-    let mut changed = memory.remove_dead_effects(cx.graph, report);
+    cx.graph.settle();
+    let mut changed = memory.remove_dead_effects(cx.graph, focus, report);
     if fold_decided_branches(cx.graph, &cfg, report) {
         changed.extend(cx.graph.sweep());
         changed.push(Graph::START);
@@ -114,6 +135,6 @@ fn a_graph_that_was_never_rewritten_is_no_fixed_point() {
     let mut module = shoal_ir_graph::text::parse(text).unwrap();
     let (graph, symbols) = module.graph_mut(shoal_ir_graph::FuncId::new(0)).unwrap();
     assert!(still_improvable(graph).is_some());
-    run(graph, symbols, &mut Report::default(), None);
+    run(graph, symbols, &mut Report::default(), Focus::Whole, None);
     assert_eq!(still_improvable(graph), None);
 }

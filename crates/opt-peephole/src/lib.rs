@@ -36,6 +36,7 @@
 mod constants;
 mod divisions;
 mod engine;
+mod focus;
 mod memory;
 mod rewriter;
 mod rules;
@@ -43,16 +44,23 @@ mod rules;
 use shoal_ir_graph::{Graph, Report, Symbols, Target};
 
 pub use constants::propagate_constants;
+use focus::Focus;
 
 /// Rewrites `graph` until no rule applies, within a fixed number of rounds. Reports `visits`, `rewrites`,
 /// and `rule NAME` for each rule that fired.
 pub fn peephole(graph: &mut Graph, symbols: &Symbols, report: &mut Report) {
-    engine::run(graph, symbols, report, None);
+    engine::run(graph, symbols, report, Focus::Whole, None);
+}
+
+/// As [`peephole`], for a graph that has been through it before. If the graph is large and has changed little since,
+/// only what has changed is visited, and the loads and stores of the loops around it.
+pub fn peephole_again(graph: &mut Graph, symbols: &Symbols, report: &mut Report) {
+    engine::run(graph, symbols, report, Focus::of(graph), None);
 }
 
 /// As [`peephole`], visiting nodes in an order drawn from `seed`. It is for tests: the meaning must not depend on it.
 pub fn peephole_shuffled(graph: &mut Graph, symbols: &Symbols, report: &mut Report, seed: u64) {
-    engine::run(graph, symbols, report, Some(seed));
+    engine::run(graph, symbols, report, Focus::Whole, Some(seed));
 }
 
 /// As [`reduce_strength_for`] the default target.

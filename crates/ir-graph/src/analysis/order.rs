@@ -1,7 +1,6 @@
 //! Orders in which a node follows its inputs.
 
 use super::Cfg;
-use super::lists::Lists;
 use crate::{Graph, NodeId, NodeMap, Op};
 
 /// Every node that the control flow needs, leaves included, each after its inputs except along a loop's back edge.
@@ -10,30 +9,53 @@ use crate::{Graph, NodeId, NodeMap, Op};
 pub fn inputs_first(graph: &Graph, cfg: &Cfg) -> Vec<NodeId> {
     let (order, path) = (Vec::with_capacity(graph.node_count()), Vec::with_capacity(32));
     let mut walk = Walk { graph, seen: NodeMap::new(graph, false), order, path };
-    // Gathered once, since a region may have many predecessors and many other users.
-    let mut phis = Lists::with_capacity(cfg.block_count(), cfg.block_count());
-    let mut found = Vec::with_capacity(16);
-    for head in cfg.blocks().map(|block| cfg.head(block)) {
-        if let Op::Region = graph.op(head) {
-            found.extend(graph.phis(head));
-            found.sort_unstable();
-        }
-        phis.push(found.drain(..));
-    }
+    let tied = Tied::new(graph);
+    let phis = |block| tied.to(cfg.head(block)).take_while(|&node| matches!(graph.op(node), Op::Phi));
     for block in cfg.blocks() {
         walk.emit(cfg.head(block));
-        phis[block.index()].iter().for_each(|&phi| walk.emit(phi));
+        phis(block).for_each(|phi| walk.emit(phi));
         for &control in cfg.chain(block) {
             walk.visit(control);
-            found.extend(graph.faulting_loads(control));
-            found.sort_unstable();
-            found.drain(..).for_each(|load| walk.visit(load));
+            tied.to(control).for_each(|load| walk.visit(load));
         }
-        if let [next] = cfg.successors(block) {
-            phis[next.index()].iter().for_each(|&phi| walk.visit(graph.phi_values(phi)[cfg.merge_index(block)]));
+        if let &[next] = cfg.successors(block) {
+            phis(next).for_each(|phi| walk.visit(graph.phi_values(phi)[cfg.merge_index(block)]));
         }
     }
     walk.order
+}
+
+/// For each control node, its phis and then its faulting loads, each oldest first. They are gathered once, since a
+/// region may have many predecessors and many other users.
+struct Tied {
+    /// For a control node the first of its list, and for a member the next. The start ends a list.
+    next: Vec<NodeId>,
+}
+
+impl Tied {
+    fn new(graph: &Graph) -> Self {
+        let (mut next, mut phis) = (vec![Graph::START; graph.id_bound()], Vec::new());
+        let mut tie = |node: NodeId, control: NodeId| {
+            next[node.index()] = std::mem::replace(&mut next[control.index()], node);
+        };
+        for node in (0..graph.id_bound()).rev().map(NodeId::new) {
+            if graph.is_faulting_load(node) {
+                tie(node, graph.guard(node));
+            } else if let Op::Phi = graph.op(node) {
+                phis.push(node);
+            }
+        }
+        phis.into_iter().for_each(|phi| tie(phi, graph.region_of(phi)));
+        Self { next }
+    }
+
+    #[inline]
+    fn to(&self, mut node: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::from_fn(move || {
+            node = self.next[node.index()];
+            (node != Graph::START).then_some(node)
+        })
+    }
 }
 
 struct Walk<'a> {
@@ -49,6 +71,7 @@ impl Walk<'_> {
         self.order.push(node);
     }
 
+    #[inline(always)]
     fn visit(&mut self, root: NodeId) {
         if std::mem::replace(&mut self.seen[root], true) {
             return;

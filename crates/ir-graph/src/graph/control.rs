@@ -27,6 +27,12 @@ impl Graph {
         edges.filter(|&edge| self.op(edge.user).may_fault() && self.role(edge) == Role::Guard).map(|edge| edge.user)
     }
 
+    /// Whether `node` is one of the [`Self::faulting_loads`] of its guard.
+    #[inline]
+    pub(crate) fn is_faulting_load(&self, node: NodeId) -> bool {
+        matches!(self.op(node), Op::Load(access) if access.may_fault())
+    }
+
     /// The cause, if `arm` does nothing but trap, and perhaps compute the trap's details. Takes O(uses of `arm`).
     pub fn arm_trap(&self, arm: NodeId) -> Option<TrapCause> {
         let next = self.next_control(arm)?.user;

@@ -29,7 +29,7 @@ impl Graph {
     #[inline]
     fn allocate(&mut self, op: Op, ty: Type, inputs: &[NodeId], position: Position) -> NodeId {
         let (first_edge, edge_count) = (self.defs.len() as u32, inputs.len() as u32);
-        let user = NodeId(self.nodes.alloc(Node { op, ty, room: 0, first_edge, edge_count, first_use: NO_EDGE }));
+        let user = NodeId(self.nodes.alloc(Node::new(op, ty, first_edge, edge_count)));
         self.positions.push(position);
         self.has_faulting_loads |= op.may_fault();
         for &def in inputs {
@@ -46,7 +46,7 @@ impl Graph {
         if !matches!(op, Op::Store(_)) && op.is_control() {
             self.cfg.take();
         }
-        self.nodes[node.0].op = op;
+        (self.nodes[node.0].op, self.nodes[node.0].is_settled) = (op, false);
         self.has_faulting_loads |= op.may_fault();
         self.revision += 1;
     }
@@ -191,7 +191,9 @@ impl Graph {
     #[inline(always)]
     fn note_edit(&mut self, edge: u32, def: NodeId) {
         self.revision += 1;
-        if self.ty(def) == Type::Control && self.ty(self.links[edge as usize].user) == Type::Control {
+        let user = &mut self.nodes[self.links[edge as usize].user.0];
+        user.is_settled = false;
+        if user.ty == Type::Control && self.ty(def) == Type::Control {
             self.cfg.take();
         }
     }

@@ -6,6 +6,7 @@ mod control;
 mod edit;
 mod fragment;
 mod numbering;
+mod settled;
 mod sweep;
 mod tables;
 pub(crate) mod vectors;
@@ -40,6 +41,8 @@ pub struct Graph {
     tables: Tables,
     removed: usize,
     revision: u64,
+    /// Its revision and [`Self::id_bound`] after the last sweep, which spares it another until one of them grows.
+    swept_at: (u64, usize),
     /// Whether it has ever had a load that may fault, which spares other graphs the search for them.
     has_faulting_loads: bool,
     /// Whether its module has stack maps. An address is then no number to count with, as a call may change it.
@@ -72,9 +75,16 @@ pub(crate) struct Node {
     ty: Type,
     /// The base-2 logarithm of the edges reserved, or 0 if they are just those in use.
     room: u8,
+    is_settled: bool,
     first_edge: u32,
     edge_count: u32,
     first_use: u32,
+}
+
+impl Node {
+    fn new(op: Op, ty: Type, first_edge: u32, edge_count: u32) -> Self {
+        Self { op, ty, room: 0, is_settled: false, first_edge, edge_count, first_use: NO_EDGE }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -123,6 +133,7 @@ impl Graph {
             tables: Tables::default(),
             removed: 0,
             revision: 0,
+            swept_at: (0, 0),
             has_faulting_loads: false,
             has_moving_objects: false,
             cfg: OnceLock::new(),

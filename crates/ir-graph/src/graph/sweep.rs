@@ -9,6 +9,9 @@ impl Graph {
     ///
     /// Returns nodes whose inputs changed, some of which may since have been removed.
     pub fn sweep(&mut self) -> Vec<NodeId> {
+        if self.swept_at == (self.revision, self.id_bound()) {
+            return Vec::new();
+        }
         let mut live = NodeMap::new(self, false);
         let reached = self.reachable_control(&mut live);
         let mut changed = Vec::new();
@@ -18,17 +21,7 @@ impl Graph {
             self.drop_dead_predecessors(region, &live, &mut changed);
         }
 
-        let mut pending = reached;
-        let faulting: Vec<NodeId> = pending.iter().flat_map(|&point| self.faulting_loads(point)).collect();
-        faulting.iter().for_each(|&load| live[load] = true);
-        pending.extend(faulting);
-        while let Some(node) = pending.pop() {
-            for &input in self.inputs(node) {
-                if !std::mem::replace(&mut live[input], true) {
-                    pending.push(input);
-                }
-            }
-        }
+        self.mark_needed(&mut live);
         for node in (0..self.id_bound()).map(NodeId::new) {
             if !live[node] && !self.is_removed(node) && !self.op(node).is_leaf() {
                 self.erase(node);
@@ -40,12 +33,36 @@ impl Graph {
                 self.dissolve(region, &mut changed);
             }
         }
+        self.swept_at = (self.revision, self.id_bound());
         changed
+    }
+
+    /// Adds to the reachable control what it needs. Most inputs are older than their users, so one pass from the
+    /// newest node back finds them in the order in which they lie in memory.
+    fn mark_needed(&self, live: &mut NodeMap<bool>) {
+        let mut passed = Vec::new();
+        for here in (0..self.id_bound()).rev().map(NodeId::new) {
+            live[here] |= self.is_faulting_load(here) && live[self.guard(here)];
+            let mut next = live[here].then_some(here);
+            while let Some(node) = next {
+                for &input in self.inputs(node) {
+                    if !std::mem::replace(&mut live[input], true) & (input > here) {
+                        passed.push(input);
+                    }
+                }
+                next = passed.pop();
+            }
+        }
     }
 
     /// The control nodes that the start reaches, each after its dominators.
     fn reachable_control(&self, reached: &mut NodeMap<bool>) -> Vec<NodeId> {
         let mut order = Vec::with_capacity(self.node_count());
+        if let Some(cfg) = self.cfg.get() {
+            cfg.blocks().for_each(|block| order.extend_from_slice(cfg.chain(block)));
+            order.iter().for_each(|&node| reached[node] = true);
+            return order;
+        }
         order.push(Self::START);
         reached[Self::START] = true;
         let mut done = 0;
@@ -101,7 +118,7 @@ impl Graph {
         for &node in &kept[2..] {
             let Node { op, ty, edge_count, .. } = self.nodes[node.0];
             let first_edge = dense.defs.len() as u32;
-            let user = NodeId(dense.nodes.alloc(Node { op, ty, room: 0, first_edge, edge_count, first_use: NO_EDGE }));
+            let user = NodeId(dense.nodes.alloc(Node::new(op, ty, first_edge, edge_count)));
             dense.positions.push(self.position(node));
             dense.defs.extend(self.inputs(node).iter().map(|&input| renamed[input]));
             dense.links.resize(dense.defs.len(), Link { user, previous: NO_EDGE, next: NO_EDGE });
@@ -112,6 +129,8 @@ impl Graph {
         for edge in 0..dense.defs.len() {
             dense.link(edge as u32, dense.defs[edge]);
         }
+
+        dense.nodes.values_mut().zip(&kept).for_each(|(node, &old)| node.is_settled = self.is_settled(old));
 
         if self.stage != Stage::Floating {
             dense.set_schedule(self.placed().map(|node| renamed[node]).collect());

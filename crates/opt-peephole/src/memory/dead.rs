@@ -4,11 +4,12 @@ use shoal_ir_graph::analysis::{Location, unread_stores};
 use shoal_ir_graph::{Graph, NodeId, Op, Report};
 
 use super::{Content, Memory};
+use crate::focus::Focus;
 
 impl Memory<'_> {
     /// Removes stores that change nothing or that nothing reads, and unused allocations and pure calls.
     /// Returns the nodes that hung on what went, and the start if anything did.
-    pub(crate) fn remove_dead_effects(self, graph: &mut Graph, report: &mut Report) -> Vec<NodeId> {
+    pub(crate) fn remove_dead_effects(self, graph: &mut Graph, focus: &Focus, report: &mut Report) -> Vec<NodeId> {
         if let Some(writes) = self.writes.get() {
             writes.report(report);
         }
@@ -26,12 +27,14 @@ impl Memory<'_> {
         };
 
         // These go first, since a store may be unread only because one of them overwrites it.
-        let stores = effects.iter().copied().filter(|&effect| matches!(graph.op(effect), Op::Store(_)));
-        let needless: Vec<NodeId> = stores.filter(|&store| self.is_needless_store(graph, store)).collect();
-        for store in needless {
+        let mut stores = effects.clone();
+        stores.retain(|&effect| matches!(graph.op(effect), Op::Store(_)) && focus.covers(self.cfg, effect));
+        let covers_stores = !stores.is_empty();
+        stores.retain(|&store| self.is_needless_store(graph, store));
+        for store in stores {
             remove(graph, store, "the store writes what is already there");
         }
-        for store in unread_stores(graph, self.cfg, &self.aliases) {
+        for store in if covers_stores { unread_stores(graph, self.cfg, &self.aliases) } else { Vec::new() } {
             remove(graph, store, "nothing can read what the store writes");
         }
         // Backwards, so that an effect sees what the later ones left.

@@ -90,6 +90,9 @@ impl<'a> Memory<'a> {
     }
 
     fn last_write(&self, graph: &Graph, location: &Location, point: NodeId) -> NodeId {
+        if matches!(graph.op(point), Op::Store(access) if access.class() == location.class()) || point == Graph::START {
+            return point;
+        }
         let writes = self.writes.get_or_init(|| Writes::new(graph, self.cfg, self.symbols));
         writes.last_write(self.cfg, location.class(), point)
     }

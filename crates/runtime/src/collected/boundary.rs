@@ -51,8 +51,9 @@ enum Helper {
     Pin,
     BeforeStore,
     BeforeCopy,
-    /// Makes the call that this operation makes, with operands of these types.
-    CallOut(Op, Signature),
+    /// Makes the call that this operation makes, with operands of these types, and passes on the results at these
+    /// indices. The types of the others are not known if the call is indirect.
+    CallOut(Op, Signature, Vec<usize>),
 }
 
 struct Boundary<'a> {
@@ -77,7 +78,11 @@ impl Boundary<'_> {
                     Op::Call(callee) => module.function(callee).signature().results().to_vec(),
                     _ => graph.implied_results(node),
                 };
-                graph.set_op(node, self.call_of(module, Helper::CallOut(op, Signature::with_results(params, results))));
+                let index_of = |result: NodeId| Some(graph.op(result).result_place()?.0);
+                let mut used: Vec<usize> = graph.results(node).filter_map(index_of).collect();
+                used.sort_unstable();
+                let helper = Helper::CallOut(op, Signature::with_results(params, results), used);
+                graph.set_op(node, self.call_of(module, helper));
             }
             Op::Store(_) | Op::VolatileStore(_) => {
                 let (value, base) = (graph.operands(node)[0], graph.operands(node)[1]);
@@ -158,10 +163,10 @@ fn define_helper(module: &mut Module, runtime: &Runtime, survey: &Survey, helper
         Helper::Pin => ("pin_object", Signature::new([Type::Ptr], None)),
         Helper::BeforeStore => ("before_store", Signature::new([Type::Ptr; 2], None)),
         Helper::BeforeCopy => ("before_copy", Signature::new([Type::Ptr, Type::Ptr, Type::I64], None)),
-        Helper::CallOut(_, signature) => ("call_out", signature.clone()),
+        Helper::CallOut(_, signature, _) => ("call_out", signature.clone()),
     };
     let id = runtime.declare(module, name, signature);
-    if let Helper::CallOut(op, _) = *helper {
+    if let Helper::CallOut(op, ..) = *helper {
         module.set_effects(id, effects_of_call_out(module, op));
     }
     runtime.define(module, id, |c| match helper {
@@ -175,7 +180,7 @@ fn define_helper(module: &mut Module, runtime: &Runtime, survey: &Survey, helper
             let (start, end) = (c.param(1), c.param(1) + c.param(2));
             c.for_range(start.round_up(8), end & -8, 8, |word| pins::pin(c, word.nth(0).get()));
         }
-        Helper::CallOut(op, signature) => call_out(c, survey, *op, signature),
+        Helper::CallOut(op, signature, used) => call_out(c, survey, *op, signature, used),
     });
     id
 }
@@ -192,7 +197,7 @@ fn effects_of_call_out(module: &Module, op: Op) -> Effects {
 }
 
 /// Makes a call that may leave the module. If it does, its arguments are pinned, and the visit is parked meanwhile.
-fn call_out(c: Code<'_>, survey: &Survey, op: Op, signature: &Signature) {
+fn call_out(c: Code<'_>, survey: &Survey, op: Op, signature: &Signature, used: &[usize]) {
     let operands = parameters(c, signature);
     let call = || {
         c.build(|b| match op {
@@ -204,13 +209,18 @@ fn call_out(c: Code<'_>, survey: &Survey, op: Op, signature: &Signature) {
             }
         })
     };
+    let pass_on = |mut results: Vec<Value>| {
+        for index in (0..results.len()).filter(|index| !used.contains(index)) {
+            results[index] = c.build(|b| b.zero(signature.results()[index]));
+        }
+        c.build(|b| b.ret_many(&results));
+    };
     let visit = visits::current(c);
     if let (Op::CallIndirect { .. }, Some((first, last))) = (op, survey.addressed) {
         let (callee, [first, last]) = (c.param(0), [first, last].map(|id| c.word(|b| b.function_address(id))));
         c.when(!(callee - first).is_above(last - first), || {
             visit.set(visit::CALLEE, callee);
-            let results = call();
-            c.build(|b| b.ret_many(&results));
+            pass_on(call());
         });
     }
     operands.iter().for_each(|&operand| pin_if_address(c, operand));
@@ -219,7 +229,7 @@ fn call_out(c: Code<'_>, survey: &Survey, op: Op, signature: &Signature) {
     visits::park(c, visit);
     let results = call();
     visits::resume(c, visit);
-    c.build(|b| b.ret_many(&results));
+    pass_on(results);
 }
 
 /// The new code of `entry`: a visit around the call of its body.

@@ -67,7 +67,10 @@ pub(super) fn build(mut code: Code<'_>, index: u32) -> Result<Graph, Error> {
     if body.code.b.is_reachable() {
         body.leave_function();
     }
-    body.code.finish()
+    // All graphs wait in memory until the last is built, so each gives up its spare room.
+    let mut graph = body.code.finish()?;
+    graph.compact();
+    Ok(graph)
 }
 
 impl<'a> Body<'a> {

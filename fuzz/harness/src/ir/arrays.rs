@@ -103,7 +103,7 @@ impl Body<'_> {
         let mut element = || match ty.is_float() {
             true => fold::from_float(ty, source.float()),
             false if source.chance(50) => source.integer(),
-            false => source.below(1 << 32) as i64 * 0x1_0001 >> source.pick(&[0, 16, 24, 40]),
+            false => (source.below(1 << 32) as i64 * 0x1_0001) >> source.pick(&[0, 16, 24, 40]),
         };
         let bytes: Vec<u8> =
             (0..LENGTH).flat_map(|_| element().to_le_bytes().into_iter().take(ty.bytes() as usize)).collect();
