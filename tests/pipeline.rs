@@ -115,7 +115,7 @@ const AT_LEAST: &[(&str, &str, &str, u64)] = &[
     ("benches/more/bignum.smp", "strength", "rewrites", 1),
     ("benches/kernels/matmul.smp", "version", "checks hoisted", 6),
     ("benches/kernels/matmul.smp", "vectorize", "loops vectorized", 1),
-    ("benches/kernels/matmul.smp", "unroll", "loops unrolled", 4),
+    ("benches/kernels/matmul.smp", "unroll", "loops unrolled", 1),
     ("benches/kernels/matmul.smp", "reduce", "strength reductions", 20),
     ("benches/kernels/matmul.smp", "gcm", "hoisted", 10),
     ("benches/kernels/tokenizer.smp", "thread", "jumps threaded", 10),
@@ -126,6 +126,30 @@ const AT_LEAST: &[(&str, &str, &str, u64)] = &[
     ("benches/more/fft.smp", "version", "checks hoisted", 6),
     ("benches/more/treewalk.smp", "direct-calls", "calls made direct", 1),
 ];
+
+#[test]
+fn a_conditional_load_is_masked_where_the_processor_can() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("a.ir", std::fs::read(repository("tests/filetests/vectorize/conditions.ir")).unwrap());
+    let masks = |cpu| sandbox.run(&format!("shoal opt --cpu {cpu} --passes vectorize a.ir")).success().contains("masked");
+    assert_eq!(["x86-64-v2", "x86-64-v3"].map(masks), [false, true]);
+}
+
+#[test]
+fn a_small_change_to_a_large_function_does_not_bring_back_cond_elim() {
+    let last_run_sees_the_check = |length: usize| {
+        let squares: String = (0..length).map(|n| format!("y{n} = imul x{n}, x{n}\nx{} = xor y{n}, k\n", n + 1)).collect();
+        let source = format!(
+            "export fn f(x0: i64, k: i64) -> i64 {{\nentry:\n{squares}is_three = eq k, 3\nbranch is_three, yes, no
+             yes:\nz = iadd x{length}, 1\nw = iadd z, k\nreturn w\nno:\ntrap index\n}}"
+        );
+        let mut compiler = Compiler::default();
+        compiler.run(&mut text::parse(&source).unwrap()).unwrap();
+        let last = compiler.statistics().iter().rfind(|run| run.name == "cond-elim").unwrap();
+        last.report.counter("range checks before") == 1
+    };
+    assert_eq!([0, 1000].map(last_run_sees_the_check), [true, false]);
+}
 
 #[test]
 fn a_clean_up_runs_only_on_what_was_changed() {

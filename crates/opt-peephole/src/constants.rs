@@ -74,7 +74,8 @@ fn enters_loop_as_constant(graph: &Graph, phi: NodeId) -> bool {
     let cfg = Cfg::new(graph);
     let header = cfg.block_of(graph.region_of(phi));
     let ways = || cfg.predecessors(header).iter().zip(graph.phi_values(phi));
-    ways().any(|(&from, _)| from >= header) && ways().any(|(&from, &value)| from < header && graph.as_const(value).is_some())
+    ways().any(|(&from, _)| from >= header)
+        && ways().any(|(&from, &value)| from < header && graph.as_const(value).is_some())
 }
 
 struct Solver<'g> {

@@ -58,7 +58,13 @@ fn first_agenda(cx: &mut Rewriter<'_>, focus: &Focus) -> Vec<NodeId> {
 }
 
 /// Returns the nodes whose inputs the edits to control have changed, and the start if there was any edit.
-fn round(cx: &mut Rewriter<'_>, symbols: &Symbols, agenda: &[NodeId], focus: &Focus, report: &mut Report) -> Vec<NodeId> {
+fn round(
+    cx: &mut Rewriter<'_>,
+    symbols: &Symbols,
+    agenda: &[NodeId],
+    focus: &Focus,
+    report: &mut Report,
+) -> Vec<NodeId> {
     let cfg = Cfg::new(cx.graph);
     let (mut memory, mut divisions) = (Memory::new(&cfg, symbols), Divisions::default());
     cx.drain(agenda, report, |cx, node| match cx.graph.op(node) {

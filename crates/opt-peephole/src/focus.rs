@@ -31,7 +31,9 @@ impl Focus {
                 around = loops.parent(id);
             }
         }
-        Self::Loops(cfg.blocks().map(|block| loops.innermost(block).is_some_and(|id| has_changed[id.index()])).collect())
+        Self::Loops(
+            cfg.blocks().map(|block| loops.innermost(block).is_some_and(|id| has_changed[id.index()])).collect(),
+        )
     }
 
     pub(crate) fn covers(&self, cfg: &Cfg, control: NodeId) -> bool {

@@ -276,16 +276,16 @@ fn a_base_case_and_a_path_without_the_rare_call_build_no_frame() {
         expect![[r#"
             sum:
                 test    rdi, rdi
-                je      .L0
+                jne     .L0
+                xor     eax, eax
+                ret
+            .L0:
                 push    rbx
                 mov     rbx, rdi
                 add     rdi, -1
                 call    sum
                 add     rax, rbx
                 pop     rbx
-                ret
-            .L0:
-                xor     eax, eax
                 ret
 
             take:

@@ -282,10 +282,50 @@ const SUMS: &str = "
 
 #[test]
 fn v3_clears_the_upper_halves_only_where_they_may_be_in_use() {
-    expect![[r#""#]].assert_eq(&link(&fixed(SUMS), &checked().cpu(Cpu::X86_64V3)).assembly(|_| None));
+    expect![[r#"
+        sums:
+            test    sil, sil
+            je      .L0
+            push    rbx
+            vmovups ymm1, [rdi+0x20]
+            vpaddw  ymm1, ymm1, [rdi]
+            vmovups [rdi], ymm1
+            vsqrtsd xmm0, xmm0, xmm0
+            mov     rbx, rdi
+            vzeroupper
+            call    qword ptr [report@got]
+            mov     qword ptr [rbx+0x40], 0
+            pop     rbx
+            ret
+        .L0:
+            jmp     qword ptr [report@got]
+    "#]]
+    .assert_eq(&link(&fixed(SUMS), &checked().cpu(Cpu::X86_64V3)).assembly(|_| None));
 }
 
 #[test]
 fn v2_splits_wide_vectors() {
-    expect![[r#""#]].assert_eq(&link(&fixed(SUMS), &checked()).assembly(|_| None));
+    expect![[r#"
+        sums:
+            test    sil, sil
+            je      .L0
+            push    rbx
+            movups  xmm1, [rdi]
+            movups  xmm2, [rdi+0x10]
+            movups  xmm3, [rdi+0x20]
+            movups  xmm4, [rdi+0x30]
+            paddw   xmm1, xmm3
+            paddw   xmm2, xmm4
+            movups  [rdi], xmm1
+            movups  [rdi+0x10], xmm2
+            sqrtsd  xmm0, xmm0
+            mov     rbx, rdi
+            call    qword ptr [report@got]
+            mov     qword ptr [rbx+0x40], 0
+            pop     rbx
+            ret
+        .L0:
+            jmp     qword ptr [report@got]
+    "#]]
+    .assert_eq(&link(&fixed(SUMS), &checked()).assembly(|_| None));
 }

@@ -131,6 +131,7 @@ impl Writer {
                 if section == Section::Zeroed {
                     object.append_section_bss(id, contents.size, contents.align.max(1));
                 } else {
+                    contents.store_zeros();
                     object.set_section_data(id, std::mem::take(&mut contents.bytes), contents.align.max(1));
                 }
                 id

@@ -33,12 +33,19 @@ impl Section {
 /// What a section holds.
 #[derive(Clone, Default)]
 pub struct Contents {
-    /// Empty in the zeroed section.
+    /// Its first bytes. Only in the sections of variables may they be fewer than `size`, and the rest are then zeros.
     pub bytes: Vec<u8>,
     /// How many bytes it takes.
     pub size: u64,
     /// What its address must be a multiple of, or 0.
     pub align: u64,
+}
+
+impl Contents {
+    /// Makes `bytes` as long as the section.
+    pub(super) fn store_zeros(&mut self) {
+        self.bytes.resize(self.size as usize, 0);
+    }
 }
 
 /// A place in an image.
@@ -119,7 +126,10 @@ impl<'a> Image<'a> {
             image.places.insert(target, Destination::Inside(location));
             image.code.push((target, code, location.offset));
         }
-        for &id in &program.data {
+        // What ends in a great many zeros goes last, where they need not be stored.
+        let mut in_order = program.data.clone();
+        in_order.sort_by_key(|&id| (symbols.data(id).size() - symbols.data(id).bytes().len() as u64) >> 20);
+        for id in in_order {
             let data = symbols.data(id);
             let section = match (data.is_writable(), data.addresses().is_empty()) {
                 (true, true) if data.bytes().iter().all(|&byte| byte == 0) => Section::Zeroed,
@@ -128,6 +138,9 @@ impl<'a> Image<'a> {
                 (false, false) => Section::Relocated,
             };
             let location = image.append(section, data.bytes(), data.size().max(1), data.align())?;
+            if section == Section::Writable && !data.addresses().is_empty() {
+                image.sections[section as usize].store_zeros();
+            }
             image.places.insert(Referent::Data(id), Destination::Inside(location));
         }
         for index in 0..image.code.len() {
@@ -163,7 +176,9 @@ impl<'a> Image<'a> {
         if section != Section::Zeroed {
             contents.bytes.resize(offset as usize, if section == Section::Text { self.filler } else { 0 });
             contents.bytes.extend_from_slice(bytes);
-            contents.bytes.resize(contents.size as usize, 0);
+        }
+        if !matches!(section, Section::Zeroed | Section::Writable) {
+            contents.store_zeros();
         }
         Ok(Location { section, offset })
     }

@@ -1,5 +1,6 @@
 //! The blocks that a graph's control nodes form.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::lists::Lists;
@@ -38,15 +39,16 @@ impl Cfg {
 
     pub(crate) fn find(graph: &Graph) -> Self {
         let flow = Flow::new(graph);
-        let heads = flow.reverse_postorder(graph);
+        let (found, order) = flow.search(graph);
         let mut places = vec![(NONE, 0); graph.id_bound()];
-        let mut chains = Lists::with_capacity(heads.len(), 2 * heads.len() + graph.node_count() / 4);
-        for (block, &head) in heads.iter().enumerate() {
-            chains.push(flow.chain(graph, head).enumerate().map(|(rank, node)| {
-                places[node.index()] = (block as u32, rank as u32);
+        let mut chains = Lists::with_capacity(order.len(), found.len());
+        for (block, chain) in order.into_iter().enumerate() {
+            chains.push(found[chain].iter().zip(0..).map(|(&node, rank)| {
+                places[node.index()] = (block as u32, rank);
                 node
             }));
         }
+        let heads: Vec<NodeId> = (0..chains.len()).map(|block| chains[block][0]).collect();
 
         let block_of = |node: &NodeId| BlockId::new(places[node.index()].0 as usize);
         let mut predecessors = Lists::with_capacity(heads.len(), 2 * heads.len());
@@ -186,35 +188,44 @@ struct Flow {
 
 impl Flow {
     fn new(graph: &Graph) -> Self {
-        let mut flow =
-            Self { next: vec![Graph::START; graph.id_bound()], arms: Vec::with_capacity(graph.id_bound() / 4) };
-        for node in graph.nodes() {
-            let op = graph.op(node);
-            match op {
-                Op::Start | Op::Arm(_) => {}
-                Op::Region => graph.inputs(node).iter().for_each(|input| flow.next[input.index()] = node),
-                _ if op.is_control() => flow.next[graph.control(node).index()] = node,
-                _ => continue,
-            }
-            if let count @ 1.. = arm_count(graph, op) {
-                let first = flow.arms.len();
-                flow.next[node.index()] = NodeId::new(first);
-                flow.arms.resize(first + count, Graph::START);
-                for arm in graph.users(node) {
-                    if let Op::Arm(index) = graph.op(arm) {
-                        flow.arms[first + index as usize] = arm;
+        let mut next = vec![Graph::START; graph.id_bound()];
+        let (mut arm_nodes, mut arms) = (Vec::with_capacity(graph.id_bound() / 4), 0);
+        for node in (0..graph.id_bound()).map(NodeId::new) {
+            match graph.op(node) {
+                Op::Arm(index) => arm_nodes.push((node, index)),
+                Op::Region => graph.inputs(node).iter().for_each(|input| next[input.index()] = node),
+                Op::Start => {}
+                op if op.is_control() => {
+                    next[graph.control(node).index()] = node;
+                    if op.ends_block() {
+                        next[node.index()] = NodeId::new(arms);
+                        arms += arm_count(graph, op);
                     }
                 }
+                _ => {}
             }
         }
-        flow
+        let mut arms = vec![Graph::START; arms];
+        for (arm, index) in arm_nodes {
+            // An arm of a test that has been folded stays until the next sweep.
+            if let Some(&test) = graph.inputs(arm).first().filter(|&&test| graph.op(test).ends_block()) {
+                arms[next[test.index()].index() + index as usize] = arm;
+            }
+        }
+        Self { next, arms }
     }
 
-    fn chain(&self, graph: &Graph, head: NodeId) -> impl Iterator<Item = NodeId> {
-        std::iter::successors(Some(head), |&node| {
-            let next = (!graph.op(node).ends_block()).then(|| self.next[node.index()])?;
-            (!graph.op(next).begins_block()).then_some(next)
-        })
+    /// Adds the control nodes of the block at `head` to `found`, and returns where they are.
+    #[inline]
+    fn gather(&self, graph: &Graph, head: NodeId, found: &mut Vec<NodeId>) -> Range<usize> {
+        let (start, mut node) = (found.len(), head);
+        loop {
+            found.push(node);
+            if graph.op(node).ends_block() || matches!(graph.op(self.next[node.index()]), Op::Region | Op::Start) {
+                return start..found.len();
+            }
+            node = self.next[node.index()];
+        }
     }
 
     /// The heads of the blocks that follow the one ending in `tail`.
@@ -223,26 +234,27 @@ impl Flow {
         if op.ends_block() { &self.arms[next.index()..][..arm_count(graph, op)] } else { std::slice::from_ref(next) }
     }
 
-    fn reverse_postorder(&self, graph: &Graph) -> Vec<NodeId> {
-        let exits = |head: NodeId| self.exits(graph, self.chain(graph, head).last().unwrap_or(head));
+    /// The reachable control nodes, and where among them each block is, in reverse postorder.
+    fn search(&self, graph: &Graph) -> (Vec<NodeId>, Vec<Range<usize>>) {
+        let mut found = Vec::with_capacity(graph.node_count() / 2);
+        let mut enter = |head: NodeId| {
+            let chain = self.gather(graph, head, &mut found);
+            (self.exits(graph, found[chain.end - 1]), chain)
+        };
         let mut seen = vec![false; graph.id_bound()];
         seen[Graph::START.index()] = true;
-        let mut order = Vec::with_capacity(2 * self.arms.len() + 1);
-        let mut path = Vec::with_capacity(order.capacity());
-        path.push((Graph::START, exits(Graph::START)));
-        while let Some((head, unvisited)) = path.last_mut() {
+        let (mut order, mut path) = (Vec::with_capacity(2 * self.arms.len() + 1), Vec::with_capacity(64));
+        path.push(enter(Graph::START));
+        while let Some((unvisited, _)) = path.last_mut() {
             // The last arm is searched first, so that the first comes first in the result.
             match unvisited.split_off_last() {
-                Some(&next) if !std::mem::replace(&mut seen[next.index()], true) => path.push((next, exits(next))),
+                Some(&next) if !std::mem::replace(&mut seen[next.index()], true) => path.push(enter(next)),
                 Some(_) => {}
-                None => {
-                    order.push(*head);
-                    path.pop();
-                }
+                None => order.extend(path.pop().map(|(_, chain)| chain)),
             }
         }
         order.reverse();
-        order
+        (found, order)
     }
 }
 

@@ -209,6 +209,7 @@ impl<'m> Builder<'m> {
         if self.error.get().is_none() {
             self.ssa.complete(&mut self.graph);
             self.graph.sweep();
+            self.graph.trim();
             if let Some((name, position)) = self.ssa.undefined_read(&self.graph) {
                 self.position = position;
                 self.fail(format!("variable `{name}` may be read before it is assigned"));

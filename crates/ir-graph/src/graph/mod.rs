@@ -117,9 +117,11 @@ impl Graph {
     /// The [`Op::Anywhere`] of every graph.
     pub const ANYWHERE: NodeId = NodeId::new(1);
 
+    const FIRST_CAPACITY: usize = 64;
+
     /// A graph of only [`Self::START`] and [`Self::ANYWHERE`].
     pub fn new() -> Self {
-        Self::with_capacity(64)
+        Self::with_capacity(Self::FIRST_CAPACITY)
     }
 
     fn with_capacity(nodes: usize) -> Self {

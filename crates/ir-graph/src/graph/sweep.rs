@@ -104,6 +104,17 @@ impl Graph {
         }
     }
 
+    /// Gives back the room that a very small graph has not used. A module may hold a great many such.
+    pub(crate) fn trim(&mut self) {
+        if 2 * self.id_bound() < Self::FIRST_CAPACITY {
+            self.nodes.shrink_to_fit();
+            self.defs.shrink_to_fit();
+            self.links.shrink_to_fit();
+            self.positions.shrink_to_fit();
+            self.callers.shrink_to_fit();
+        }
+    }
+
     /// Renumbers the nodes without gaps, keeping their order, and drops unused leaves. Every id changes meaning.
     pub fn compact(&mut self) {
         let is_kept = |node: &NodeId| *node == Self::ANYWHERE || !self.op(*node).is_leaf() || self.is_used(*node);
