@@ -62,10 +62,11 @@ pub(super) fn mark_words(span: Word<'_>) -> Word<'_> {
 pub(super) fn trace<'c>(c: Code<'c>, from: Word<'c>, to: Word<'c>) {
     c.routine("trace", [from, to], |c, [from, to]| {
         let heap = c.heap();
-        c.return_if(!heap.get(heap::PENDING_BYTES) | !from.is_below(to), 0);
+        c.return_if(!heap.get(heap::PENDING_BYTES) | !heap.get(heap::SPANS) | !from.is_below(to), 0);
         let (directory, low) = (heap.get(heap::DIRECTORY), heap.get(heap::LOW));
         let width = heap.get(heap::HIGH) - low;
         let (top, from, to) = (c.local(heap.get(heap::PENDING)), c.local(from), c.local(to));
+        let latest = c.local(heap.get(heap::SPANS));
         let is_nearly_full =
             || (top.get() + MOST_PUSHED - heap.get(heap::PENDING)).is_above(heap.get(heap::PENDING_BYTES));
         c.forever(|| {
@@ -82,7 +83,10 @@ pub(super) fn trace<'c>(c: Code<'c>, from: Word<'c>, to: Word<'c>) {
                 to.increase(-8);
                 let word = to.get().nth(0).get();
                 c.when((word - low).is_below(width), || {
-                    with_cell(c, directory, word, |span, index| mark_cell(c, span, index, top));
+                    // Neighbours tend to share a span. Guessing so takes the directory off the path from link to link.
+                    c.when(!holds(latest.get(), word), || with_span(c, directory, word, |span| latest.set(span)));
+                    let span = latest.get();
+                    c.when(holds(span, word), || mark_cell(c, span, cell_of(span, word), top));
                 });
                 c.stay_if(from.get().is_below(to.get()));
             });
@@ -107,24 +111,28 @@ fn mark_cell<'c>(c: Code<'c>, span: Word<'c>, index: Word<'c>, top: Local<'c>) {
     });
 }
 
-/// Runs `found` with the span and the index of the cell that `address` points into, if there is one.
-fn with_cell<'c>(c: Code<'c>, directory: Word<'c>, address: Word<'c>, found: impl FnOnce(Word<'c>, Word<'c>)) {
+/// Runs `found` with the span of the block that `address` points into, if it has one.
+fn with_span<'c>(c: Code<'c>, directory: Word<'c>, address: Word<'c>, found: impl FnOnce(Word<'c>)) {
     let leaf = directory.nth(address >> LEAF_BITS).get();
     c.when(leaf, || {
         let span = chunks::leaf_entry(leaf, address).get();
-        c.when(span, || {
-            let offset = address - span.get(span::START);
-            c.when(offset.is_below(span.get(span::EXTENT)), || {
-                found(span, (offset * span.get(span::RECIPROCAL)) >> 32)
-            });
-        });
+        c.when(span, || found(span));
     });
 }
 
-/// As [`with_cell`], for any word at all, and whether or not there is a directory yet.
+fn holds<'c>(span: Word<'c>, address: Word<'c>) -> Word<'c> {
+    (address - span.get(span::START)).is_below(span.get(span::EXTENT))
+}
+
+fn cell_of<'c>(span: Word<'c>, address: Word<'c>) -> Word<'c> {
+    ((address - span.get(span::START)) * span.get(span::RECIPROCAL)) >> 32
+}
+
+/// Runs `found` with the span and the index of the cell that any word points into, if there is one.
 pub(super) fn with_own_cell<'c>(c: Code<'c>, address: Word<'c>, found: impl FnOnce(Word<'c>, Word<'c>)) {
     let directory = c.heap().get(heap::DIRECTORY);
-    c.when(directory, || c.when(!(address >> ADDRESS_BITS), || with_cell(c, directory, address, found)));
+    let in_span = |span: Word<'c>| c.when(holds(span, address), || found(span, cell_of(span, address)));
+    c.when(directory, || c.when(!(address >> ADDRESS_BITS), || with_span(c, directory, address, in_span)));
 }
 
 fn push<'c>(top: Local<'c>, from: Word<'c>, to: impl Operand<'c>) {

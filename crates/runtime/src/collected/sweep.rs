@@ -60,7 +60,7 @@ pub(super) fn collect<'c>(c: Code<'c>, is_short: Word<'c>) {
 fn allowance_for<'c>(c: Code<'c>, weight: Word<'c>) -> Word<'c> {
     match c.collection().is_stressed() {
         true => weight.is_below(STRESSED_IN_FULL).choose(0, weight >> 5),
-        false => ((weight >> 3) * 5).max(LEAST_ALLOWANCE),
+        false => ((weight >> 2) * 3).max(LEAST_ALLOWANCE),
     }
 }
 
