@@ -140,7 +140,7 @@ fn a_conditional_load_is_masked_where_the_processor_can() {
 fn a_small_change_to_a_large_function_does_not_bring_back_cond_elim() {
     let last_run_sees_the_check = |length: usize| {
         let squares: String =
-            (0..length).map(|n| format!("y{n} = imul x{n}, x{n}\nx{} = xor y{n}, k\n", n + 1)).collect();
+            (0..length).map(|n| format!("y{n} = imul x{n}, x{n}\nx{} = xor y{n}, x0\n", n + 1)).collect();
         let source = format!(
             "export fn f(x0: i64, k: i64) -> i64 {{\nentry:\n{squares}is_three = eq k, 3\nbranch is_three, yes, no
              yes:\nz = iadd x{length}, 1\nw = iadd z, k\nreturn w\nno:\ntrap index\n}}"
