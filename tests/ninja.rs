@@ -34,7 +34,7 @@ fn tools_ninja_rebuilds_only_the_libraries_that_read_a_changed_module() {
         ("modules/rates.smp", "val of = { int amount -> 3 * amount * units.scale; };"),
     ]);
     let rebuilt = || {
-        let log = sandbox.run("ninja -j 1").success();
+        let log = sandbox.shell("ninja").success();
         let mut outputs: Vec<&str> = log.lines().filter_map(|line| Some(line.split_once("] ")?.1)).collect();
         outputs.sort_unstable();
         (outputs.join(" "), sandbox.run("./app").success())
