@@ -53,6 +53,8 @@ pub(super) fn is_reached(typings: &[Typing]) -> bool {
             let ty = graph.ty(value);
             let (unknown, constant) = (graph.leaf(Op::Param(100 + hole as u32), ty), graph.constant(ty, bits[hole]));
             let sharper = match dice.pick(&[BinaryOp::And, BinaryOp::Or, BinaryOp::Shr, BinaryOp::Sar]) {
+                // Some rules are only for a float that arithmetic has made quiet.
+                _ if ty.is_float() && dice.below(2) == 0 => add(graph, Op::Binary(BinaryOp::FAdd), ty, &[unknown; 2]),
                 _ if !ty.is_int() || dice.below(2) == 0 => continue,
                 _ if dice.below(4) == 0 => constant,
                 op => add(graph, Op::Binary(op), ty, &[unknown, constant]),
