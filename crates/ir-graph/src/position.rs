@@ -10,16 +10,16 @@ use crate::{FileId, InlinedId};
 ///
 /// Positions compare by their places alone, and order as those do within a file.
 #[derive(Clone, Copy, Default)]
-#[repr(C, packed(4))] // Every node has one.
 pub struct Position {
-    place: u64,
+    /// A `u64`, as bytes so that a position needs no padding. Every node has one.
+    place: [u8; 8],
     /// One more than the index of the call, or 0.
     inlined: u32,
 }
 
 impl Position {
     /// For nodes that come from no source.
-    pub const NONE: Self = Self { place: 0, inlined: 0 };
+    pub const NONE: Self = Self { place: [0; 8], inlined: 0 };
 
     const COLUMN_BITS: u32 = 23;
     const LINE_BITS: u32 = 27;
@@ -34,31 +34,36 @@ impl Position {
             return Self::NONE;
         }
         let (line, column) = (u64::from(line).clamp(1, Self::MAX_LINE), u64::from(column).min(Self::MAX_COLUMN));
-        Self { place: file << Self::FILE_SHIFT | line << Self::COLUMN_BITS | column, inlined: 0 }
+        Self { place: (file << Self::FILE_SHIFT | line << Self::COLUMN_BITS | column).to_ne_bytes(), inlined: 0 }
+    }
+
+    #[inline]
+    const fn bits(self) -> u64 {
+        u64::from_ne_bytes(self.place)
     }
 
     /// Whether this names a place.
     #[inline]
     pub fn is_known(self) -> bool {
-        self.place != 0
+        self.bits() != 0
     }
 
     /// The file, if the position is known.
     #[inline]
     pub fn file(self) -> Option<FileId> {
-        self.is_known().then_some(FileId::new((self.place >> Self::FILE_SHIFT) as usize))
+        self.is_known().then_some(FileId::new((self.bits() >> Self::FILE_SHIFT) as usize))
     }
 
     /// The line, or 0 if unknown.
     #[inline]
     pub fn line(self) -> u32 {
-        (self.place >> Self::COLUMN_BITS & Self::MAX_LINE) as u32
+        (self.bits() >> Self::COLUMN_BITS & Self::MAX_LINE) as u32
     }
 
     /// The column, or 0 if unknown.
     #[inline]
     pub fn column(self) -> u32 {
-        (self.place & Self::MAX_COLUMN) as u32
+        (self.bits() & Self::MAX_COLUMN) as u32
     }
 
     /// The innermost call that it was inlined through. A position that names no place may have one too.
@@ -93,13 +98,13 @@ impl PartialOrd for Position {
 impl Ord for Position {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        { self.place }.cmp(&{ other.place })
+        self.bits().cmp(&other.bits())
     }
 }
 
 impl Hash for Position {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.place);
+        state.write_u64(self.bits());
     }
 }
 
