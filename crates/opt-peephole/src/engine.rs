@@ -28,7 +28,6 @@ pub(crate) fn run(graph: &mut Graph, symbols: &Symbols, report: &mut Report, mut
         // A write or a test that is gone may free a load, and may have given two guarded nodes one guard.
         focus = Focus::of(cx.graph);
         agenda = focus.guarded_nodes(cx.graph);
-        agenda.extend(cx.graph.unsettled().filter(|&node| cx.graph.op(node).is_guarded()));
         false
     });
     cx.report(report);

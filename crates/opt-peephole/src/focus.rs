@@ -31,9 +31,8 @@ impl Focus {
                 around = loops.parent(id);
             }
         }
-        Self::Loops(
-            cfg.blocks().map(|block| loops.innermost(block).is_some_and(|id| has_changed[id.index()])).collect(),
-        )
+        let is_in_changed_loop = |block| loops.innermost(block).is_some_and(|id| has_changed[id.index()]);
+        Self::Loops(cfg.blocks().map(is_in_changed_loop).collect())
     }
 
     pub(crate) fn covers(&self, cfg: &Cfg, control: NodeId) -> bool {
@@ -43,10 +42,11 @@ impl Focus {
         }
     }
 
-    /// The loads and other guarded nodes that it covers.
+    /// The loads and other guarded nodes that it covers, or that have changed.
     pub(crate) fn guarded_nodes(&self, graph: &Graph) -> Vec<NodeId> {
         let cfg = Cfg::new(graph);
-        let is_covered = |&node: &NodeId| graph.inputs(node).iter().any(|&input| self.covers(&cfg, input));
-        graph.nodes().filter(|&node| graph.op(node).is_guarded()).filter(is_covered).collect()
+        let is_covered = |node: NodeId| graph.inputs(node).iter().any(|&input| self.covers(&cfg, input));
+        let guarded = graph.nodes().filter(|&node| graph.op(node).is_guarded());
+        guarded.filter(|&node| !graph.is_settled(node) || is_covered(node)).collect()
     }
 }

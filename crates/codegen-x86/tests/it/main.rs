@@ -6,6 +6,7 @@ mod allocation;
 mod c_structs;
 mod calls;
 mod code;
+mod layout;
 mod levels;
 mod memory;
 mod objects;
@@ -14,6 +15,7 @@ mod scale;
 mod threads;
 mod vectors;
 
+use expect_test::Expect;
 use shoal_codegen_x86::{Cpu, LoadOptions, Loaded, Options, Program, Trap, compile_module};
 use shoal_ir_graph::{Module, Report, Stage, text, verify};
 
@@ -63,4 +65,8 @@ impl<'a> Native<'a> {
     fn value(&mut self, name: &str, arguments: &[i64]) -> i64 {
         self.call(name, arguments).unwrap().unwrap()
     }
+}
+
+fn check_listing(source: &str, expected: Expect) {
+    expected.assert_eq(&link(&fixed(source), &checked()).assembly(|_| None));
 }
