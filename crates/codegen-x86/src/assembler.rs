@@ -7,8 +7,8 @@ use shoal_codegen::code::{Code, Referent};
 use shoal_codegen::emit::{Buffer, Jumps};
 use shoal_codegen::registers::Reg;
 
-use crate::vex;
 use crate::x86::{self, Condition, Size};
+use crate::{common, vex};
 
 /// An operand with its place settled.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +45,8 @@ impl Place {
 
 /// A [`Buffer`], with the bytes of its instructions.
 pub(crate) struct Assembler {
+    encoded: Vec<u8>,
+    /// For the instructions that are not [`common`].
     encoder: Encoder,
     buffer: Buffer<Condition>,
     /// Whether SSE's instructions are written in their [AVX forms](vex).
@@ -68,9 +70,8 @@ impl DerefMut for Assembler {
 impl Assembler {
     /// An assembler with room for about this many instructions.
     pub(crate) fn new(buffer: Buffer<Condition>, instructions: usize) -> Self {
-        let mut encoder = Encoder::new(64);
-        encoder.set_buffer(Vec::with_capacity(6 * instructions));
-        Self { encoder, buffer, uses_vex: false }
+        let encoded = Vec::with_capacity(8 * instructions + common::ROOM);
+        Self { encoded, encoder: Encoder::new(64), buffer, uses_vex: false }
     }
 
     /// An assembler for a short routine.
@@ -87,10 +88,30 @@ impl Assembler {
     ///
     /// # Panics
     /// If the operands do not suit the opcode, which is a bug in selection.
-    #[inline]
     pub(crate) fn op(&mut self, code: iced_x86::Code, operands: &[Place]) {
+        let start = self.encoded.len();
+        self.encoded.extend([0; common::ROOM]);
+        let length = self.encoded.last_chunk_mut().and_then(|room| common::encode(code, operands, room));
+        self.encoded.truncate(start + length.unwrap_or(0));
+        let Some(length) = length else { return self.uncommon(code, operands) };
+        debug_assert_eq!(self.encoded[start..], Self::by_iced(code, operands), "{code:?}");
+        self.buffer.advance(length as u32);
+    }
+
+    fn by_iced(code: iced_x86::Code, operands: &[Place]) -> Vec<u8> {
+        let mut apart = Self::small();
+        apart.encode(code, operands);
+        apart.encoded
+    }
+
+    #[inline(never)]
+    fn uncommon(&mut self, code: iced_x86::Code, operands: &[Place]) {
+        const CALL: u8 = 0xe8;
         let is_float = |place: &Place| matches!(place, Place::Reg(reg, _) if reg.is_float());
-        if self.uses_vex && operands.iter().any(is_float) && !vex::is_vex(code) {
+        if let (iced_x86::Code::Call_rel32_64, &[Place::Target(callee, offset)]) = (code, operands) {
+            self.buffer.refer(1, callee, offset - 4);
+            self.bytes(&[CALL, 0, 0, 0, 0]);
+        } else if self.uses_vex && operands.iter().any(is_float) && !vex::is_vex(code) {
             self.vex(code, operands);
         } else {
             self.encode(code, operands);
@@ -124,7 +145,7 @@ impl Assembler {
                 }
                 Place::Target(target, offset) => {
                     reference = Some((target, offset));
-                    if code == iced_x86::Code::Call_rel32_64 || code == iced_x86::Code::Jmp_rel32_64 {
+                    if code == iced_x86::Code::Jmp_rel32_64 {
                         instruction.set_op_kind(position, OpKind::NearBranch64);
                     } else {
                         instruction.set_op_kind(position, OpKind::Memory);
@@ -138,7 +159,9 @@ impl Assembler {
                 }
             }
         }
+        self.encoder.set_buffer(std::mem::take(&mut self.encoded));
         let length = self.encoder.encode(&instruction, 0).unwrap_or_else(|error| panic!("{code:?}: {error}")) as u32;
+        self.encoded = self.encoder.take_buffer();
         if let Some((target, offset)) = reference {
             let found = self.encoder.get_constant_offsets();
             let field = if found.has_displacement() { found.displacement_offset() as u32 } else { length - 4 };
@@ -149,12 +172,12 @@ impl Assembler {
 
     /// Appends an instruction that must have just these bytes.
     pub(crate) fn bytes(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.encoder.write_u8(byte));
+        self.encoded.extend_from_slice(bytes);
         self.buffer.advance(bytes.len() as u32);
     }
 
-    pub(crate) fn finish(mut self) -> Code {
-        self.buffer.finish(&self.encoder.take_buffer())
+    pub(crate) fn finish(self) -> Code {
+        self.buffer.finish(&self.encoded)
     }
 }
 

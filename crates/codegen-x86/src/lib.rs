@@ -36,6 +36,7 @@
 
 mod assembler;
 mod c_abi;
+mod common;
 mod emit;
 mod listing;
 mod machine;

@@ -217,7 +217,7 @@ pub(crate) struct Family([Code; 4]);
 
 impl Family {
     #[inline]
-    pub(crate) fn at(self, size: Size) -> Code {
+    pub(crate) const fn at(self, size: Size) -> Code {
         self.0[size as usize]
     }
 }
@@ -226,8 +226,8 @@ impl Family {
 pub(crate) struct Alu {
     pub(crate) from_memory: Family,
     pub(crate) to_memory: Family,
-    short_immediate: Family,
-    immediate: Family,
+    pub(crate) short_immediate: Family,
+    pub(crate) immediate: Family,
 }
 
 impl Alu {

@@ -9,7 +9,7 @@ use shoal_ir_graph::{DataId, FuncId, Linkage, Locals, NodeId, Position, Symbols,
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CompiledFunction {
     pub(crate) id: FuncId,
-    pub(crate) code: Code,
+    pub(crate) code: Box<Code>,
     pub(crate) cpu: crate::Cpu,
 }
 

@@ -138,5 +138,5 @@ pub fn compile<I: InstructionSet>(
     plan.describe(&mut code);
     report.count("machine instructions", function.insts.len() as u64);
     report.count("code bytes", code.bytes.len() as u64);
-    Ok(CompiledFunction { id, code, cpu: options.cpu })
+    Ok(CompiledFunction { id, code: Box::new(code), cpu: options.cpu })
 }

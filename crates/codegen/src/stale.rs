@@ -5,7 +5,7 @@
 //! them before its other calls, unless it is recursive.
 
 use regalloc2::{Allocation, Edit, OperandKind, Output, ProgPoint, SpillSlot};
-use shoal_ir_graph::{FuncId, Graph, Heap, Linkage, Op, Symbols};
+use shoal_ir_graph::{FuncId, Graph, Heap, Kinds, Linkage, Op, Symbols};
 
 use crate::alloc::SlotWidths;
 use crate::machine::{Function, Kind};
@@ -30,7 +30,7 @@ pub(crate) fn clear(
         return;
     }
     // No collection comes while a function calls only itself, since allocating takes a call too.
-    if graph.nodes().map(|node| graph.op(node)).all(|op| !op.is_call() || op == Op::Call(id)) {
+    if graph.nodes_of(Kinds::CALL).all(|call| graph.op(call) == Op::Call(id)) {
         return;
     }
     let callee = |inst: usize| match (function.insts[inst].kind, graph.op(function.insts[inst].node)) {

@@ -1,6 +1,6 @@
 //! Which pass changed which function, so that a pass runs again only where it may find something new.
 
-use shoal_ir_graph::Graph;
+use shoal_ir_graph::{Graph, Module};
 
 use crate::Pass;
 
@@ -35,6 +35,8 @@ impl Change {
 #[derive(Clone)]
 pub(crate) struct Step {
     pub(crate) pass: Pass,
+    /// Whether it is known to have nothing to do.
+    pub(crate) is_idle: bool,
     /// Itself, if it waits for a cause.
     own: Due,
     /// The later steps that its changes are a cause for.
@@ -60,12 +62,26 @@ pub(crate) fn steps(passes: &[Pass]) -> Vec<Step> {
     };
     let step = |(place, pass): (usize, &Pass)| Step {
         pass: pass.clone(),
+        is_idle: false,
         own: those(&|index, _| index == place),
         wakes: those(&|_, later| later.causes.contains(&pass.name())),
         wakes_if_much: those(&|_, later| later.weak_causes.contains(&pass.name())),
         relieves: those(&|_, later| later.name() == pass.name()),
     };
     passes.iter().enumerate().map(step).collect()
+}
+
+/// Marks the passes over the module that will find nothing to do in it. All graphs would wait in memory for each of
+/// those, where now each goes on while it is in the cache.
+pub(crate) fn mark_idle(steps: &mut [Step], module: &Module) {
+    let mut idle: Vec<&str> = Vec::new();
+    for step in steps {
+        let Pass { needs, causes, weak_causes, .. } = step.pass;
+        let lacks_need = || needs.is_some_and(|test| !module.graphs().any(|(_, graph)| test(graph)));
+        let lacks_cause = step.own.0 != 0 && causes.iter().chain(weak_causes).all(|cause| idle.contains(cause));
+        step.is_idle = lacks_cause || lacks_need();
+        idle.extend((step.is_idle && !lacks_cause).then_some(step.pass.name()));
+    }
 }
 
 impl Step {

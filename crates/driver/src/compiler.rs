@@ -1,10 +1,11 @@
 //! Taking a module through a pipeline.
 
-use shoal_ir_graph::{FuncId, Graph, Module, Op, Report, Stage, Target, verify};
+use shoal_ir_graph::{FuncId, Graph, Module, Report, Stage, Target, verify};
 
 use crate::changes::{self, Due, Step};
 use crate::codegen::{self, CompiledFunction, Cpu, Program};
 use crate::pass::Body;
+use crate::passes::allocates;
 use crate::runner::{CODEGEN, Runner, Subject};
 use crate::workers::Workers;
 use crate::{Error, Level, PassStatistics, Pipeline};
@@ -153,9 +154,7 @@ impl<'a> Compiler<'a> {
             verify(module)?;
         }
         let mut passes = self.pipeline.passes().to_vec();
-        let is_ready = |graph: &Graph| {
-            graph.stage() == Stage::Fixed && !graph.nodes().any(|node| matches!(graph.op(node), Op::Alloc(_)))
-        };
+        let is_ready = |graph: &Graph| graph.stage() == Stage::Fixed && !allocates(graph);
         if self.pipeline.is_exact {
             let stages = || module.graphs().map(|(_, graph)| graph.stage());
             [stages().min(), stages().max()].into_iter().flatten().try_for_each(|stage| self.pipeline.check(stage))?;
@@ -164,22 +163,30 @@ impl<'a> Compiler<'a> {
         } else {
             module.graphs_mut().0.into_iter().for_each(|(_, graph)| graph.unschedule());
         }
-        Ok(changes::steps(&passes))
+        let mut steps = changes::steps(&passes);
+        if !self.pipeline.is_extended {
+            changes::mark_idle(&mut steps, module);
+        }
+        Ok(steps)
     }
 
     fn run_all(&mut self, passes: &[Step], module: &mut Module) -> Result<(), Error> {
         // An observer must find every function at the same pass.
         let is_observed = self.observer.is_some();
-        for run in passes.chunk_by(|a, b| is_local(a) && is_local(b) && !is_observed) {
+        let mut runs = passes.chunk_by(|a, b| is_local(a) && is_local(b) && !is_observed).peekable();
+        while let Some(run) = runs.next() {
             let reports = match &run[0].pass.body {
-                Body::Function(_) => self.run_function_passes(run, module)?,
-                Body::Module(body) => {
+                Body::Module(body) if !run[0].is_idle => {
                     let mut statistics = PassStatistics::new(run[0].pass.name());
                     let report = with_own_report(is_observed, &mut statistics, |statistics| {
                         self.runner.module_step(&run[0], &**body, module, &mut self.due, statistics)
                     })?;
                     self.statistics.push(statistics);
                     vec![(None, report)]
+                }
+                _ => {
+                    let graphs_wait = runs.peek().is_some_and(|next| !is_local(&next[0]));
+                    self.run_function_passes(run, module, graphs_wait && module.rests_graphs())?
                 }
             };
             if let Some(observer) = &mut self.observer {
@@ -193,6 +200,7 @@ impl<'a> Compiler<'a> {
         &mut self,
         passes: &[Step],
         module: &mut Module,
+        rests_graphs: bool,
     ) -> Result<Vec<(Option<FuncId>, Report)>, Error> {
         let ((graphs, symbols), runner, is_observed) = (module.graphs_mut(), self.runner, self.observer.is_some());
         let all_due = &self.due;
@@ -210,6 +218,9 @@ impl<'a> Compiler<'a> {
                         [only] => with_own_report(is_observed, only, |only| run(std::slice::from_mut(only))),
                         all => run(all).map(|()| Report::default()),
                     };
+                    if rests_graphs {
+                        graph.rest();
+                    }
                     share.outcomes.push((function, report.map(|report| (function, due, report))));
                 }
                 share
@@ -254,7 +265,7 @@ impl<T> Share<T> {
 }
 
 fn is_local(step: &Step) -> bool {
-    matches!(step.pass.body, Body::Function(_))
+    step.is_idle || matches!(step.pass.body, Body::Function(_))
 }
 
 /// Runs `work`, and if it is observed gives the report of that run alone, with remarks.

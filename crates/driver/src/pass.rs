@@ -33,6 +33,10 @@ pub struct Pass {
     pub(crate) causes: &'static [&'static str],
     /// The same, but these count only where they have changed much of the function.
     pub(crate) weak_causes: &'static [&'static str],
+    /// Whether it looks only for what any optimizer that had the program before would have done.
+    pub(crate) is_for_raw_input: bool,
+    /// What some graph must hold from the start for it to have anything to do. No standard pass adds such a thing.
+    pub(crate) needs: Option<fn(&Graph) -> bool>,
     pub(crate) takes: RangeInclusive<Stage>,
     pub(crate) gives: Option<Stage>,
     pub(crate) checker: Option<Checker>,
@@ -78,7 +82,8 @@ impl Pass {
     fn new(name: &'static str, body: Body) -> Self {
         let takes = Stage::Floating..=Stage::Floating;
         let (causes, weak_causes) = Default::default();
-        Self { name, body, level: Level::O1, after: Vec::new(), causes, weak_causes, takes, gives: None, checker: None }
+        let (level, after, needs, gives, checker) = (Level::O1, Vec::new(), None, None, None);
+        Self { name, body, level, after, causes, weak_causes, is_for_raw_input: false, needs, takes, gives, checker }
     }
 
     /// The name that options and messages use.
@@ -118,9 +123,19 @@ impl Pass {
         Self { weak_causes, ..self.clone() }
     }
 
+    /// Leaves this run of it out of a pipeline [for optimized input](crate::Pipeline::for_optimized_input).
+    pub(crate) fn if_raw(&self) -> Self {
+        Self { is_for_raw_input: true, ..self.clone() }
+    }
+
+    /// Says that it has nothing to do unless some graph of the input passes this test.
+    pub(crate) fn needs(self, test: fn(&Graph) -> bool) -> Self {
+        Self { needs: Some(test), ..self }
+    }
+
     /// Forgets what it belongs after, and runs whatever has gone before.
     pub(crate) fn anywhere(self) -> Self {
-        Self { after: Vec::new(), causes: &[], weak_causes: &[], ..self }
+        Self { after: Vec::new(), causes: &[], weak_causes: &[], is_for_raw_input: false, ..self }
     }
 
     /// Sets the least level at which it runs.

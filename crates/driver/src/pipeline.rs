@@ -11,6 +11,8 @@ pub struct Pipeline {
     pub(crate) level: Level,
     /// Whether the passes were named one by one, so that none may be left out to suit the input.
     pub(crate) is_exact: bool,
+    /// Whether it has a pass that is not a standard one, and so may do anything.
+    pub(crate) is_extended: bool,
 }
 
 impl Default for Pipeline {
@@ -26,6 +28,7 @@ impl Pipeline {
             passes: passes::table(level).into_iter().filter(|pass| pass.level <= level).collect(),
             level,
             is_exact: false,
+            is_extended: false,
         }
     }
 
@@ -36,7 +39,20 @@ impl Pipeline {
     pub fn of<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Self, Error> {
         let table = passes::table(Level::default());
         let passes = names.into_iter().map(|name| find(&table, name).map(|pass| pass.clone().anywhere()));
-        Ok(Self { passes: passes.collect::<Result<_, _>>()?, level: Level::default(), is_exact: true })
+        Ok(Self {
+            passes: passes.collect::<Result<_, _>>()?,
+            level: Level::default(),
+            is_exact: true,
+            is_extended: false,
+        })
+    }
+
+    /// Leaves out the passes that look only for what any optimizer would have done, for input that has been through
+    /// one, as WebAssembly has. What stays is what depends on the processor or on seeing the whole program. It takes
+    /// about two thirds of the time. Passes that were [named one by one](Self::of) or [added](Self::with) all stay.
+    pub fn for_optimized_input(mut self) -> Self {
+        self.passes.retain(|pass| !pass.is_for_raw_input);
+        self
     }
 
     /// The passes, in order. A name may come more than once.
@@ -72,6 +88,7 @@ impl Pipeline {
         let has_come = |other: &Pass| other.gives.is_some_and(|stage| stage <= *pass.takes.start());
         place = place.max(self.passes.iter().rposition(has_come).map_or(0, |index| index + 1));
         self.passes.insert(place, pass);
+        self.is_extended = true;
         self.check(Stage::Floating)?;
         Ok(self)
     }

@@ -71,6 +71,9 @@ impl Runner {
             let revision = |module: &Module, index: usize| module.graph(FuncId::new(index)).map(Graph::revision);
             let before: Vec<Option<u64>> = (0..due.len()).map(|index| revision(module, index)).collect();
             self.module_pass(&step.pass, body, module, statistics)?;
+            if module.rests_graphs() {
+                module.graphs_mut().0.into_iter().for_each(|(_, graph)| graph.rest());
+            }
             due.resize(module.functions().len(), Due::default());
             for (index, due) in due.iter_mut().enumerate() {
                 let change = Change::since(before.get(index).copied().flatten(), module.graph(FuncId::new(index)));

@@ -10,6 +10,10 @@ const LEAST_NODES: usize = 4000;
 /// Each thread reserves a stack and a heap, and few modules can keep more than this busy.
 const MOST_THREADS_BY_DEFAULT: usize = 16;
 
+/// A graph takes ten times its own memory to compile. All threads but the first share this many nodes, and that one
+/// takes the graphs that are too large for a share.
+const NODES_AT_ONCE: usize = 2_000_000;
+
 /// Threads that start when they are first worth it.
 #[derive(Default)]
 pub(crate) struct Workers {
@@ -32,12 +36,17 @@ impl Workers {
     ) -> Vec<R> {
         let (total, largest) =
             items.iter().map(&size).fold((0, 0), |(total, largest), size| (total + size, size.max(largest)));
+        items.sort_by_cached_key(&size);
+        // Alone, the largest go last: they need the most room, and by then the others may have given theirs up.
         let Some(pool) = self.pool(total - largest, items.len()) else { return vec![work(&mut items.into_iter())] };
-        // The largest go first, so that no thread is left with one at the end.
-        items.sort_by_key(|item| std::cmp::Reverse(size(item)));
-        let queue = Mutex::new(items.into_iter());
-        pool.broadcast(|_| {
-            work(&mut std::iter::from_fn(|| queue.lock().unwrap_or_else(PoisonError::into_inner).next()))
+        let is_ordinary = |item: &T| size(item) <= NODES_AT_ONCE / pool.current_num_threads();
+        let huge = Mutex::new(items.split_off(items.partition_point(is_ordinary)));
+        // Together, the largest go first, so that no thread is left with one at the end.
+        let ordinary = Mutex::new(items);
+        let next = |items: &Mutex<Vec<T>>| items.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        pool.broadcast(|thread| {
+            let huge = std::iter::from_fn(|| (thread.index() == 0).then(|| next(&huge))?);
+            work(&mut huge.chain(std::iter::from_fn(|| next(&ordinary))))
         })
     }
 

@@ -1,6 +1,6 @@
 //! The one table of what operations cost.
 
-use crate::{BinaryOp, Graph, NodeId, Op, Type, UnaryOp, VectorOp};
+use crate::{BinaryOp, Graph, Kinds, NodeId, Op, Type, UnaryOp, VectorOp};
 
 /// A kind of work, within which all operations cost about the same. [`crate::Target::time`] prices it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +47,13 @@ impl Work {
 }
 
 impl Graph {
+    /// The sum of [`Self::instructions`] over all nodes.
+    pub fn total_instructions(&self) -> usize {
+        let single = Kinds::UNARY | Kinds::BINARY | Kinds::SELECT | Kinds::LOAD | Kinds::DIVIDE | Kinds::STORE;
+        let others = (Kinds::ARITHMETIC | Kinds::EFFECT | Kinds::TEST).without(single);
+        self.count_of(single) + self.nodes_of(others).map(|node| self.instructions(node)).sum::<usize>()
+    }
+
     /// About how many instructions `node` takes, on any processor. A comparison counts as part of what tests it.
     #[inline]
     pub fn instructions(&self, node: NodeId) -> usize {

@@ -90,9 +90,13 @@ impl<T: Clone> NodeMap<T> {
         Self { values: vec![default.clone(); graph.id_bound()], default }
     }
 
+    pub(crate) fn from_values(values: Vec<T>, default: T) -> Self {
+        Self { values, default }
+    }
+
     #[cold]
-    fn grow(&mut self, node: NodeId) {
-        self.values.resize(node.index() + 64, self.default.clone());
+    pub(crate) fn grow(&mut self, node: NodeId) {
+        self.values.resize(self.values.len().max(node.index() + 64), self.default.clone());
     }
 }
 
@@ -101,7 +105,10 @@ impl<T> Index<NodeId> for NodeMap<T> {
 
     #[inline]
     fn index(&self, node: NodeId) -> &T {
-        self.values.get(node.index()).unwrap_or(&self.default)
+        self.values.get(node.index()).unwrap_or_else(|| {
+            std::hint::cold_path();
+            &self.default
+        })
     }
 }
 

@@ -65,13 +65,13 @@ pub use cost::Work;
 pub use debug::{Local, LocalScope, Locals, ScalarKind, SourceType, SourceVariable};
 pub use dot::dot;
 pub use emit::{Emit, Emitter};
-pub use graph::{Fragment, Graph, Slot, Stage, SwitchTable, Use, ValueTable};
+pub use graph::{Fragment, Graph, Kinds, Slot, Stage, SwitchTable, Use, ValueTable};
 pub use id::{
     BlockId, DataId, FileId, FuncId, InlinedId, LoopId, NodeId, NodeMap, SlotId, SourceTypeId, StampId, TableId,
 };
 pub use module::{
-    Bins, C_LIBRARY_PREFIX, Classes, Collection, Data, Effects, Extension, Function, Heap, InlinedCall, Intrinsic,
-    Linkage, Module, Signature, Symbol, Symbols, TrapReads, external_name,
+    Allowance, Bins, C_LIBRARY_PREFIX, Classes, Collection, Data, Effects, Extension, Function, Heap, InlinedCall,
+    Intrinsic, Linkage, Module, Signature, Symbol, Symbols, TrapReads, external_name,
 };
 pub use op::{
     Access, AliasClass, AtomicOp, BinaryOp, Cond, DivideOp, FloatCond, Hint, Layout, Op, Reduction, Shape, TernaryOp,

@@ -196,14 +196,14 @@ impl Graph {
     /// The code of a trap, if its cause is the front end's own.
     #[inline]
     pub fn trap_code(&self, trap: NodeId) -> Option<u32> {
-        let is_own = self.op(trap) == Op::Trap(TrapCause::Own);
+        let is_own = matches!(self.op(trap), Op::Trap(TrapCause::Own));
         Some(self.as_const(*is_own.then(|| self.operands(trap))?.first()?)? as u32)
     }
 
     /// The numbers that explain a trap, such as an index and a length: none, or all that its cause has words for.
     #[inline]
     pub fn trap_details(&self, trap: NodeId) -> &[NodeId] {
-        if self.op(trap) == Op::Trap(TrapCause::Own) { &[] } else { self.operands(trap) }
+        if matches!(self.op(trap), Op::Trap(TrapCause::Own)) { &[] } else { self.operands(trap) }
     }
 
     /// The arguments of a direct or indirect call.
@@ -315,7 +315,7 @@ impl Graph {
     /// The allocation whose result `address` is.
     #[inline]
     pub fn allocation_of(&self, address: NodeId) -> Option<Allocation> {
-        if self.op(address) == Op::Result { self.as_allocation(self.effect_of(address)) } else { None }
+        if matches!(self.op(address), Op::Result) { self.as_allocation(self.effect_of(address)) } else { None }
     }
 
     /// `node`, if it compares integers or addresses.
@@ -376,7 +376,7 @@ impl Graph {
     /// Whether `node` is a phi of `region`.
     #[inline]
     pub fn is_phi_of(&self, node: NodeId, region: NodeId) -> bool {
-        self.op(node) == Op::Phi && self.region_of(node) == region
+        matches!(self.op(node), Op::Phi) && self.region_of(node) == region
     }
 }
 

@@ -9,7 +9,8 @@ mod statements;
 mod variables;
 
 use shoal_ir_graph::{
-    BinaryOp, Block, BuildError, Builder, FuncId, Intrinsic, Module, Symbol, Type as Machine, UnaryOp, Value, Variable,
+    Allowance, BinaryOp, Block, BuildError, Builder, FuncId, Intrinsic, Module, Symbol, Type as Machine, UnaryOp,
+    Value, Variable,
 };
 use shoal_sema::tree::{ExprId, FunctionId, Reach, VariableId};
 use shoal_sema::{Constant, Number, Program, Shape, Type};
@@ -17,6 +18,11 @@ use shoal_source::Span;
 
 use crate::unit::{Definition, Unit};
 use crate::{layout, numbers};
+
+/// About how much source text makes a node.
+const BYTES_A_NODE: usize = 4;
+/// A longer function may be mostly other functions, or data.
+const LONG_FUNCTION: usize = 16 << 10;
 
 /// What a Simple variable has become.
 #[derive(Clone, Copy)]
@@ -43,7 +49,11 @@ pub(crate) struct Body<'u, 'a> {
 
 impl<'u, 'a> Body<'u, 'a> {
     pub(crate) fn new(unit: &'u mut Unit<'a>, module: &'u mut Module, id: FuncId) -> Self {
-        let (program, b) = (unit.program, Builder::new(module, id));
+        let (program, mut b) = (unit.program, Builder::new(module, id));
+        b.limit_size(Allowance::FUNCTION);
+        if !cfg!(debug_assertions) {
+            b.trust_front_end();
+        }
         Self {
             unit,
             program,
@@ -66,11 +76,14 @@ impl<'u, 'a> Body<'u, 'a> {
             }
             Definition::Wrapper(variable) => self.wrapper(variable),
         }
-        self.b.finish()
+        self.b.finish_within(&self.unit.allowance)
     }
 
     fn function(&mut self, id: FunctionId) {
         let function = &self.program[id];
+        if id != self.program.script() {
+            self.b.reserve(function.span.range().len().min(LONG_FUNCTION) / BYTES_A_NODE);
+        }
         (self.result, self.has_locals) = (self.program.result_type(id), true);
         self.locate_span(function.span);
         self.reserve_computed_fields(id);

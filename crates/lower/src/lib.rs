@@ -59,6 +59,9 @@ pub enum Entry {
     Object,
 }
 
+/// From this many bytes of source on, graphs [rest](Module::rests_graphs).
+const LARGE_PROGRAM: usize = 1 << 20;
+
 const LIBRARY: &[(&str, &str)] = &[
     ("sys", include_str!("../sys/sys.smp")),
     ("sys._runtime", include_str!("../sys/_runtime.smp")),
@@ -81,7 +84,8 @@ pub fn check(sources: &mut Sources, root: FileId, directories: &[PathBuf]) -> Ch
 /// Builds the graphs of a program that [`check`] accepted.
 ///
 /// # Errors
-/// Only through a bug in this crate: the builder's report of how it was misused.
+/// If the program [is too large](BuildError::is_too_large) for an [`Allowance`](shoal_ir_graph::Allowance). Any other
+/// is a bug in this crate: the builder's report of how it was misused.
 ///
 /// # Panics
 /// If the program was checked without `sys`, by a direct call of [`shoal_sema::check`], and has an entry.
@@ -100,6 +104,7 @@ pub fn lower_with_variables(program: &Program, sources: &Sources, entry: Entry) 
 fn build(program: &Program, sources: &Sources, entry: Entry, describes: bool) -> Result<Module, BuildError> {
     shoal_sema::with_deep_stack(|| {
         let mut module = Module::new();
+        module.set_rests_graphs(sources.files().map(|(_, file)| file.text().len()).sum::<usize>() > LARGE_PROGRAM);
         entry::build(&mut unit::Unit::new(program, sources, describes), &mut module, entry)?;
         Ok(module)
     })

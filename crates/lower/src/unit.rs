@@ -2,8 +2,8 @@
 
 use shoal_ir_graph::hash::{HashMap, HashSet};
 use shoal_ir_graph::{
-    AliasClass, BuildError, Builder, C_LIBRARY_PREFIX, Data, DataId, Effects, FuncId, Intrinsic, Linkage, Module,
-    Position, Signature, Symbol, Type as Machine, Value,
+    AliasClass, Allowance, BuildError, Builder, C_LIBRARY_PREFIX, Data, DataId, Effects, FuncId, Intrinsic, Linkage,
+    Module, Position, Signature, Symbol, Type as Machine, Value,
 };
 use shoal_sema::tree::{Expr, ExprId, FunctionId, StructId, TextId, VariableId};
 use shoal_sema::{Constant, Number, Program, Shape, Type};
@@ -34,6 +34,7 @@ enum Object {
 pub(crate) struct Unit<'a> {
     pub(crate) program: &'a Program,
     pub(crate) layouts: Layouts,
+    pub(crate) allowance: Allowance,
     pub(crate) callbacks: Callbacks,
     /// It has these if it describes its variables to debuggers.
     pub(crate) source_types: Option<SourceTypes>,
@@ -71,6 +72,7 @@ impl<'a> Unit<'a> {
         };
         Self {
             program,
+            allowance: Allowance::default(),
             callbacks: Callbacks::default(),
             source_types: describes.then(SourceTypes::default),
             has_marked_functions: program.externs().any(gives_f32_function),

@@ -1,8 +1,8 @@
 //! Readies a module for expansion: its heap, the bump as a function, and the effects of those that allocate.
 
 use shoal_ir_graph::{
-    Address, AliasClass, BinaryOp, Builder, Classes, Cond, Data, Effects, Emit, FuncId, Graph, Heap, Linkage, Module,
-    Op, Signature, Type, UnaryOp,
+    Address, AliasClass, BinaryOp, Builder, Classes, Cond, Data, Effects, Emit, FuncId, Graph, Heap, Kinds, Linkage,
+    Module, Op, Signature, Type, UnaryOp,
 };
 
 use crate::bump::{Request, bump, find_state};
@@ -18,7 +18,7 @@ pub(crate) struct Allocator {
 
 /// Adds a heap to `module`, unless nothing allocates, and adds its state to the effects of all that will use it.
 pub(crate) fn prepare_allocator(module: &mut Module, add_heap: impl FnOnce(&mut Module) -> Heap) -> Option<Allocator> {
-    let allocates = |graph: &Graph| graph.nodes().any(|node| matches!(graph.op(node), Op::Alloc(_)));
+    let allocates = |graph: &Graph| graph.count_of(Kinds::ALLOC) > 0;
     if !module.graphs().any(|(_, graph)| allocates(graph)) {
         return None;
     }
@@ -27,7 +27,8 @@ pub(crate) fn prepare_allocator(module: &mut Module, add_heap: impl FnOnce(&mut 
         module.set_effects(id, with_allocator(module.function(id).effects()));
     }
     let heap = module.allocator().unwrap_or_else(|| add_heap(module));
-    let wants_call = module.graphs().any(|(_, graph)| graph.nodes().any(|node| is_better_as_call(graph, node)));
+    let wants_call =
+        module.graphs().any(|(_, graph)| graph.nodes_of(Kinds::ALLOC).any(|node| is_better_as_call(graph, node)));
     Some(Allocator { heap, allocate: wants_call.then(|| add_allocate(module, heap)) })
 }
 

@@ -1,8 +1,8 @@
 //! Turns each allocation into a pointer bump.
 
 use shoal_ir_graph::{
-    Access, AliasClass, Allocation, BinaryOp, Bins, Cond, Emit, Graph, Heap, Layout, Module, NodeId, Place, Report,
-    Stamp, Type,
+    Access, AliasClass, Allocation, BinaryOp, Bins, Cond, Emit, Graph, Heap, Kinds, Layout, Module, NodeId, Place,
+    Report, Stamp, Type,
 };
 
 use crate::allocator::{Allocator, add_plain_heap, prepare_allocator};
@@ -34,7 +34,7 @@ pub fn expand_with_heap(module: &mut Module, add_heap: impl FnOnce(&mut Module) 
 /// Expands every allocation of a floating graph, with the allocator of its module.
 fn expand_alloc(graph: &mut Graph, allocator: Allocator, report: &mut Report) {
     let plan = |node| Some((graph.as_allocation(node)?, is_better_as_call(graph, node)));
-    let plans: Vec<_> = graph.nodes().filter_map(plan).collect();
+    let plans: Vec<_> = graph.nodes_of(Kinds::ALLOC).filter_map(plan).collect();
     let bumps = plans.iter().any(|&(_, as_call)| !as_call);
     let state = if bumps { find_state(graph, allocator.heap) } else { Graph::ANYWHERE };
     for (allocation, as_call) in plans {

@@ -46,6 +46,6 @@ use shoal_ir_graph::{Graph, NodeId, Op};
 
 /// The region that `arm` leads straight into, and which predecessor it is, if nothing else hangs on the arm.
 fn empty_arm(graph: &Graph, arm: NodeId) -> Option<(NodeId, usize)> {
-    let region = graph.sole_user(arm).filter(|&next| graph.op(next) == Op::Region)?;
+    let region = graph.sole_user(arm).filter(|&next| matches!(graph.op(next), Op::Region))?;
     Some((region, graph.uses(arm).next()?.index))
 }

@@ -1,6 +1,6 @@
 //! If-conversion. A select always pays for both sides, and never for a misprediction.
 
-use shoal_ir_graph::{Emit, Feature, Graph, Hint, NodeId, Op, Report, Target, Work};
+use shoal_ir_graph::{Emit, Feature, Graph, Hint, Kinds, NodeId, Op, Report, Target, Work};
 
 use crate::empty_arm;
 use crate::zip::zip_arms;
@@ -19,7 +19,8 @@ pub fn form_selects(graph: &mut Graph, report: &mut Report) {
 /// picks nothing. Arms that make like checks, loads and stores become one path, on selected operands. Reports
 /// `branches made selects` and `arms zipped`.
 pub fn form_selects_for(graph: &mut Graph, target: &Target, report: &mut Report) {
-    let mut pending: Vec<NodeId> = graph.nodes().filter(|&node| matches!(graph.op(node), Op::Branch(_))).collect();
+    let mut pending: Vec<NodeId> =
+        graph.nodes_of(Kinds::TEST).filter(|&node| matches!(graph.op(node), Op::Branch(_))).collect();
     let (mut converted, mut zipped) = (0, 0);
     while let Some(branch) = pending.pop() {
         if let Some(control) = convert(graph, target, branch, report) {

@@ -1,7 +1,7 @@
 //! Joining tests of one value against constants.
 
 use shoal_ir_graph::hash::HashSet;
-use shoal_ir_graph::{BinaryOp, Comparison, Cond, Emit, Graph, Hint, NodeId, Op, Report, SwitchTable};
+use shoal_ir_graph::{BinaryOp, Comparison, Cond, Emit, Graph, Hint, Kinds, NodeId, Op, Report, SwitchTable};
 
 use crate::empty_arm;
 
@@ -12,7 +12,7 @@ const MIN_CASES: usize = 5;
 /// Reports `switches formed` and `range tests joined`.
 pub fn form_switches(graph: &mut Graph, report: &mut Report) {
     let mut has_changed = false;
-    for branch in (0..graph.id_bound()).map(NodeId::new) {
+    for branch in graph.nodes_of(Kinds::TEST).collect::<Vec<NodeId>>() {
         if !matches!(graph.op(branch), Op::Branch(Hint::Unknown)) {
             continue;
         }

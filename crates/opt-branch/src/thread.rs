@@ -2,7 +2,7 @@
 
 use shoal_ir_graph::analysis::{Cfg, Schedule};
 use shoal_ir_graph::hash::{HashMap, HashSet};
-use shoal_ir_graph::{BlockId, Fragment, Graph, NodeId, Op, Report, stamp};
+use shoal_ir_graph::{BlockId, Fragment, Graph, Kinds, NodeId, Op, Report, stamp};
 
 /// Each round sees through one more level of nested merges.
 const MAX_ROUNDS: usize = 3;
@@ -18,7 +18,7 @@ const MAX_SEARCHED: usize = 12;
 pub fn thread_jumps(graph: &mut Graph, report: &mut Report) {
     let mut too_large = HashSet::default();
     for _ in 0..MAX_ROUNDS {
-        let tests = graph.nodes().filter(|node| matches!(graph.op(*node), Op::Branch(_)) && !too_large.contains(node));
+        let tests = graph.nodes_of(Kinds::TEST).filter(|test| !too_large.contains(test));
         let branches: Vec<NodeId> = tests.filter(|&branch| Test::of(graph, branch).is_some()).collect();
         if branches.is_empty() || !thread_round(graph, &branches, &mut too_large, report) {
             return;
@@ -36,7 +36,7 @@ fn thread_round(graph: &mut Graph, branches: &[NodeId], too_large: &mut HashSet<
     }
     blocks.sort_unstable();
 
-    let schedule = Schedule::of(graph);
+    let schedule = Schedule::by_age(graph);
     let mut disturbed: HashSet<NodeId> = HashSet::default();
     let mut enclosed = Vec::new();
     for block in blocks {
@@ -72,7 +72,7 @@ impl Test {
     /// The test that `branch` makes, if some predecessor simplifies it.
     fn of(graph: &Graph, branch: NodeId) -> Option<Self> {
         let (Op::Branch(_), &[region, condition]) = (graph.op(branch), graph.inputs(branch)) else { return None };
-        let count = Some(graph.inputs(region).len()).filter(|_| graph.op(region) == Op::Region)?;
+        let count = Some(graph.inputs(region).len()).filter(|_| matches!(graph.op(region), Op::Region))?;
         let sources =
             || std::iter::successors(Some(condition), |&value| graph.sole_variable(value)).take(MAX_STEPS + 1);
         let phi = sources().find(|&value| graph.is_phi_of(value, region));
@@ -107,8 +107,8 @@ impl Test {
         for index in (0..graph.inputs(self.region).len()).rev() {
             // A copy that tests a phi of its own may be threaded in the next round. That is a bet, which costs
             // later passes what they would know of the merged value, so it is made only for a plain comparison.
-            let is_nested =
-                self.steps.len() <= 1 && self.incoming(graph, index).is_some_and(|value| graph.op(value) == Op::Phi);
+            let is_nested = self.steps.len() <= 1
+                && self.incoming(graph, index).is_some_and(|value| matches!(graph.op(value), Op::Phi));
             if !is_nested && !self.simplifies(graph, index) {
                 continue;
             }

@@ -169,7 +169,7 @@ impl Zipper<'_> {
         // Some check has failed, so the last one does if no other.
         for side in self.sides.iter().filter(|side| side.checks > 0) {
             let passed = side.points[side.checks];
-            graph.fold_branch(graph.test_of(passed), u32::from(graph.op(passed) == Op::Arm(0)));
+            graph.fold_branch(graph.test_of(passed), u32::from(matches!(graph.op(passed), Op::Arm(0))));
         }
     }
 

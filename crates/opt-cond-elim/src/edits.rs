@@ -88,7 +88,7 @@ fn apply_rewrite(graph: &mut Graph, node: NodeId, rewrite: Rewrite, rewritten: &
             report.remark(graph, node, || "no operand of this division is negative".into());
             report.count("divisions made unsigned", 1);
             rewritten.extend(graph.users(node));
-            let is_remainder = graph.op(node) == Op::Divide(DivideOp::SignedRem);
+            let is_remainder = matches!(graph.op(node), Op::Divide(DivideOp::SignedRem));
             graph.set_op(node, Op::Divide(if is_remainder { DivideOp::UnsignedRem } else { DivideOp::UnsignedDiv }));
         }
         Rewrite::Guard(guard) => {

@@ -1,6 +1,6 @@
 //! Pinning each floating access where the schedule put it.
 
-use shoal_ir_graph::{Graph, NodeId, Op, Stage};
+use shoal_ir_graph::{Graph, Kinds, NodeId, Op, Stage};
 
 /// Drops the refinements, guards and memory states of a scheduled graph, leaving it [`Stage::Fixed`].
 ///
@@ -11,7 +11,7 @@ pub fn fix_reads(graph: &mut Graph) {
         return;
     }
     let mut chain = Vec::new();
-    for node in (0..graph.id_bound()).map(NodeId::new) {
+    for node in graph.nodes_of(Kinds::GUARDED).collect::<Vec<NodeId>>() {
         match graph.op(node) {
             Op::Refine(_) => {
                 // Resolving a whole chain at once moves each use only once.

@@ -53,7 +53,7 @@ pub use fix_reads::fix_reads;
 pub use reuse::reuse_tested_values;
 
 use shoal_ir_graph::analysis::Schedule;
-use shoal_ir_graph::{Graph, NodeId, Op, Report, TrapCause};
+use shoal_ir_graph::{Graph, Kinds, NodeId, Op, Report, TrapCause};
 
 /// What [`eliminate_conditions_with`] may do.
 #[derive(Clone, Copy, Debug)]
@@ -79,12 +79,11 @@ pub fn eliminate_conditions(graph: &mut Graph, report: &mut Report) {
 
 /// As [`eliminate_conditions`], with a choice of what it may do.
 pub fn eliminate_conditions_with(graph: &mut Graph, options: Options, report: &mut Report) {
-    if !graph.nodes().any(|node| matches!(graph.op(node), Op::Branch(_) | Op::Switch(_) | Op::Select)) {
+    if graph.count_of(Kinds::TEST | Kinds::SELECT) == 0 {
         return;
     }
-    let schedule = Schedule::of(graph);
-    let cfg = schedule.cfg();
-    let mut range_checks: Vec<NodeId> = cfg.blocks().map(|block| cfg.tail(block)).collect();
+    let schedule = Schedule::by_age(graph);
+    let mut range_checks: Vec<NodeId> = graph.nodes_of(Kinds::TRAP).collect();
     range_checks.retain(|&end| matches!(graph.op(end), Op::Trap(TrapCause::Index)));
     let plan = walk::plan(graph, &schedule, options);
     edits::apply(graph, plan, report);

@@ -1,6 +1,6 @@
 //! Taking back the constants that cost an instruction.
 
-use shoal_ir_graph::{Cond, Graph, NodeId, Op, Report};
+use shoal_ir_graph::{Cond, Graph, Kinds, NodeId, Op, Report};
 
 /// How many phis of one merge are looked at.
 const MAX_PHIS: usize = 16;
@@ -11,7 +11,7 @@ const MAX_PHIS: usize = 16;
 /// It undoes part of [`crate::eliminate_conditions`], so run it last. Reports `constants taken back`.
 pub fn reuse_tested_values(graph: &mut Graph, report: &mut Report) {
     let edits: Vec<(NodeId, usize, NodeId)> =
-        graph.nodes().flat_map(|node| edits_after(graph, node)).flatten().collect();
+        graph.nodes_of(Kinds::ARM).flat_map(|node| edits_after(graph, node)).flatten().collect();
     for &(phi, way, value) in &edits {
         graph.set_phi_value(phi, way, value);
     }
@@ -23,8 +23,8 @@ fn edits_after(graph: &Graph, arm: NodeId) -> Option<impl Iterator<Item = (NodeI
     let test = graph.comparison_in(arm).filter(|test| test.cond == Cond::Eq && graph.ty(test.left).is_int())?;
     let (value, constant) = [(test.left, test.right), (test.right, test.left)]
         .into_iter()
-        .find(|&(value, constant)| graph.op(value) == Op::Phi && graph.as_const(constant).is_some())?;
-    let next = graph.next_control(arm).filter(|next| graph.op(next.user) == Op::Region)?;
+        .find(|&(value, constant)| matches!(graph.op(value), Op::Phi) && graph.as_const(constant).is_some())?;
+    let next = graph.next_control(arm).filter(|next| matches!(graph.op(next.user), Op::Region))?;
     let phis = graph.phis(next.user).take(MAX_PHIS).filter(move |&phi| graph.phi_values(phi)[next.index] == constant);
     // In one merge, the tested phi stands for the last trip's value, and the two are not one variable.
     Some(

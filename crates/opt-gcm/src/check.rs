@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use shoal_ir_graph::analysis::inputs_first;
 use shoal_ir_graph::{AliasClass, BlockId, Graph, NodeId, NodeMap, Op, Symbols};
 
 use crate::problem::Problem;
@@ -62,7 +63,9 @@ type Place = Option<(NodeId, usize)>;
 pub(crate) fn order(graph: &Graph, problem: &Problem, symbols: &Symbols, order: &[NodeId]) -> Result<(), Error> {
     let cfg = &problem.cfg;
     let places = read_places(graph, problem, order)?;
-    if let Some(node) = problem.nodes.iter().find(|&&node| !graph.op(node).is_leaf() && places[node].is_none()) {
+    if let Some(node) =
+        inputs_first(graph, cfg).into_iter().find(|&node| !graph.op(node).is_leaf() && places[node].is_none())
+    {
         return Err(Error::Missing(node.index()));
     }
     let mut loads = Vec::new();
@@ -96,7 +99,7 @@ fn read_places(graph: &Graph, problem: &Problem, order: &[NodeId]) -> Result<Nod
         let op = graph.op(node);
         let fits = match op {
             _ if op.begins_block() => problem.cfg.contains(node),
-            Op::Phi => graph.region_of(node) == point && (previous == point || graph.op(previous) == Op::Phi),
+            Op::Phi => graph.region_of(node) == point && (previous == point || matches!(graph.op(previous), Op::Phi)),
             _ if op.is_result() => {
                 graph.effect_of(node) == point && (previous == point || graph.op(previous).is_result())
             }

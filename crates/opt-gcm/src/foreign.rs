@@ -78,7 +78,7 @@ pub fn check(ir: &impl Schedulable, blocks: &[Vec<usize>]) -> Result<(), Error> 
         order.push(mirror.heads[block]);
         for &node in nodes {
             let stand_in = *mirror.values.get(node).ok_or(Error::MalformedBlock(block))?;
-            if mirror.graph.op(stand_in) == Op::Result {
+            if matches!(mirror.graph.op(stand_in), Op::Result) {
                 order.push(mirror.graph.effect_of(stand_in));
             }
             order.push(stand_in);
@@ -187,7 +187,7 @@ impl Mirror {
     /// The node that holds the inputs of a foreign node.
     fn stand_in(&self, node: usize) -> NodeId {
         let value = self.values[node];
-        if self.graph.op(value) == Op::Result { self.graph.effect_of(value) } else { value }
+        if matches!(self.graph.op(value), Op::Result) { self.graph.effect_of(value) } else { value }
     }
 
     fn add_block(&mut self, ir: &dyn Schedulable, block: usize, successors: usize) -> Result<(), Error> {
@@ -197,7 +197,7 @@ impl Mirror {
             let stand_in = (node < ir.node_count()).then(|| self.stand_in(node)).ok_or(Error::MalformedBlock(block))?;
             let fits = match self.graph.op(stand_in) {
                 Op::Phi => control == head && block != 0 && ir.inputs(node).len() == ir.predecessors(block).len(),
-                op => op.is_control() && self.graph.op(control) != Op::Return,
+                op => op.is_control() && !matches!(self.graph.op(control), Op::Return),
             };
             if !fits || self.graph.control(stand_in) != Graph::ANYWHERE {
                 return Err(Error::MalformedNode(node));
@@ -207,7 +207,8 @@ impl Mirror {
                 control = stand_in;
             }
         }
-        let end = if self.graph.op(control) == Op::Return { control } else { self.add(Op::Return, &[control], None) };
+        let end =
+            if matches!(self.graph.op(control), Op::Return) { control } else { self.add(Op::Return, &[control], None) };
         if successors > 0 {
             let table = self.graph.add_switch_table(SwitchTable::new(Vec::new(), successors as u32));
             self.graph.set_op(end, Op::Switch(table));

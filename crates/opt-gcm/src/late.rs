@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use shoal_ir_graph::analysis::Writes;
-use shoal_ir_graph::{AliasClass, Graph, LoopId, NodeId, NodeMap, Op, Report, Symbols, Target, UnaryOp, Work};
+use shoal_ir_graph::{AliasClass, Graph, Kinds, LoopId, NodeId, NodeMap, Op, Report, Symbols, Target, UnaryOp, Work};
 
 use crate::problem::{Problem, is_fused_test, takes_register};
 use crate::split::Splitter;
@@ -51,10 +51,8 @@ pub(crate) fn place(
     most_copies: usize,
     report: &mut Report,
 ) -> Placement {
-    let mut points = NodeMap::new(graph, Graph::ANYWHERE);
-    for &node in problem.nodes.iter().filter(|&&node| !graph.op(node).may_reorder()) {
-        points[node] = problem.earliest[node];
-    }
+    let mut points = problem.earliest.clone();
+    graph.nodes_of(Kinds::FLOATING).for_each(|node| points[node] = Graph::ANYWHERE);
     for edge in &problem.pinned_uses {
         need(graph, problem, &mut points, edge.value(graph), edge.point);
     }
@@ -218,7 +216,7 @@ impl Placer<'_> {
             graph.inputs(node).iter().any(|&input| takes_register(graph.op(input)) && graph.sole_user(input).is_some())
         };
         // A select brings its comparison along, and a copy of the value that it overwrites.
-        let extras = if graph.op(node) == Op::Select { 2 * target.time(Work::Simple) } else { 0 };
+        let extras = if matches!(graph.op(node), Op::Select) { 2 * target.time(Work::Simple) } else { 0 };
         let time = target.time(Work::of(graph, node)) + extras;
         if time > target.time(Work::Access) {
             return chance >= if is_slow(target, time) { RARE_FOR_SLOW } else { RARE };

@@ -44,7 +44,7 @@ mod split;
 mod terrain;
 
 use shoal_ir_graph::analysis::{Cfg, Schedule};
-use shoal_ir_graph::{Emit, Graph, NodeId, Op, Report, Stage, Symbols};
+use shoal_ir_graph::{Emit, Graph, Kinds, NodeId, Op, Report, Stage, Symbols};
 
 pub use check::Error;
 pub use copies::{Split, check_split, schedule_split};
@@ -64,7 +64,7 @@ pub fn gcm_for(graph: &mut Graph, symbols: &Symbols, target: &Target, report: &m
     }
     graph.sweep();
     clone_comparisons(graph);
-    let (problem, most_copies) = (Problem::new(graph, Cfg::new(graph)), graph.node_count());
+    let (problem, most_copies) = (Problem::of_swept(graph), graph.node_count());
     let Solution { order, .. } = solve(graph, problem, symbols, target, most_copies, report);
     graph.set_schedule(order);
 }
@@ -74,12 +74,26 @@ pub fn schedule_plainly(graph: &mut Graph) {
     if graph.stage() != Stage::Floating {
         return;
     }
-    let order = in_order(&Schedule::of(graph));
-    let has_unneeded = order.len() < graph.nodes().filter(|&node| !graph.op(node).is_leaf()).count();
+    let order = Schedule::by_age(graph).into_order();
+    // The start is of none of these kinds.
+    let has_unneeded = order.len() <= graph.count_of(Kinds::CONTROL | Kinds::FLOATING | Kinds::PHI | Kinds::RESULT);
     graph.set_schedule(order);
     if has_unneeded {
         graph.sweep();
     }
+}
+
+/// Whether [`schedule_plainly`] will do for `graph`. It will not for an interpreter: all that the arms of its switch
+/// share would be computed before the switch, on every trip.
+pub fn suits_plain_schedule(graph: &Graph) -> bool {
+    const MANY_ARMS: u32 = 24;
+    let is_wide =
+        |&test: &NodeId| matches!(graph.op(test), Op::Switch(id) if graph.switch_table(id).arm_count() >= MANY_ARMS);
+    let is_in_loop = |switch: NodeId| {
+        let cfg = Cfg::new(graph);
+        cfg.loops().innermost(cfg.block_of(switch)).is_some()
+    };
+    !graph.nodes_of(Kinds::TEST).filter(is_wide).any(is_in_loop)
 }
 
 /// Checks the places of a graph whose reads are not yet fixed, whoever chose them.
@@ -90,11 +104,7 @@ pub fn schedule_plainly(graph: &mut Graph) {
 /// The first rule that is broken. Nodes go by their [`NodeId::index`].
 pub fn check_graph(graph: &Graph, symbols: &Symbols) -> Result<(), Error> {
     let schedule = Schedule::of(graph);
-    check::order(graph, &Problem::new(graph, schedule.cfg().clone()), symbols, &in_order(&schedule))
-}
-
-fn in_order(schedule: &Schedule) -> Vec<NodeId> {
-    schedule.cfg().blocks().flat_map(|block| schedule.nodes(block)).copied().collect()
+    check::order(graph, &Problem::new(graph, schedule.cfg().clone()), symbols, &schedule.into_order())
 }
 
 struct Solution {
@@ -121,12 +131,10 @@ fn solve(
 
 /// Gives each branch and select a comparison of its own, since testing again is cheaper than keeping a flag.
 fn clone_comparisons(graph: &mut Graph) {
-    for user in (0..graph.id_bound()).map(NodeId::new) {
-        if !matches!(graph.op(user), Op::Branch(_) | Op::Select) {
-            continue;
-        }
+    for user in graph.nodes_of(Kinds::TEST | Kinds::SELECT).collect::<Vec<NodeId>>() {
         let test = graph.operands(user)[0];
-        if problem::is_comparison(graph.op(test)) && graph.sole_user(test).is_none() {
+        let is_switch = matches!(graph.op(user), Op::Switch(_));
+        if !is_switch && problem::is_comparison(graph.op(test)) && graph.sole_user(test).is_none() {
             let (op, ty, operands) = (graph.op(test), graph.ty(test), graph.pair(test));
             let copy = graph.at(test).add(op, ty, &operands);
             graph.set_operand(user, 0, copy);

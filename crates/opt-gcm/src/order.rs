@@ -44,7 +44,7 @@ pub(crate) fn arrange(graph: &Graph, problem: &Problem, points: &NodeMap<NodeId>
         next[node] = std::mem::replace(&mut next[points[node]], node);
     }
 
-    let mut order = Vec::with_capacity(problem.nodes.len());
+    let mut order = Vec::with_capacity(graph.node_count());
     let (mut roots, mut pending) = (Vec::new(), Vec::new());
     for &point in cfg.blocks().flat_map(|block| cfg.chain(block)) {
         order.push(point);
@@ -127,7 +127,7 @@ fn take_turns(graph: &Graph, problem: &Problem, points: &NodeMap<NodeId>) -> Nod
         if entries[value].turn != Turn::InSourceOrder {
             continue;
         }
-        if graph.op(user) != Op::Phi {
+        if !matches!(graph.op(user), Op::Phi) {
             if points[value] == point && entries[value].urgency < MAX_AFFINITY {
                 entries[value].turn = Turn::Last;
             }
@@ -137,8 +137,6 @@ fn take_turns(graph: &Graph, problem: &Problem, points: &NodeMap<NodeId>) -> Nod
             entries[value].turn = if is_count { Turn::NextCount } else { Turn::NextTrip };
         }
     }
-    for &node in problem.nodes.iter().filter(|&&node| graph.op(node) == Op::Phi || graph.op(node).is_result()) {
-        entries[node].turn = Turn::Pinned;
-    }
+    problem.pinned.iter().for_each(|&node| entries[node].turn = Turn::Pinned);
     entries
 }

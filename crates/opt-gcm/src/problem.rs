@@ -2,8 +2,8 @@
 //!
 //! A *point* is a control node that does not end its block, and stands for the gap after it.
 
-use shoal_ir_graph::analysis::{Cfg, earliest_points, inputs_first};
-use shoal_ir_graph::{BlockId, Graph, NodeId, NodeMap, Op, UnaryOp};
+use shoal_ir_graph::analysis::{Cfg, earliest_points, floating_nodes, inputs_first};
+use shoal_ir_graph::{BlockId, Graph, Kinds, NodeId, NodeMap, Op, UnaryOp};
 
 /// A value with more users than this is taken to be live anyway.
 const FEW_USERS: usize = 4;
@@ -12,9 +12,9 @@ pub(crate) struct Problem {
     pub(crate) cfg: Cfg,
     /// The last point of each block.
     ends: Vec<NodeId>,
-    /// The needed nodes, each after its inputs except along back edges. Copies are not among them.
-    pub(crate) nodes: Vec<NodeId>,
-    /// Those of `nodes` that float, and their copies.
+    /// The phis, and the results that are needed.
+    pub(crate) pinned: Vec<NodeId>,
+    /// The needed nodes that float, each after its inputs.
     pub(crate) floating: Vec<NodeId>,
     pub(crate) pinned_uses: Vec<PinnedUse>,
     /// The first point at which each node's inputs are all there.
@@ -38,26 +38,34 @@ impl PinnedUse {
 
 impl Problem {
     pub(crate) fn new(graph: &Graph, cfg: Cfg) -> Self {
-        let nodes = inputs_first(graph, &cfg);
-        let earliest = earliest_points(graph, &cfg, &nodes);
-        let (mut floating, mut pinned_uses) = (Vec::with_capacity(nodes.len()), Vec::with_capacity(nodes.len()));
-        for &user in &nodes {
-            match (graph.op(user), graph.inputs(user)) {
-                (op, _) if op.may_reorder() => floating.push(user),
-                (Op::Phi, [region, ..]) => {
-                    let ends = graph.inputs(*region).iter().zip(1..);
-                    pinned_uses.extend(ends.map(|(&point, index)| PinnedUse { user, index, point }));
-                }
-                (Op::Region, _) => {}
-                (_, &[point, ref values @ ..]) => {
-                    pinned_uses.extend((1..=values.len() as u32).map(|index| PinnedUse { user, index, point }))
-                }
-                _ => {}
-            }
+        let mut floating = inputs_first(graph, &cfg);
+        let earliest = earliest_points(graph, &cfg, &floating);
+        let is_pinned = |&node: &NodeId| matches!(graph.op(node), Op::Phi) || graph.op(node).is_result();
+        let pinned = floating.iter().copied().filter(is_pinned).collect();
+        floating.retain(|&node| graph.op(node).may_reorder());
+        Self::with(graph, cfg, pinned, floating, earliest)
+    }
+
+    /// As [`Self::new`], but sooner, since every node is needed.
+    pub(crate) fn of_swept(graph: &Graph) -> Self {
+        let cfg = Cfg::new(graph);
+        let (floating, earliest) = floating_nodes(graph, &cfg);
+        Self::with(graph, cfg, graph.nodes_of(Kinds::PHI | Kinds::RESULT).collect(), floating, earliest)
+    }
+
+    fn with(graph: &Graph, cfg: Cfg, pinned: Vec<NodeId>, floating: Vec<NodeId>, earliest: NodeMap<NodeId>) -> Self {
+        let mut pinned_uses = Vec::with_capacity(graph.node_count());
+        for &user in pinned.iter().filter(|&&node| matches!(graph.op(node), Op::Phi)) {
+            let ends = graph.inputs(graph.region_of(user)).iter().zip(1..);
+            pinned_uses.extend(ends.map(|(&point, index)| PinnedUse { user, index, point }));
+        }
+        for user in graph.nodes_of(Kinds::EFFECT | Kinds::TEST | Kinds::RETURN | Kinds::TRAP) {
+            let (point, indexes) = (graph.control(user), 1..graph.inputs(user).len() as u32);
+            pinned_uses.extend(indexes.map(|index| PinnedUse { user, index, point }));
         }
         let last_point = |tail: NodeId| if graph.op(tail).ends_block() { graph.control(tail) } else { tail };
         let ends = cfg.blocks().map(|block| last_point(cfg.tail(block))).collect();
-        Self { cfg, ends, nodes, floating, pinned_uses, earliest }
+        Self { cfg, ends, pinned, floating, pinned_uses, earliest }
     }
 
     /// The last point of `block`.

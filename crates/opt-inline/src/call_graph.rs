@@ -1,7 +1,7 @@
 //! Which function refers to which.
 
 use petgraph::graph::{DiGraph, NodeIndex};
-use shoal_ir_graph::{FuncId, Linkage, Module, NodeId, Op, Report, Symbol};
+use shoal_ir_graph::{FuncId, Kinds, Linkage, Module, NodeId, Op, Report, Symbol};
 
 /// The functions that the world outside can reach, and the references among them. It is a snapshot.
 pub(crate) struct CallGraph {
@@ -30,7 +30,7 @@ impl CallGraph {
         while let Some(func) = pending.pop() {
             let is_new = !std::mem::replace(&mut functions[func.index()].is_live, true);
             let Some(graph) = module.graph(func).filter(|_| is_new) else { continue };
-            for node in graph.nodes() {
+            for node in graph.nodes_of(Kinds::CALL | Kinds::ADDRESS) {
                 let target = match graph.op(node) {
                     Op::Call(callee) => {
                         functions[func.index()].calls.push((node, callee));

@@ -2,7 +2,7 @@
 
 use shoal_ir_graph::analysis::{Cfg, Frequencies};
 use shoal_ir_graph::{
-    AliasClass, BlockId, Emit, FuncId, Graph, Hint, Linkage, Module, NodeId, Op, Report, Stage, TrapCause, Type,
+    AliasClass, BlockId, Emit, FuncId, Graph, Hint, Kinds, Linkage, Module, NodeId, Op, Report, Stage, TrapCause, Type,
 };
 
 use crate::call_graph::CallGraph;
@@ -53,7 +53,7 @@ fn mark(graph: &mut Graph, calls: &[(NodeId, FuncId)], fates: &[Fate], report: &
     }
 
     let (mut may_return, mut growth) = (false, Vec::new());
-    for node in graph.nodes() {
+    for node in graph.nodes_of(Kinds::ALLOC | Kinds::RETURN) {
         match graph.op(node) {
             Op::Alloc(_) => growth.extend(Growth::at(graph, node)),
             op => may_return |= op.is_return(),
@@ -101,10 +101,13 @@ fn end_block_at(graph: &mut Graph, call: NodeId) -> Option<()> {
 
 fn hint_against(graph: &mut Graph, arm: NodeId, report: &mut Report) {
     let branch = graph.test_of(arm);
-    if graph.op(branch) == Op::Branch(Hint::Unknown) {
+    if matches!(graph.op(branch), Op::Branch(Hint::Unknown)) {
         report.count("branches hinted", 1);
         report.remark(graph, branch, || "one side ends the program or enlarges an array, so it is rare".into());
-        graph.set_op(branch, Op::Branch(if graph.op(arm) == Op::Arm(0) { Hint::Unlikely } else { Hint::Likely }));
+        graph.set_op(
+            branch,
+            Op::Branch(if matches!(graph.op(arm), Op::Arm(0)) { Hint::Unlikely } else { Hint::Likely }),
+        );
     }
 }
 
@@ -145,7 +148,7 @@ impl Growth {
         let mut holders = names.flat_map(|name| graph.users(name).map(move |user| (name, user)));
         holders.find_map(|(name, user)| match graph.as_store(user) {
             Some(store) if store.value == name => Self::in_field(graph, point, store.place.access.class()),
-            None if graph.op(user) == Op::Phi => {
+            None if matches!(graph.op(user), Op::Phi) => {
                 let old = graph.phi_values(user).iter().find(|&&value| value != name)?;
                 Some(Self { point, written: Vec::new(), old: Some(graph.unrefined(*old)) })
             }
@@ -194,7 +197,7 @@ fn controlling_arm(graph: &Graph, cfg: &Cfg, point: NodeId) -> Option<NodeId> {
 
 /// Whether `graph` has a hint or a trap that is more than a check. A `false` saves finding its blocks.
 pub(crate) fn may_have_cold_code(graph: &Graph) -> bool {
-    graph.nodes().any(|node| match graph.op(node) {
+    graph.nodes_of(Kinds::TEST | Kinds::TRAP).any(|node| match graph.op(node) {
         Op::Branch(hint) => {
             matches!(hint, Hint::Likely | Hint::Unlikely) && [0, 1].into_iter().all(|arm| !is_check(graph, node, arm))
         }

@@ -1,7 +1,7 @@
 //! How large a callee is, and how large it may be at a given call. Sizes count instructions, roughly.
 
 use shoal_ir_graph::analysis::{Cfg, Frequencies};
-use shoal_ir_graph::{Graph, NodeId, Op};
+use shoal_ir_graph::{Graph, Kinds, NodeId, Op};
 
 /// A callee of this size is no larger than the call, so no budget applies.
 const TINY: usize = 10;
@@ -33,10 +33,6 @@ pub(crate) fn eagerness(nodes: usize) -> f32 {
     (SMALL_MODULE / nodes as f32).sqrt().clamp(LEAST_EAGERNESS, 1.0)
 }
 
-pub(crate) fn size(graph: &Graph) -> usize {
-    graph.nodes().map(|node| graph.instructions(node)).sum()
-}
-
 /// What matters of a function that may be inlined.
 #[derive(Clone, Copy)]
 pub(crate) struct Callee {
@@ -64,9 +60,9 @@ impl Callee {
         if graph.node_count() > 4 * LARGEST {
             return None;
         }
-        let mut callee = Self { size: 0, weight: 0, returns_fresh_object: false, calls_indirectly: false };
-        for node in graph.nodes() {
-            callee.size += graph.instructions(node);
+        let size = Some(graph.total_instructions()).filter(|&size| size <= LARGEST)?;
+        let mut callee = Self { size, weight: size, returns_fresh_object: false, calls_indirectly: false };
+        for node in graph.nodes_of(Kinds::REGION | Kinds::RETURN | Kinds::CALL) {
             match graph.op(node) {
                 // A region with a newer predecessor most likely heads a loop. This saves finding the blocks.
                 Op::Region if graph.inputs(node).iter().any(|&end| end >= node) => callee.weight += PER_LOOP,
@@ -78,8 +74,7 @@ impl Callee {
                 _ => {}
             }
         }
-        callee.weight += callee.size;
-        (callee.size <= LARGEST).then_some(callee)
+        Some(callee)
     }
 
     pub(crate) fn is_tiny(&self) -> bool {
@@ -111,9 +106,9 @@ impl Callee {
 
 /// Every cycle has an edge from a newer node to an older one, so a `false` is certain.
 pub(crate) fn may_loop(graph: &Graph) -> bool {
-    let is_control = |&node: &NodeId| graph.op(node).is_control();
-    let predecessors = |node| if graph.op(node) == Op::Region { graph.inputs(node) } else { &graph.inputs(node)[..1] };
-    graph.nodes().skip(1).filter(is_control).any(|node| predecessors(node).iter().any(|&before| before >= node))
+    let predecessors =
+        |node| if matches!(graph.op(node), Op::Region) { graph.inputs(node) } else { &graph.inputs(node)[..1] };
+    graph.nodes_of(Kinds::CONTROL).any(|node| predecessors(node).iter().any(|&before| before >= node))
 }
 
 fn is_fresh_object(graph: &Graph, value: NodeId) -> bool {

@@ -1,6 +1,6 @@
 //! Calls of function values that are known.
 
-use shoal_ir_graph::{Emit, FuncId, Graph, Module, NodeId, Op, Report, Stage, Symbols};
+use shoal_ir_graph::{Emit, FuncId, Graph, Kinds, Module, NodeId, Op, Report, Stage, Symbols};
 
 /// Turns each indirect call of a function's address into a direct one, if the signatures agree.
 pub fn make_calls_direct(module: &mut Module, report: &mut Report) {
@@ -8,7 +8,7 @@ pub fn make_calls_direct(module: &mut Module, report: &mut Report) {
     let mut count = 0;
     for (func, graph) in graphs.into_iter().filter(|(_, graph)| graph.stage() == Stage::Floating) {
         let calls: Vec<NodeId> =
-            graph.nodes().filter(|&node| matches!(graph.op(node), Op::CallIndirect { .. })).collect();
+            graph.nodes_of(Kinds::CALL).filter(|&node| matches!(graph.op(node), Op::CallIndirect { .. })).collect();
         count += calls.into_iter().filter_map(|call| make_direct(graph, symbols, func, call)).count();
     }
     report.count("calls made direct", count as u64);

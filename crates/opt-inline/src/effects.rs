@@ -1,7 +1,7 @@
 //! Summaries of what each function reads and writes.
 
 use shoal_ir_graph::analysis::Cfg;
-use shoal_ir_graph::{Classes, Effects, FuncId, Graph, Module, Op, Report, Stage};
+use shoal_ir_graph::{Classes, Effects, FuncId, Graph, Kinds, Module, Op, Report, Stage};
 
 use crate::call_graph::CallGraph;
 
@@ -28,7 +28,7 @@ fn summarize(module: &Module, group: &[FuncId], is_recursive: bool) -> Effects {
     let (mut reads, mut writes, mut returns) = (Classes::default(), Classes::default(), !is_recursive);
     for graph in group.iter().filter_map(|&func| module.graph(func)) {
         let is_fixed = graph.stage() == Stage::Fixed;
-        for node in graph.nodes() {
+        for node in graph.nodes_of(Kinds::LOAD | Kinds::EFFECT | Kinds::TRAP) {
             returns &= !graph.op(node).may_fault();
             match graph.op(node) {
                 Op::Load(access) if is_fixed || graph.state(node) != Graph::ANYWHERE => reads.insert(access.class()),

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::VecDeque;
 
-use shoal_ir_graph::{FuncId, Graph, Module, NodeId, Op, Report, Symbols};
+use shoal_ir_graph::{FuncId, Graph, Kinds, Module, NodeId, Op, Report, Symbols};
 
 use crate::call_graph::CallGraph;
 use crate::cold::{cold_calls, may_have_cold_code};
@@ -44,7 +44,7 @@ pub fn inline(module: &mut Module, report: &mut Report, mut clean_up: impl FnMut
             let sites = inliner.sites(&graph, calls.calls(func), heat);
             let count = inliner.expand(module, func, &mut graph, sites, report);
             let is_called = calls.times_called(func) > 0 || !calls.knows_callers(func);
-            if count > 0 && is_called && cost::size(&graph) <= cost::LARGEST {
+            if count > 0 && is_called && graph.total_instructions() <= cost::LARGEST {
                 clean_up(&mut graph, module, report);
             }
             inliner.callees[func.index()] = if is_recursive { None } else { Callee::new(&graph) };
@@ -89,7 +89,7 @@ impl Inliner {
         if sites.is_empty() {
             return 0;
         }
-        let mut room = FUNCTION_GROWTH + 2 * cost::size(graph);
+        let mut room = FUNCTION_GROWTH + 2 * graph.total_instructions();
         let mut count = 0;
         let first_copy = graph.id_bound();
         while let Some((call, heat)) = sites.pop_front() {
@@ -106,7 +106,7 @@ impl Inliner {
             report.remark_inlined(graph, call, || format!("inlined `{}`", module.function(func).name()));
             let copies = splice(module, graph, call, func, &body);
             let cold = LazyCell::new(|| cold_calls(&body));
-            for (original, copied) in body.nodes().filter(|&node| body.op(node).is_call()).zip(copies) {
+            for (original, copied) in body.nodes_of(Kinds::CALL).zip(copies) {
                 let call = direct::make_direct(graph, module, caller, copied).unwrap_or(copied);
                 if call != copied || heat == Heat::InLoop {
                     sites.push_back((call, if cold.contains(&original) { Heat::Cold } else { heat }));

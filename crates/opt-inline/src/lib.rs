@@ -58,7 +58,7 @@ pub use recursion::unroll_recursion;
 pub use specialize::specialize;
 pub use tail_calls::loop_tail_calls;
 
-use shoal_ir_graph::{FuncId, Graph, Module, NodeId, Op, Stage};
+use shoal_ir_graph::{FuncId, Graph, Kinds, Module, NodeId, Op, Stage};
 
 /// The body of `func`, if it has one that may take new nodes or be copied.
 fn floating(module: &Module, func: FuncId) -> Option<&Graph> {
@@ -66,10 +66,10 @@ fn floating(module: &Module, func: FuncId) -> Option<&Graph> {
 }
 
 fn calls_of(graph: &Graph, callee: FuncId) -> impl Iterator<Item = NodeId> {
-    graph.nodes().filter(move |&node| matches!(graph.op(node), Op::Call(called) if called == callee))
+    graph.nodes_of(Kinds::CALL).filter(move |&node| matches!(graph.op(node), Op::Call(called) if called == callee))
 }
 
 /// The returns, those after tail calls included.
 fn returns(graph: &Graph) -> impl Iterator<Item = NodeId> {
-    graph.nodes().filter(|&node| graph.op(node).is_return())
+    graph.nodes_of(Kinds::RETURN)
 }

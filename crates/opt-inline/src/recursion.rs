@@ -6,7 +6,7 @@ use shoal_ir_graph::analysis::Cfg;
 use shoal_ir_graph::{FuncId, Graph, Module, NodeId, Op, Report};
 
 use crate::splice::splice;
-use crate::{calls_of, cost, floating};
+use crate::{calls_of, floating};
 
 /// The size up to which a function takes in copies of itself.
 const UNROLLED_SIZE: usize = 160;
@@ -23,7 +23,7 @@ pub fn unroll_recursion(module: &mut Module, report: &mut Report) {
         let is_small =
             |graph: &&Graph| graph.node_count() <= 2 * UNROLLED_SIZE && calls_of(graph, func).next().is_some();
         let Some(body) = floating(module, func).filter(is_small) else { continue };
-        let copies = affordable_copies(cost::size(body), calls_of(body, func).count());
+        let copies = affordable_copies(body.total_instructions(), calls_of(body, func).count());
         if copies == 0 || has_own_loop(body) {
             continue;
         }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use shoal_ir_graph::hash::{HashMap, HashSet};
-use shoal_ir_graph::{FuncId, Graph, Linkage, Module, NodeId, Op, Report, Type};
+use shoal_ir_graph::{FuncId, Graph, Kinds, Linkage, Module, NodeId, Op, Report, Type};
 
 use crate::call_graph::CallGraph;
 use crate::floating;
@@ -24,7 +24,7 @@ type Binding = (FuncId, Vec<(u32, FuncId)>);
 pub fn specialize(module: &mut Module, report: &mut Report) {
     let passes_function = |(_, graph): (FuncId, &Graph)| {
         let is_argument = |node| graph.users(node).any(|user| matches!(graph.op(user), Op::Call(_)));
-        graph.nodes().any(|node| matches!(graph.op(node), Op::FuncAddr(_)) && is_argument(node))
+        graph.nodes_of(Kinds::ADDRESS).any(|node| matches!(graph.op(node), Op::FuncAddr(_)) && is_argument(node))
     };
     if module.has_collector() || !module.graphs().any(passes_function) {
         return;
@@ -37,7 +37,7 @@ pub fn specialize(module: &mut Module, report: &mut Report) {
     while let Some(caller) = callers.pop_front() {
         let Some(graph) = floating(module, caller) else { continue };
         let sites: Vec<(NodeId, Binding)> =
-            graph.nodes().filter_map(|node| Some((node, binding(graph, node, &called)?))).collect();
+            graph.nodes_of(Kinds::CALL).filter_map(|node| Some((node, binding(graph, node, &called)?))).collect();
         report.enter(caller);
         for (call, binding) in sites {
             if !copies.contains_key(&binding) {
@@ -66,7 +66,8 @@ fn called_parameters(module: &Module, calls: &CallGraph) -> HashSet<Parameter> {
             Op::Param(index) if graph.ty(value) == Type::Ptr => Some((func, index)),
             _ => None,
         };
-        let indirect_calls = graph.nodes().filter(|&node| matches!(graph.op(node), Op::CallIndirect { .. }));
+        let indirect_calls =
+            graph.nodes_of(Kinds::CALL).filter(|&node| matches!(graph.op(node), Op::CallIndirect { .. }));
         pending.extend(indirect_calls.filter_map(|call| parameter(graph.operands(call)[0])));
         for &(call, callee) in calls.calls(func) {
             for (index, &argument) in (0..).zip(graph.arguments(call)) {

@@ -23,13 +23,13 @@ pub fn loop_tail_calls(module: &mut Module, report: &mut Report) {
         // Steps gathered on the way down would have to follow every other way out, and nothing may follow a tail call.
         let is_plain = !symbols.keeps_frames()
             && signature.results().len() <= 1
-            && returns(graph).all(|exit| graph.op(exit) == Op::Return);
+            && returns(graph).all(|exit| matches!(graph.op(exit), Op::Return));
         if is_plain {
             split_returns(graph);
         }
         let exits: Vec<NodeId> = returns(graph).collect();
         let is_uniform = exits.windows(2).all(|pair| graph.returned(pair[0]) == graph.returned(pair[1]));
-        let eligible = exits.iter().filter(|&&exit| is_plain || graph.op(exit) == Op::TailReturn);
+        let eligible = exits.iter().filter(|&&exit| is_plain || matches!(graph.op(exit), Op::TailReturn));
         let tails: Vec<Tail> = eligible.filter_map(|&exit| Tail::find(graph, func, exit, is_uniform)).collect();
         // A recursion with no way out should report its stack overflow, not hang.
         if !tails.is_empty() && tails.len() < exits.len() {
@@ -50,7 +50,8 @@ fn split_returns(graph: &mut Graph) {
     while let Some(exit) = pending.pop() {
         let (region, value) = (graph.control(exit), graph.returned(exit));
         let phi = value.filter(|&value| graph.is_phi_of(value, region) && graph.sole_user(value).is_some());
-        if graph.op(region) != Op::Region || graph.users(region).any(|user| user != exit && Some(user) != phi) {
+        if !matches!(graph.op(region), Op::Region) || graph.users(region).any(|user| user != exit && Some(user) != phi)
+        {
             continue;
         }
         for index in 0..graph.inputs(region).len() {
@@ -76,7 +77,7 @@ impl Tail {
         let (call, returned) = (graph.control(exit), graph.returned(exit));
         // With nothing else hanging on the call, the other operands of the steps can be computed before it.
         if graph.op(call) != Op::Call(func)
-            || graph.users(call).any(|user| user != exit && graph.op(user) != Op::Result)
+            || graph.users(call).any(|user| user != exit && !matches!(graph.op(user), Op::Result))
         {
             return None;
         }

@@ -4,7 +4,7 @@
 //! do.
 
 use shoal_ir_graph::analysis::{Exit, Loop, Nest};
-use shoal_ir_graph::{BinaryOp, Comparison, Cond, Emit, Graph, NodeId, Op, Report, Type, UnaryOp};
+use shoal_ir_graph::{BinaryOp, Comparison, Cond, Emit, Graph, Kinds, NodeId, Op, Report, Type, UnaryOp};
 
 /// What each trip does to the word whose bits are counted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +35,7 @@ struct Plan {
 /// Reports `loops made bit counts`.
 pub fn count_bits(graph: &mut Graph, report: &mut Report) {
     let is_word = |phi: NodeId| graph.phi_values(phi).iter().take(2).any(|&next| step_of(graph, phi, next).is_some());
-    if !graph.nodes().any(|node| graph.op(node) == Op::Phi && is_word(node)) {
+    if !graph.nodes_of(Kinds::PHI).any(is_word) {
         return;
     }
     let Some(nest) = Nest::of(graph) else { return };
@@ -51,7 +51,7 @@ pub fn count_bits(graph: &mut Graph, report: &mut Report) {
         finished.extend((!may_spin).then_some(plan.exit));
     }
     for exit in &finished {
-        graph.fold_branch(exit.branch, u32::from(graph.op(exit.leave) == Op::Arm(1)));
+        graph.fold_branch(exit.branch, u32::from(matches!(graph.op(exit.leave), Op::Arm(1))));
     }
     if !finished.is_empty() {
         graph.sweep();

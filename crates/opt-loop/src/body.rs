@@ -71,7 +71,7 @@ pub(crate) fn copy_loops<Plan>(
     if chosen.is_empty() {
         return;
     }
-    let schedule = Schedule::of(graph);
+    let schedule = Schedule::by_age(graph);
     let bodies: Vec<Body> =
         chosen.iter().map(|(shape, blocks, _)| Body::enclose(graph, &schedule, shape, blocks)).collect();
     // Enclosing a loop renames the values that leave it, and the other loops' plans may name those.
@@ -142,7 +142,7 @@ pub(crate) fn all_control(shape: &Loop<'_>, limit: usize) -> Option<Vec<NodeId>>
 /// The floating nodes that each trip computes, or `None` if the loop has more than `limit` nodes.
 pub(crate) fn values(graph: &Graph, shape: &Loop<'_>, limit: usize) -> Option<Vec<NodeId>> {
     let control = all_control(shape, limit)?;
-    let regions = control.iter().filter(|&&node| graph.op(node) == Op::Region);
+    let regions = control.iter().filter(|&&node| matches!(graph.op(node), Op::Region));
     let mut pending: Vec<NodeId> =
         control.iter().copied().chain(regions.flat_map(|&region| graph.phis(region))).collect();
     let mut values = Vec::new();

@@ -45,7 +45,7 @@ pub fn replace_exit_values(graph: &mut Graph, report: &mut Report) {
     }
 
     for exit in idle.iter().rev() {
-        graph.fold_branch(exit.branch, u32::from(graph.op(exit.leave) == Op::Arm(1)));
+        graph.fold_branch(exit.branch, u32::from(matches!(graph.op(exit.leave), Op::Arm(1))));
     }
     if stamps.is_some() {
         graph.sweep();

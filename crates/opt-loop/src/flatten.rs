@@ -44,7 +44,7 @@ pub(crate) fn trips_to_flatten(graph: &Graph, shape: &Loop<'_>, counted: &Counte
     let mut size =
         copies * control.iter().chain(&values).filter(is_left).map(|&node| graph.instructions(node)).sum::<usize>();
     if !shape.is_innermost() {
-        let heads = control.iter().skip(1).filter(|&&node| graph.op(node) == Op::Region);
+        let heads = control.iter().skip(1).filter(|&&node| matches!(graph.op(node), Op::Region));
         let inner: Vec<Loop<'_>> =
             heads.filter_map(|&head| shape.nest().headed_by(shape.nest().cfg().block_of(head))).collect();
         if inner.is_empty() || !inner.iter().all(|inner| gets_constant_count(graph, inner, &folded)) {

@@ -45,7 +45,7 @@ pub(crate) fn reorder_terms(graph: &mut Graph, shape: &Loop<'_>, target: &Target
     let (mut terms, mut pending) = (Vec::new(), vec![(root, false, 0)]);
     while let Some((value, is_negated, depth)) = pending.pop() {
         if value == root || is_inner(graph, value) && shape.varies(graph, value) {
-            let subtracts = graph.op(value) == Op::Binary(BinaryOp::Sub);
+            let subtracts = matches!(graph.op(value), Op::Binary(BinaryOp::Sub));
             let [left, right] = graph.pair(value);
             pending.extend([(right, is_negated != subtracts, depth + 1), (left, is_negated, depth + 1)]);
         } else {

@@ -2,7 +2,7 @@
 
 use shoal_ir_graph::analysis::{Linear, Loop, Nest};
 use shoal_ir_graph::hash::HashMap;
-use shoal_ir_graph::{BinaryOp, Emit, Graph, NodeId, Op, Report, Role, Target, Type};
+use shoal_ir_graph::{BinaryOp, Emit, Graph, Kinds, NodeId, Op, Report, Role, Target, Type};
 
 use crate::reassociate::{is_long_sum, reorder_terms};
 
@@ -20,8 +20,9 @@ pub fn reduce_loops(graph: &mut Graph, report: &mut Report) {
 /// own, and reorders long sums. It hides indexes from the analyses of checks and memory, so run it late.
 /// Reports `strength reductions`.
 pub fn reduce_loops_for(graph: &mut Graph, target: &Target, report: &mut Report) {
-    let candidates: Vec<NodeId> = graph.nodes().filter(|&node| is_candidate(graph, node)).collect();
-    let Some(nest) = candidates.first().and_then(|_| Nest::of(graph)) else { return };
+    let Some(nest) = Nest::of(graph) else { return };
+    let of_interest = graph.nodes_of(Kinds::LOAD | Kinds::STORE | Kinds::BINARY);
+    let candidates: Vec<NodeId> = of_interest.filter(|&node| is_candidate(graph, node)).collect();
     let mut reducers: HashMap<NodeId, Reducer<'_>> =
         nest.innermost().map(|shape| (shape.header(), Reducer { shape, target, made: Vec::new() })).collect();
     let mut reduced = 0;
@@ -47,7 +48,7 @@ fn is_candidate(graph: &Graph, node: NodeId) -> bool {
         }
         Op::Binary(BinaryOp::Mul) => {
             let [a, b] = graph.pair(node);
-            graph.as_const(b).is_none() && (graph.op(a) == Op::Phi || graph.op(b) == Op::Phi)
+            graph.as_const(b).is_none() && (matches!(graph.op(a), Op::Phi) || matches!(graph.op(b), Op::Phi))
         }
         Op::Binary(_) => is_long_sum(graph, node) && !is_index_only(graph, node),
         _ => false,
@@ -56,7 +57,7 @@ fn is_candidate(graph: &Graph, node: NodeId) -> bool {
 
 /// Whether `node` is a sum that only addresses read.
 fn is_index_only(graph: &Graph, node: NodeId) -> bool {
-    graph.op(node) == Op::Binary(BinaryOp::Add)
+    matches!(graph.op(node), Op::Binary(BinaryOp::Add))
         && graph.uses(node).take(USES_SEEN).all(|edge| graph.role(edge) == Role::Index)
 }
 
@@ -78,7 +79,8 @@ impl Reducer<'_> {
         let (shape, mut place) = (self.shape, graph.as_place(node)?);
         let (index, scale) = (place.index?, place.access.scale());
         // Taking a product apart would only mean computing it again.
-        let is_whole = |part: NodeId| graph.op(part) != Op::Binary(BinaryOp::Add) || !shape.varies(graph, part);
+        let is_whole =
+            |part: NodeId| !matches!(graph.op(part), Op::Binary(BinaryOp::Add)) || !shape.varies(graph, part);
         let sum = Linear::of_parts(graph, index, is_whole);
         let varying = sum.filtered(|term| shape.varies(graph, term.node));
         let &[varying] = varying.terms() else { return None };

@@ -13,7 +13,9 @@ const MAX_SIZE: usize = 16;
 /// If the function begins with a loop that makes calls and starts with an exit test, makes that test once before the
 /// loop. Reports `loops rotated`.
 pub fn rotate_entry_loop(graph: &mut Graph, report: &mut Report) {
-    let Some(entry) = graph.next_control(Graph::START).filter(|edge| graph.op(edge.user) == Op::Region) else { return };
+    let Some(entry) = graph.next_control(Graph::START).filter(|edge| matches!(graph.op(edge.user), Op::Region)) else {
+        return;
+    };
     let (header, cfg) = (entry.user, Cfg::new(graph));
     let (block, loops) = (cfg.block_of(header), cfg.loops());
     let Some(id) = loops.headed_by(block) else { return };

@@ -227,7 +227,7 @@ fn conditions(emit: &mut impl Emit, plan: &Plan) -> Option<Vec<NodeId>> {
 fn condition_of(emit: &mut impl Emit, arm: NodeId) -> NodeId {
     let graph = emit.graph();
     let condition = graph.tested(graph.test_of(arm));
-    if graph.op(arm) == Op::Arm(0) { condition } else { emit.compare_const(Cond::Eq, condition, 0) }
+    if matches!(graph.op(arm), Op::Arm(0)) { condition } else { emit.compare_const(Cond::Eq, condition, 0) }
 }
 
 /// The condition that the ordering holds where its sides are nearest.
@@ -263,7 +263,7 @@ fn add_fast_loop(graph: &mut Graph, body: &Body, plan: &Plan, conditions: &[Node
     let (latch, names) = body.copy_trip(graph, &header, &[]);
     Body::join(graph, &header, &latch);
     for check in &plan.checks {
-        graph.fold_branch(names[&graph.test_of(check.stay)], u32::from(graph.op(check.stay) == Op::Arm(1)));
+        graph.fold_branch(names[&graph.test_of(check.stay)], u32::from(matches!(graph.op(check.stay), Op::Arm(1))));
     }
     body.set_entries(graph, &refused);
     refused.iter().map(|edge| graph.test_of(edge.control)).collect()

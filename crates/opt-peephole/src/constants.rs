@@ -1,7 +1,7 @@
 //! Sparse conditional constant propagation (Wegman and Zadeck, 1991).
 
 use shoal_ir_graph::analysis::Cfg;
-use shoal_ir_graph::{BinaryOp, Graph, NodeId, NodeMap, Op, Report, Type, Use, fold};
+use shoal_ir_graph::{BinaryOp, Graph, Kinds, NodeId, NodeMap, Op, Report, Type, Use, fold};
 
 use crate::engine::arm_taken;
 
@@ -29,7 +29,7 @@ impl Fact {
 pub fn propagate_constants(graph: &mut Graph, report: &mut Report) {
     let is_decided =
         |node| matches!(graph.op(node), Op::Branch(_) | Op::Switch(_)) && graph.as_const(graph.tested(node)).is_some();
-    if !graph.nodes().any(|node| may_be_constant_phi(graph, node) || is_decided(node)) {
+    if !graph.nodes_of(Kinds::PHI | Kinds::TEST).any(|node| may_be_constant_phi(graph, node) || is_decided(node)) {
         return;
     }
     let mut solver =
@@ -62,7 +62,8 @@ pub fn propagate_constants(graph: &mut Graph, report: &mut Report) {
 
 /// Only a phi that enters a loop as a constant can be a constant that rewriting misses, and a counter is none.
 fn may_be_constant_phi(graph: &Graph, node: NodeId) -> bool {
-    let is_step = |&value: &NodeId| graph.op(value) == Op::Binary(BinaryOp::Add) && graph.inputs(value).contains(&node);
+    let is_step =
+        |&value: &NodeId| matches!(graph.op(value), Op::Binary(BinaryOp::Add)) && graph.inputs(value).contains(&node);
     let inputs = graph.inputs(node);
     matches!(graph.op(node), Op::Phi)
         && inputs.iter().any(|&value| graph.as_const(value).is_some())

@@ -1,7 +1,7 @@
 //! The rounds of rewriting: values first, on a snapshot of the control flow, then the edits to control.
 
 use shoal_ir_graph::analysis::{Cfg, inputs_first};
-use shoal_ir_graph::{Graph, NodeId, Op, Report, Symbols, Target};
+use shoal_ir_graph::{Graph, Kinds, NodeId, Op, Report, Symbols, Target};
 
 use crate::divisions::Divisions;
 use crate::focus::Focus;
@@ -45,11 +45,13 @@ fn first_agenda(cx: &mut Rewriter<'_>, focus: &Focus) -> Vec<NodeId> {
         agenda.retain(|&node| has_rules(cx.graph.op(node)));
         return agenda;
     }
-    for node in (0..cx.graph.id_bound()).map(NodeId::new) {
-        if !has_rules(cx.graph.op(node)) {
-            continue;
+    for node in cx.graph.nodes_of(Kinds::FLOATING | Kinds::PHI).collect::<Vec<NodeId>>() {
+        if cx.graph.is_settled(node) && cx.twin(node).is_some() {
+            cx.wake(node, PATTERN_DEPTH);
         }
-        if !cx.graph.is_settled(node) || cx.twin(node).is_some() {
+    }
+    for node in cx.graph.unsettled().collect::<Vec<NodeId>>() {
+        if has_rules(cx.graph.op(node)) {
             cx.wake(node, PATTERN_DEPTH);
         }
     }
@@ -100,7 +102,7 @@ fn still_improvable(graph: &Graph) -> Option<(NodeId, Op)> {
 }
 
 pub(crate) fn run_late_rules(graph: &mut Graph, target: &Target, report: &mut Report) {
-    let nodes: Vec<NodeId> = graph.nodes().filter(|&node| rules::is_late_candidate(graph, node)).collect();
+    let nodes = rules::late_candidates(graph);
     if !nodes.is_empty() {
         let mut cx = Rewriter::new(graph);
         cx.drain(&nodes, report, |cx, node| {

@@ -1,7 +1,7 @@
 //! How much of a graph a round looks at. In a large graph that has hardly changed, most of it has nothing new to give.
 
 use shoal_ir_graph::analysis::Cfg;
-use shoal_ir_graph::{Graph, NodeId};
+use shoal_ir_graph::{Graph, Kinds, NodeId};
 
 /// A graph of up to this many nodes is always looked at whole.
 const SMALL: usize = 256;
@@ -46,7 +46,7 @@ impl Focus {
     pub(crate) fn guarded_nodes(&self, graph: &Graph) -> Vec<NodeId> {
         let cfg = Cfg::new(graph);
         let is_covered = |node: NodeId| graph.inputs(node).iter().any(|&input| self.covers(&cfg, input));
-        let guarded = graph.nodes().filter(|&node| graph.op(node).is_guarded());
+        let guarded = graph.nodes_of(Kinds::GUARDED);
         guarded.filter(|&node| !graph.is_settled(node) || is_covered(node)).collect()
     }
 }

@@ -297,7 +297,8 @@ impl Reader<'_> {
                 [next] if next < block || !is_before_merge(next) => return Ok(None),
                 [next] => {
                     path.extend(
-                        (graph.op(cfg.head(next)) == Op::Region).then(|| (cfg.head(next), cfg.merge_index(block))),
+                        (matches!(graph.op(cfg.head(next)), Op::Region))
+                            .then(|| (cfg.head(next), cfg.merge_index(block))),
                     );
                     block = next;
                 }

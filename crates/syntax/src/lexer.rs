@@ -28,7 +28,7 @@ impl Lexeme {
 pub(crate) fn lex(source: &SourceFile, file: FileId, diagnostics: &mut Diagnostics) -> Option<Vec<Lexeme>> {
     let text = source.text();
     let mut lexer = Lexer { text, damaged: source.has_undecodable_bytes(), file, diagnostics };
-    let mut lexemes = Vec::with_capacity((text.len() / 2).min(1 << 20) + 1);
+    let mut lexemes = Vec::with_capacity((text.len() * 3 / 8).min(1 << 20) + 1);
     let mut at = 0;
     loop {
         at = skip(text.as_bytes(), at, |byte| byte <= b' ');

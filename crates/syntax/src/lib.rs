@@ -1,6 +1,6 @@
 //! Simple text to a lossless syntax tree.
 //!
-//! Start at [`parse`]. Read the tree through the typed accessors of [`ast`], which borrow rowan's green nodes and
+//! Start at [`parse`]. Read the tree through the typed accessors of [`ast`], which borrow one flat array and
 //! allocate nothing, or take rowan's own cursor from [`SyntaxTree::syntax`].
 //!
 //! # Invariants
@@ -29,6 +29,7 @@
 //! ```
 
 pub mod ast;
+mod builder;
 mod grammar;
 mod green;
 mod kind;

@@ -1,9 +1,9 @@
-//! A cursor over tokens that builds green nodes as it moves. The grammar drives it.
+//! A cursor over tokens that builds the tree as it moves. The grammar drives it.
 
 use shoal_source::{Diagnostic, Diagnostics, FileId, SourceFile, Span};
 
 use crate::SyntaxKind::{self, *};
-use crate::green::{GreenBuilder, Mark};
+use crate::builder::{Mark, TreeBuilder};
 use crate::lexer::{self, Lexeme};
 use crate::{MAX_DEPTH, SyntaxTree};
 
@@ -12,7 +12,7 @@ pub(crate) struct Parser<'a> {
     file: FileId,
     lexemes: Vec<Lexeme>,
     next: usize,
-    green: GreenBuilder<'a>,
+    tree: TreeBuilder,
     depth: usize,
     /// Set by an error and cleared at the end of a statement, so that one mistake gives one message.
     recovering: bool,
@@ -30,9 +30,9 @@ impl<'a> Parser<'a> {
             text: source.text(),
             file,
             abandoned: lexemes.is_none(),
+            tree: TreeBuilder::new(lexemes.as_ref().map_or(0, Vec::len)),
             lexemes: lexemes.unwrap_or_else(|| vec![Lexeme::new(End, 0..0)]),
             next: 0,
-            green: GreenBuilder::new(source.text()),
             depth: 0,
             recovering: false,
             diagnostics,
@@ -42,7 +42,8 @@ impl<'a> Parser<'a> {
 
     pub(crate) fn finish(mut self) -> SyntaxTree {
         self.diagnostics.sort();
-        SyntaxTree::new(self.green.finish(self.abandoned), self.diagnostics, self.struct_offsets)
+        let entries = self.tree.finish(self.text.len() as u32, self.abandoned);
+        SyntaxTree::new(self.text, entries, self.diagnostics, self.struct_offsets)
     }
 
     pub(crate) fn position(&self) -> usize {
@@ -117,9 +118,8 @@ impl<'a> Parser<'a> {
         if kind == Struct {
             self.struct_offsets.push(start);
         }
-        self.green.trivia(start as usize);
         self.next += count;
-        self.green.token(kind, self.lexemes[self.next - 1].end as usize);
+        self.tree.token(kind, start, self.lexemes[self.next - 1].end);
     }
 
     pub(crate) fn eat(&mut self, kind: SyntaxKind) -> bool {
@@ -205,14 +205,14 @@ impl<'a> Parser<'a> {
     /// Marks the start of a node at the next token.
     pub(crate) fn mark(&mut self) -> Mark {
         if !self.abandoned {
-            self.green.trivia(self.lexemes[self.next].start as usize);
+            self.tree.skip_to(self.lexemes[self.next].start);
         }
-        self.green.mark()
+        self.tree.mark()
     }
 
     /// Wraps all that was taken since `mark` in a node. The mark stays good for wrapping that node in turn.
     pub(crate) fn close(&mut self, mark: Mark, kind: SyntaxKind) -> SyntaxKind {
-        if self.green.node(mark, kind) {
+        if self.tree.node(mark, kind) {
             return kind;
         }
         self.too_deep();

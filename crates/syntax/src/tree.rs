@@ -1,31 +1,96 @@
-//! The tree, and untyped views of its parts: a borrowed green element with its offset.
+//! The tree, and untyped views of its parts.
 
-use rowan::{GreenNode, GreenNodeData, GreenTokenData, NodeOrToken, TextRange, TextSize};
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use rowan::{GreenNode, TextRange, TextSize};
 use shoal_source::{Diagnostic, Diagnostics};
 
-use crate::{Simple, SyntaxKind, ast};
+use crate::{Simple, SyntaxKind, ast, green};
 
 /// A parsed file.
 #[derive(Clone, Debug)]
 pub struct SyntaxTree {
-    green: GreenNode,
+    contents: Arc<Contents>,
     diagnostics: Diagnostics,
     struct_offsets: Vec<u32>,
 }
 
+struct Contents {
+    text: Box<str>,
+    /// The children of each node lie together. White space and comments are the gaps between them.
+    entries: Vec<Entry>,
+    green: OnceLock<GreenNode>,
+}
+
+impl fmt::Debug for Contents {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+/// A node or a token, in 16 bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    start: u32,
+    end: u32,
+    /// From the low bits up: the kind, the number of children, and where those start. A token's start at [`LEAF`].
+    rest: u64,
+}
+
+const KIND_BITS: u32 = u8::BITS;
+/// Enough for several entries a token.
+const INDEX_BITS: u32 = 28;
+const LEAF: usize = (1 << INDEX_BITS) - 1;
+
+impl Entry {
+    #[inline]
+    pub(crate) fn token(kind: SyntaxKind, start: u32, end: u32) -> Self {
+        Self::node(kind, start, end, LEAF..LEAF)
+    }
+
+    #[inline]
+    pub(crate) fn node(kind: SyntaxKind, start: u32, end: u32, children: Range<usize>) -> Self {
+        let children = (children.start as u64) << INDEX_BITS | children.len() as u64;
+        Self { start, end, rest: children << KIND_BITS | kind as u64 }
+    }
+
+    #[inline]
+    fn kind(&self) -> SyntaxKind {
+        SyntaxKind::ALL[usize::from(self.rest as u8)]
+    }
+
+    #[inline]
+    fn range(&self) -> TextRange {
+        TextRange::new(self.start.into(), self.end.into())
+    }
+
+    #[inline]
+    fn children(&self) -> Range<usize> {
+        let first = (self.rest >> (KIND_BITS + INDEX_BITS)) as usize;
+        first..first + ((self.rest >> KIND_BITS) as usize & LEAF)
+    }
+}
+
 impl SyntaxTree {
-    pub(crate) fn new(green: GreenNode, diagnostics: Diagnostics, struct_offsets: Vec<u32>) -> Self {
-        Self { green, diagnostics, struct_offsets }
+    /// The last of `entries` is the root.
+    pub(crate) fn new(text: &str, entries: Vec<Entry>, diagnostics: Diagnostics, struct_offsets: Vec<u32>) -> Self {
+        let contents = Arc::new(Contents { text: text.into(), entries, green: OnceLock::new() });
+        Self { contents, diagnostics, struct_offsets }
     }
 
     /// The file's statements.
     pub fn root(&self) -> ast::Block<'_> {
-        ast::Block(Node { green: &self.green, start: 0.into() })
+        let tree = &*self.contents;
+        ast::Block(Node { tree, entry: &tree.entries[tree.entries.len() - 1] })
     }
 
-    /// The root as a rowan cursor, which knows parents and siblings, and allocates as it moves.
+    /// The root as a rowan cursor, which knows parents and siblings, and allocates as it moves. The first call builds
+    /// rowan's tree, which takes longer than parsing.
     pub fn syntax(&self) -> rowan::SyntaxNode<Simple> {
-        rowan::SyntaxNode::new_root(self.green.clone())
+        let green = self.contents.green.get_or_init(|| green::of(self.root().0, &self.contents.text));
+        rowan::SyntaxNode::new_root(green.clone())
     }
 
     /// The errors and warnings, in the order of their places.
@@ -60,40 +125,30 @@ impl SyntaxTree {
 /// An inner node of a tree.
 #[derive(Clone, Copy, Debug)]
 pub struct Node<'a> {
-    green: &'a GreenNodeData,
-    start: TextSize,
+    tree: &'a Contents,
+    entry: &'a Entry,
 }
 
 impl<'a> Node<'a> {
     /// What the node is.
     #[inline]
     pub fn kind(self) -> SyntaxKind {
-        SyntaxKind::from_raw(self.green.kind())
+        self.entry.kind()
     }
 
     /// The bytes that it covers.
     #[inline]
     pub fn range(self) -> TextRange {
-        TextRange::at(self.start, self.green.text_len())
+        self.entry.range()
     }
 
     /// Its children, without white space and comments.
     #[inline]
     pub fn children(self) -> impl Iterator<Item = Element<'a>> + Clone {
-        let mut end = self.start;
-        self.green.children().filter_map(move |child| {
-            let start = end;
-            match child {
-                NodeOrToken::Node(green) => {
-                    end += green.text_len();
-                    Some(Element::Node(Node { green, start }))
-                }
-                NodeOrToken::Token(green) => {
-                    end += green.text_len();
-                    let token = Token { green, start };
-                    (!token.kind().is_trivia()).then_some(Element::Token(token))
-                }
-            }
+        let tree = self.tree;
+        tree.entries[self.entry.children()].iter().map(move |entry| match entry.children().start {
+            LEAF => Element::Token(Token { tree, entry }),
+            _ => Element::Node(Node { tree, entry }),
         })
     }
 }
@@ -101,27 +156,27 @@ impl<'a> Node<'a> {
 /// A leaf of a tree.
 #[derive(Clone, Copy, Debug)]
 pub struct Token<'a> {
-    green: &'a GreenTokenData,
-    start: TextSize,
+    tree: &'a Contents,
+    entry: &'a Entry,
 }
 
 impl<'a> Token<'a> {
     /// What the token is.
     #[inline]
     pub fn kind(self) -> SyntaxKind {
-        SyntaxKind::from_raw(self.green.kind())
+        self.entry.kind()
     }
 
     /// The bytes that it covers.
     #[inline]
     pub fn range(self) -> TextRange {
-        TextRange::at(self.start, self.green.text_len())
+        self.entry.range()
     }
 
     /// How it is written.
     #[inline]
     pub fn text(self) -> &'a str {
-        self.green.text()
+        &self.tree.text[self.entry.start as usize..self.entry.end as usize]
     }
 }
 

@@ -149,6 +149,11 @@ impl Module {
         &self.0.exports
     }
 
+    /// The bytes of its functions' bodies.
+    pub fn code_size(&self) -> usize {
+        self.0.code_size()
+    }
+
     /// The name of the function whose code has this offset: from the name section, else an export's, else `funcN`.
     pub fn function_at(&self, offset: usize) -> Option<&str> {
         self.0.function_at(offset)
@@ -156,6 +161,10 @@ impl Module {
 }
 
 impl Contents {
+    pub(crate) fn code_size(&self) -> usize {
+        self.functions.iter().map(|function| function.body.len()).sum()
+    }
+
     pub(crate) fn function_at(&self, offset: usize) -> Option<&str> {
         let function = self.functions.get(self.functions.partition_point(|function| function.body.end <= offset))?;
         function.body.contains(&offset).then_some(&function.name)

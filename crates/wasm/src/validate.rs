@@ -3,9 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use wasmparser::{
-    BlockType, FuncToValidate, FuncValidatorAllocations, FunctionBody, Operator, OperatorsReader, ValidatorResources,
-};
+use wasmparser::{BlockType, FuncToValidate, FuncValidatorAllocations, FunctionBody, Operator, ValidatorResources};
 
 use crate::module::Contents;
 use crate::{Error, ErrorKind, parallel};
@@ -16,6 +14,19 @@ const VALUES: usize = 4 << 20;
 const VALUES_A_BYTE: usize = 8;
 /// A thread counts this many values by itself before it takes them from the allowance.
 const VALUES_AT_A_TIME: usize = 1 << 16;
+
+// Bytes of the binary format.
+const BLOCK: u8 = 0x02;
+const IF: u8 = 0x04;
+const END: u8 = 0x0b;
+const BR_IF: u8 = 0x0d;
+const DROP: u8 = 0x1a;
+const SELECT: u8 = 0x1b;
+const LOCAL_GET: u8 = 0x20;
+const GLOBAL_GET: u8 = 0x23;
+const FIRST_LOAD: u8 = 0x28;
+const LAST_NUMERIC: u8 = 0xc4;
+const NO_TYPE: u8 = 0x40;
 
 type Body<'a> = (FuncToValidate<ValidatorResources>, FunctionBody<'a>);
 
@@ -30,7 +41,7 @@ struct Survey<'a> {
 }
 
 pub(crate) fn validate_bodies(module: &mut Contents, bodies: Vec<Body<'_>>, threads: usize) -> Result<(), Error> {
-    let bytes: usize = module.functions.iter().map(|function| function.body.len()).sum();
+    let bytes = module.code_size();
     let flags = |count: usize| (0..count).map(|_| AtomicBool::new(false)).collect();
     let survey = Survey {
         module,
@@ -66,17 +77,28 @@ impl Survey<'_> {
         let (mut validator, mut reader) = (function.into_validator(std::mem::take(buffers)), body.get_binary_reader());
         validator.read_locals(&mut reader)?;
         let mut values = validator.len_locals() as usize;
-        let mut operators = OperatorsReader::new(reader);
-        while !operators.eof() {
-            let (operator, offset) = operators.read_with_offset()?;
-            values += self.values_passed(&operator, &mut widest_label);
+        let (code, start) = (body.as_bytes(), body.range().start);
+        while !reader.eof() {
+            let offset = reader.original_position();
+            let mut visitor = validator.visitor(offset);
+            // Decoding an operator costs more than validating it, and most say nothing to the survey.
+            let operator = match code[(offset - start) as usize..] {
+                [LOCAL_GET..=GLOBAL_GET | FIRST_LOAD..=LAST_NUMERIC | DROP | SELECT, ..]
+                | [BLOCK..=IF, NO_TYPE, ..] => None,
+                [END..=BR_IF, ..] => {
+                    values += widest_label;
+                    None
+                }
+                _ => Some(reader.peek_operator(&visitor)?),
+            };
+            values += operator.as_ref().map_or(0, |operator| self.values_passed(operator, &mut widest_label));
             if values > VALUES_AT_A_TIME {
                 self.spend(std::mem::take(&mut values))?;
             }
-            validator.op(offset, &operator)?;
-            self.note(&operator);
+            reader.visit_operator(&mut visitor)??;
+            operator.inspect(|operator| self.note(operator));
         }
-        operators.finish()?;
+        reader.finish_expression(&validator.visitor(reader.original_position()))?;
         *buffers = validator.into_allocations();
         self.spend(values)
     }
@@ -92,7 +114,7 @@ impl Survey<'_> {
                 *widest_label = arity(ty).max(*widest_label);
                 arity(ty)
             }
-            Br { .. } | BrIf { .. } | Return | End => *widest_label,
+            Return => *widest_label,
             BrTable { ref targets } => (targets.len() as usize + 1) * *widest_label,
             CallIndirect { type_index, .. } | ReturnCallIndirect { type_index, .. } => arity(type_index),
             Call { function_index } | ReturnCall { function_index } => {

@@ -5,7 +5,7 @@ use regalloc2::{Operand, OperandKind, VReg};
 use shoal_codegen::code::{Libc, Referent};
 use shoal_codegen::machine::{Inst, Kind};
 use shoal_ir_graph::analysis::Schedule;
-use shoal_ir_graph::{BlockId, Extension, FuncId, Graph, Linkage, NodeId, Op, Signature};
+use shoal_ir_graph::{BlockId, Extension, FuncId, Graph, Kinds, Linkage, NodeId, Op, Signature};
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -179,7 +179,7 @@ pub(super) fn blocks_after_slots(graph: &Graph, schedule: &Schedule) -> Vec<bool
     if graph.slots().is_empty() {
         return Vec::new();
     }
-    let slots = graph.nodes().filter(|&node| matches!(graph.op(node), Op::SlotAddr(_)));
+    let slots = graph.nodes_of(Kinds::ADDRESS).filter(|&node| matches!(graph.op(node), Op::SlotAddr(_)));
     let mut pending: Vec<BlockId> =
         slots.flat_map(|slot| graph.users(slot)).filter_map(|user| schedule.block_of(user)).collect();
     let mut is_after = vec![false; schedule.cfg().block_count()];

@@ -161,7 +161,7 @@ impl Selector<'_> {
         let spareness = |node: NodeId| match self.graph.op(node) {
             _ if self.is_carried(node) => 3,
             Op::Const(_) => 1,
-            op => 2 * u8::from(op != Op::Phi && self.graph.sole_user(node).is_some()),
+            op => 2 * u8::from(!matches!(op, Op::Phi) && self.graph.sole_user(node).is_some()),
         };
         let swap = spareness(yes) > spareness(no);
         if swap {
@@ -179,7 +179,8 @@ impl Selector<'_> {
 
     /// Whether `node` is a phi that the node being covered flows back into.
     fn is_carried(&self, node: NodeId) -> bool {
-        self.graph.op(node) == Op::Phi && self.graph.phi_values(node).iter().take(3).any(|&input| input == self.node)
+        matches!(self.graph.op(node), Op::Phi)
+            && self.graph.phi_values(node).iter().take(3).any(|&input| input == self.node)
     }
 
     pub(super) fn move_if(&mut self, condition: Condition, result: VReg, yes: VReg, no: VReg, size: Size) {

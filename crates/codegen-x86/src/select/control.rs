@@ -45,7 +45,7 @@ impl Selector<'_> {
         mut each: impl FnMut(&mut Self, NodeId) -> VReg,
     ) -> Span {
         let (graph, start) = (self.graph, self.out.values.len());
-        for &phi in self.schedule.nodes(block)[1..].iter().take_while(|&&node| graph.op(node) == Op::Phi) {
+        for &phi in self.schedule.nodes(block)[1..].iter().take_while(|&&node| matches!(graph.op(node), Op::Phi)) {
             let vreg = each(self, phi);
             let high = self.high_if_split(value(graph, phi));
             self.out.values.extend([vreg].into_iter().chain(high));

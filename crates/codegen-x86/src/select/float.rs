@@ -212,7 +212,7 @@ impl Selector<'_> {
     pub(super) fn minimum_or_maximum(&mut self, condition: NodeId, a: NodeId, b: NodeId) -> bool {
         let ty = self.graph.ty(a);
         let code = match self.graph.inputs(condition) {
-            _ if self.graph.op(condition) != Op::FloatCompare(FloatCond::Lt) => return false,
+            _ if !matches!(self.graph.op(condition), Op::FloatCompare(FloatCond::Lt)) => return false,
             compared if compared == [a, b] => by_type(ty, Minss_xmm_xmmm32, Minsd_xmm_xmmm64),
             compared if compared == [b, a] => by_type(ty, Maxss_xmm_xmmm32, Maxsd_xmm_xmmm64),
             _ => return false,

@@ -24,7 +24,7 @@ use shoal_codegen::machine::{Function, Span};
 use shoal_codegen::{Cpu, Task};
 use shoal_ir_graph::analysis::Schedule;
 use shoal_ir_graph::hash::HashMap;
-use shoal_ir_graph::{BlockId, FuncId, Graph, NodeId, Op, Symbols};
+use shoal_ir_graph::{BlockId, FuncId, Graph, Kinds, NodeId, Op, Symbols};
 
 use crate::machine::{Form, Instructions};
 use crate::x86::Size;
@@ -124,7 +124,7 @@ fn place_slots(graph: &Graph, out: &mut Function) -> Result<Vec<i32>, &'static s
         return Ok(offsets);
     }
     let mut end = 0u64;
-    for node in graph.nodes().filter(|&node| graph.is_used(node)) {
+    for node in graph.nodes_of(Kinds::ADDRESS).filter(|&node| graph.is_used(node)) {
         if let Op::SlotAddr(id) = graph.op(node) {
             let slot = graph.slots()[id.index()];
             let start = end.next_multiple_of(slot.align().max(1).into());

@@ -5,7 +5,7 @@ use regalloc2::{RegClass, VReg};
 use shoal_codegen::machine::Constant;
 use shoal_ir_graph::analysis::Schedule;
 use shoal_ir_graph::hash::HashMap;
-use shoal_ir_graph::{BinaryOp, Cond, Graph, NodeId, NodeMap, Op, TernaryOp, Type};
+use shoal_ir_graph::{BinaryOp, Cond, Graph, Kinds, NodeId, NodeMap, Op, TernaryOp, Type};
 
 use super::Selector;
 use super::operands::{Arg, fixed_def, fixed_use};
@@ -27,6 +27,9 @@ pub(super) struct Pair {
 
 /// Each pair, under all three of its nodes.
 pub(super) fn find(graph: &Graph, schedule: &Schedule) -> HashMap<NodeId, Pair> {
+    if graph.nodes_of(Kinds::ARITHMETIC).all(|node| low_half(graph, node).is_none()) {
+        return HashMap::default();
+    }
     let (mut pairs, mut has_passed) = (HashMap::default(), NodeMap::new(graph, false));
     for block in schedule.cfg().blocks() {
         for &high in schedule.nodes(block) {
@@ -36,7 +39,8 @@ pub(super) fn find(graph: &Graph, schedule: &Schedule) -> HashMap<NodeId, Pair> 
             let tail = schedule.cfg().tail(block);
             let is_tested = matches!(graph.op(tail), Op::Branch(_))
                 && overflow_tested(graph, graph.tested(tail)).is_some_and(|(test, _)| test == high);
-            let is_needed_here = |user: NodeId| schedule.block_of(user) == Some(block) && graph.op(user) != Op::Phi;
+            let is_needed_here =
+                |user: NodeId| schedule.block_of(user) == Some(block) && !matches!(graph.op(user), Op::Phi);
             let can_wait =
                 || schedule.cfg().dominators().dominates(block, home) && !graph.users(low).any(is_needed_here);
             let leader = match is_tested {

@@ -5,7 +5,7 @@
 
 use shoal_codegen::flow::Flow;
 use shoal_ir_graph::analysis::Schedule;
-use shoal_ir_graph::{BinaryOp, Graph, NodeId, Op, TernaryOp, Type, UnaryOp};
+use shoal_ir_graph::{BinaryOp, Graph, Kinds, NodeId, Op, TernaryOp, Type, UnaryOp};
 
 use crate::x86::Size;
 
@@ -78,10 +78,8 @@ fn find_wide(graph: &Graph, schedule: &Schedule, facts: &mut [Facts]) {
     use BinaryOp::*;
     let cfg = schedule.cfg();
     // A phi comes before the values of its back edges, so it cannot wait for its turn.
-    for block in cfg.blocks() {
-        for &phi in schedule.nodes(block)[1..].iter().take_while(|&&node| graph.op(node) == Op::Phi) {
-            graph.inputs(phi).iter().for_each(|input| facts[input.index()].is_wide = true);
-        }
+    for phi in graph.nodes_of(Kinds::PHI) {
+        graph.inputs(phi).iter().for_each(|input| facts[input.index()].is_wide = true);
     }
     for &node in cfg.blocks().rev().flat_map(|block| schedule.nodes(block).iter().rev()) {
         let inputs = graph.inputs(node);
@@ -107,8 +105,10 @@ fn is_given(op: Op) -> bool {
 ///
 /// Their extensions then share their registers. Most of what flows into a phi is clean already.
 fn choose_clean(graph: &Graph, facts: &mut [Facts]) {
-    let is_extension = |&node: &NodeId| graph.op(node) == Op::Unary(UnaryOp::Zext) && facts[node.index()].is_wide;
-    let mut pending: Vec<NodeId> = graph.nodes().filter(is_extension).map(|node| graph.operand(node)).collect();
+    let is_extension =
+        |&node: &NodeId| matches!(graph.op(node), Op::Unary(UnaryOp::Zext)) && facts[node.index()].is_wide;
+    let mut pending: Vec<NodeId> =
+        graph.nodes_of(Kinds::UNARY).filter(is_extension).map(|node| graph.operand(node)).collect();
     while let Some(node) = pending.pop() {
         let op = graph.op(node);
         let can_be_cleared = is_given(op) && (!op.is_result() || graph.op(graph.effect_of(node)).is_call());

@@ -108,6 +108,10 @@ impl Analysis {
     /// Prepares [`Self::is_live_out`] for `block`.
     #[inline]
     pub(super) fn focus(&mut self, function: &Function, block: usize) {
+        // The C library is very slow to clear or copy no bytes at the address that an empty vector has.
+        if self.words == 0 {
+            return;
+        }
         self.live.fill(0);
         for next in function.successors(block) {
             let theirs = &self.live_in[next.index() * self.words..][..self.words];
@@ -230,7 +234,9 @@ impl Analysis {
         }
         most = [most[0].max(count[0]), most[1].max(count[1])];
         function.params(index).iter().for_each(|&param| _ = self.note_def(param, block.insts.end));
-        self.live_in[index * self.words..][..self.words].copy_from_slice(&self.live);
+        if self.words > 0 {
+            self.live_in[index * self.words..][..self.words].copy_from_slice(&self.live);
+        }
 
         let Some(number) = block.innermost else { return };
         let inner = &function.loops[number as usize];

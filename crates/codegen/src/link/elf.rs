@@ -85,7 +85,7 @@ impl Program<'_> {
         let data = self.symbols.all_data().map(|(_, data)| (data.name(), data.linkage()));
         let mut exports: HashSet<&str> =
             functions.chain(data).filter(|&(_, linkage)| linkage == Linkage::Export).map(|(name, _)| name).collect();
-        let codes = self.functions.iter().map(|(_, code)| code).chain(routines.iter().map(|(_, code)| code));
+        let codes = self.functions.iter().map(|(_, code)| &**code).chain(routines.iter().map(|(_, code)| code));
         let targets = codes.flat_map(|code| &code.references).map(|reference| reference.target);
         let targets = targets.filter(|target| !matches!(target, Referent::ThreadLocal(_)));
         let imports = targets.filter_map(|target| Some((target, target.import_name(self.symbols)?)));

@@ -9,6 +9,8 @@ use crate::code::{Code, Referent, Routine};
 /// Leaves room for imports and page boundaries within the reach of a 32-bit distance.
 const MAX_BYTES: u64 = (1 << 31) - (1 << 24);
 
+const ROOM_FOR_ROUTINES: usize = 4 << 10;
+
 /// A part of an image, whose bytes have the same rights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Section {
@@ -118,7 +120,9 @@ impl<'a> Image<'a> {
             places: HashMap::default(),
             filler: program.platform.filler(),
         };
-        let functions = program.functions.iter().map(|(id, code)| (Referent::Function(*id), code));
+        let text = program.functions.iter().map(|(_, code)| code.bytes.len() + code.align as usize / 2).sum::<usize>();
+        image.sections[Section::Text as usize].bytes.reserve(text.min(MAX_BYTES as usize) + ROOM_FOR_ROUTINES);
+        let functions = program.functions.iter().map(|(id, code)| (Referent::Function(*id), &**code));
         for (target, code) in
             functions.chain(routines.iter().map(|(routine, code)| (Referent::Routine(*routine), code)))
         {

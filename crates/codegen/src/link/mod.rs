@@ -61,7 +61,7 @@ pub struct Program<'a> {
     platform: &'static dyn Platform,
     symbols: &'a Symbols,
     /// In the order of ids.
-    functions: Vec<(FuncId, Code)>,
+    functions: Vec<(FuncId, Box<Code>)>,
     data: Vec<DataId>,
     /// The traps that some code has.
     traps: Vec<TrapKind>,
@@ -81,7 +81,7 @@ impl<'a> Program<'a> {
         functions: Vec<CompiledFunction>,
     ) -> Result<Self, Error> {
         let cpu = functions.iter().map(|function| function.cpu).max().unwrap_or_default();
-        let mut compiled: Vec<Option<Code>> = vec![None; symbols.functions().len()];
+        let mut compiled: Vec<Option<Box<Code>>> = vec![None; symbols.functions().len()];
         functions.into_iter().for_each(|function| compiled[function.id.index()] = Some(function.code));
         let mut seen_functions = vec![false; compiled.len()];
         let mut seen_data = vec![false; symbols.all_data().len()];

@@ -3,13 +3,13 @@
 use std::hash::{Hash, Hasher};
 
 use shoal_ir_graph::hash::MixedHasher;
-use shoal_ir_graph::{Graph, NodeId, Op};
+use shoal_ir_graph::{Graph, Kinds, NodeId, Op};
 
 /// The phis that look like another phi of their region, as far as two operations back. No other phi has a twin.
 pub(super) fn find(graph: &Graph) -> Vec<NodeId> {
     let mut suspects = Vec::new();
     let mut phis: Vec<(u64, NodeId)> = Vec::new();
-    for region in graph.nodes().filter(|&node| matches!(graph.op(node), Op::Region)) {
+    for region in graph.nodes_of(Kinds::REGION) {
         phis.clear();
         phis.extend(graph.phis(region).map(|phi| (0, phi)));
         if phis.len() < 2 {

@@ -266,6 +266,9 @@ pub(crate) struct Options {
     /// Leave out a pass
     #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = optional_passes())]
     pub(crate) skip: Vec<String>,
+    /// Run every pass on a large WebAssembly module too, which is otherwise taken to be optimized already
+    #[arg(long)]
+    pub(crate) thorough: bool,
     /// Print the IR after a pass, or after `all`, to standard error
     #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = dumpable_passes())]
     pub(crate) dump_after: Vec<String>,

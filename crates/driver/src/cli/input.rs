@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use shoal::ir::text::{self, Names};
-use shoal::ir::{Graph, Module, Op, TrapReads};
+use shoal::ir::{Allowance, Graph, Kinds, Module, TrapReads};
 use shoal_lower::Entry;
 use shoal_source::{Diagnostic, FileId, Sources, Span};
 
@@ -86,6 +86,11 @@ impl Input {
         self.describes_variables = debug && options.level == shoal::Level::O0;
     }
 
+    /// Whether to take it that an optimizing compiler made the program.
+    pub(crate) fn is_optimized(&self) -> bool {
+        matches!(&self.program, Program::Wasm(guest) if guest.is_large())
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.files[0]
     }
@@ -104,7 +109,7 @@ impl Input {
     pub(crate) fn lower(&self, entry: Entry) -> Outcome<Module> {
         let mut module = self.lower_as_written(entry)?;
         // However the command line runs a program, a trap ends the process.
-        let has_trap = |graph: &Graph| graph.nodes().any(|node| matches!(graph.op(node), Op::Trap(_)));
+        let has_trap = |graph: &Graph| graph.count_of(Kinds::TRAP) > 0;
         if module.trap_reads() == TrapReads::Unstated && module.graphs().any(|(_, graph)| has_trap(graph)) {
             module.set_trap_reads(TrapReads::Hook);
         }
@@ -119,13 +124,31 @@ impl Input {
             Program::Simple(checked) => {
                 let lower =
                     if self.describes_variables { shoal_lower::lower_with_variables } else { shoal_lower::lower };
-                on_deep_stack(checked, |program| lower(program, &self.sources, entry))?
-                    .map_err(|error| Failure::Bug(format!("internal error in `lower`: {error}")))
+                on_deep_stack(checked, |program| lower(program, &self.sources, entry))?.map_err(|error| {
+                    match error.is_too_large() {
+                        true => Failure::error(error),
+                        false => Failure::Bug(format!("internal error in `lower`: {error}")),
+                    }
+                })
             }
-            Program::Heptagon(program) => Ok(program.lower(&self.sources, &self.prefix())),
-            Program::Ir(module, _) => Ok(Module::clone(module)),
+            Program::Heptagon(program) => self.within_limits(program.lower(&self.sources, &self.prefix())),
+            Program::Ir(module, _) => self.within_limits(Module::clone(module)),
             Program::Wasm(guest) => guest.lower(entry),
         }
+    }
+
+    /// For the languages whose graphs are in proportion to their text. The others keep to the limits as they build.
+    fn within_limits(&self, module: Module) -> Outcome<Module> {
+        let (allowance, path) = (Allowance::default(), self.path().display());
+        for (id, graph) in module.graphs() {
+            if graph.size() > Allowance::FUNCTION {
+                let (name, limit) = (module.function(id).name().escape_debug(), Allowance::FUNCTION);
+                return Err(Failure::Error(format!("{path}: `{name}` needs more than the limit of {limit} nodes")));
+            } else if !allowance.admit(graph) {
+                return Err(Failure::Error(format!("{path}: {}", Allowance::refusal())));
+            }
+        }
+        Ok(module)
     }
 
     pub(crate) fn c_header(&self) -> Outcome<String> {

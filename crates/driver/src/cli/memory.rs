@@ -1,15 +1,19 @@
 //! The compiler's own memory: a quick allocator, and a message when there is none left.
 #![allow(unsafe_code)] // An allocator is unsafe to implement, and the limits come from the system.
 
-use std::alloc::{GlobalAlloc, Layout};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use libmimalloc_sys::{mi_option_arena_reserve, mi_option_set};
 use mimalloc::MiMalloc;
 
-/// A compiler makes many short-lived tables, and mimalloc serves them quicker than libc does.
 #[global_allocator]
-static ALLOCATOR: Reporting = Reporting;
+static ALLOCATOR: BySize = BySize;
+
+/// mimalloc is the quicker with small blocks and huge ones. Between them it keeps the room of a freed block for others
+/// of about its size, where libc joins it to its neighbours: a large module then takes a fifth less memory.
+const LIBC_SIZES: Range<usize> = 1025..2 << 20;
 
 /// Set once the user's program has started. An allocator has no other way to be told.
 static PROGRAM_RUNS: OnceLock<()> = OnceLock::new();
@@ -17,10 +21,9 @@ static PROGRAM_RUNS: OnceLock<()> = OnceLock::new();
 /// Rust allocates before `main`, so this is run with the process's constructors.
 #[used]
 #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
-static AT_START: extern "C" fn() = respect_limits;
+static AT_START: extern "C" fn() = prepare_heaps;
 
-/// Under a limit on address space, has mimalloc take it in small steps. Its usual 1 GiB may leave none for stacks.
-extern "C" fn respect_limits() {
+extern "C" fn prepare_heaps() {
     const STEP_KIB: libc::c_long = 32 << 10;
     let is_limited = |resource| {
         let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
@@ -28,8 +31,26 @@ extern "C" fn respect_limits() {
         unsafe { libc::getrlimit(resource, &mut limit) == 0 && limit.rlim_cur != libc::RLIM_INFINITY }
     };
     if is_limited(libc::RLIMIT_AS) || is_limited(libc::RLIMIT_DATA) {
+        // mimalloc's usual step of 1 GiB may leave no address space for stacks.
         // SAFETY: there is only one thread yet.
         unsafe { mi_option_set(mi_option_arena_reserve, STEP_KIB) };
+    } else {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        give_libc_huge_pages();
+    }
+}
+
+/// mimalloc asks for them itself. They save a twentieth of the time of a quick compilation.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn give_libc_huge_pages() {
+    const RESERVE: usize = 256 << 20;
+    // SAFETY: the settings and the advice change no byte, and the block is freed once, unread.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 * LIBC_SIZES.end as i32);
+        libc::mallopt(libc::M_TOP_PAD, RESERVE as i32);
+        let start = libc::sbrk(0);
+        libc::free(std::hint::black_box(libc::malloc(LIBC_SIZES.end)));
+        libc::madvise(start, libc::sbrk(0).addr() - start.addr(), libc::MADV_HUGEPAGE);
     }
 }
 
@@ -38,30 +59,46 @@ pub(crate) fn blame_program() {
     _ = PROGRAM_RUNS.set(());
 }
 
-/// mimalloc, but a failure ends the process with a message and a status, where Rust would abort.
-struct Reporting;
+/// libc or mimalloc. A failure ends the process with a message and a status, where Rust would abort.
+struct BySize;
 
-// SAFETY: every call goes to mimalloc as it came.
-unsafe impl GlobalAlloc for Reporting {
+// SAFETY: a block's size says whose it is, and every call goes to that allocator as it came.
+unsafe impl GlobalAlloc for BySize {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        or_exit(unsafe { MiMalloc.alloc(layout) })
+        or_exit(unsafe { if is_libcs(layout) { System.alloc(layout) } else { MiMalloc.alloc(layout) } })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        or_exit(unsafe { MiMalloc.alloc_zeroed(layout) })
+        or_exit(unsafe { if is_libcs(layout) { System.alloc_zeroed(layout) } else { MiMalloc.alloc_zeroed(layout) } })
     }
 
-    #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        or_exit(unsafe { MiMalloc.realloc(block, layout, size) })
+        unsafe {
+            let resized = Layout::from_size_align_unchecked(size, layout.align());
+            match (is_libcs(layout), is_libcs(resized)) {
+                (true, true) => or_exit(System.realloc(block, layout, size)),
+                (false, false) => or_exit(MiMalloc.realloc(block, layout, size)),
+                _ => {
+                    let moved = self.alloc(resized);
+                    moved.copy_from_nonoverlapping(block, size.min(layout.size()));
+                    self.dealloc(block, layout);
+                    moved
+                }
+            }
+        }
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        unsafe { MiMalloc.dealloc(block, layout) }
+        unsafe { if is_libcs(layout) { System.dealloc(block, layout) } else { MiMalloc.dealloc(block, layout) } }
     }
+}
+
+#[inline]
+fn is_libcs(layout: Layout) -> bool {
+    LIBC_SIZES.contains(&layout.size())
 }
 
 #[inline]

@@ -65,7 +65,11 @@ impl<'a> Session<'a> {
     /// Reads and checks a program.
     pub(crate) fn check(&mut self, path: &Path) -> Outcome<Input> {
         let options = self.options;
-        self.time("check", || Input::read(path, options))
+        let input = self.time("check", || Input::read(path, options))?;
+        if input.is_optimized() && !options.thorough {
+            self.pipeline = self.pipeline.clone().for_optimized_input();
+        }
+        Ok(input)
     }
 
     /// As [`Self::check`], and then optimizes the program in its own language, if the level says so.

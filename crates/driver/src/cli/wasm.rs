@@ -20,6 +20,9 @@ pub(crate) const START: &str = "_start";
 /// The most that browsers take. A device or a pipe is read no further.
 const MAX_BYTES: u64 = 1 << 30;
 
+/// Nobody writes this many bytes of code by hand. Less gets every pass in a few milliseconds.
+const LARGE_CODE: usize = 16 << 10;
+
 /// A valid module, and what it is to be given.
 pub(crate) struct Guest {
     module: wasm::Module,
@@ -51,6 +54,10 @@ impl Guest {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let prefix = stem.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
         Ok(Self { module, path: path.display().to_string(), prefix, threads, grants: Grants::default() })
+    }
+
+    pub(crate) fn is_large(&self) -> bool {
+        self.module.code_size() >= LARGE_CODE
     }
 
     pub(crate) fn grant(&mut self, args: &args::Grants) {
@@ -132,7 +139,6 @@ fn read_binary(path: &Path) -> io::Result<Vec<u8>> {
 fn add_main(module: &mut Module, setup: Option<FuncId>, instantiate: FuncId) -> Result<(), BuildError> {
     module.set_linkage(instantiate, Linkage::Local);
     let main = module.declare(MAIN, entry::c_main(), Linkage::Export);
-    module.set_source_name(main, None);
     module.set_source_name(main, None);
     let mut b = Builder::new(module, main);
     let (words, success) = ([b.param(0), b.param(1)], b.zero(Type::I32));

@@ -29,7 +29,9 @@ impl Location {
         let mut offset = Linear::zero(64).with_offset(access.offset().into());
         if let Some(index) = index {
             let scale = access.scale().into();
-            match offset.plus(&Linear::of(graph, index), scale) {
+            let form = Linear::of(graph, index);
+            let bytes = || form.with_offset(form.offset().wrapping_add(offset.offset()));
+            match if scale == 1 { Some(bytes()) } else { offset.plus(&form, scale) } {
                 Some(sum) => offset = sum,
                 None => _ = offset.add_term(index, Reading::Signed, scale),
             }
@@ -177,7 +179,7 @@ impl<'a> Aliases<'a> {
         }
         match graph.as_copy(effect) {
             Some(copy) => !self.are_distinct(graph, object_of(graph, copy.source), location.base),
-            None if op == Op::Return && matches!(graph.op(location.base), Op::SlotAddr(_)) => false,
+            None if matches!(op, Op::Return) && matches!(graph.op(location.base), Op::SlotAddr(_)) => false,
             None => !self.is_private(graph, location.base),
         }
     }

@@ -9,10 +9,10 @@ use crate::{BinaryOp, BlockId, Graph, NodeId, NodeMap, Op};
 /// that it started from is listed for that call or a later one in its block. Takes time in proportion to the sums' live
 /// ranges.
 pub fn bases_to_keep(graph: &Graph, schedule: &Schedule) -> Vec<(NodeId, NodeId)> {
-    let is_sum = |node| graph.op(node) == Op::Binary(BinaryOp::PtrAdd);
+    let is_sum = |node| matches!(graph.op(node), Op::Binary(BinaryOp::PtrAdd));
     let is_first_sum =
         |&node: &NodeId| is_sum(node) && !is_sum(graph.pair(node)[0]) && !is_static(graph, graph.pair(node)[0]);
-    let sums: Vec<NodeId> = graph.nodes().filter(is_first_sum).collect();
+    let sums: Vec<NodeId> = graph.nodes_of(crate::Kinds::BINARY).filter(is_first_sum).collect();
     if sums.is_empty() {
         return Vec::new();
     }

@@ -1,4 +1,9 @@
-//! The dominator tree, by Semi-NCA (Georgiadis, 2005).
+//! The dominator tree.
+//!
+//! In reducible flow, a block's parent is the common dominator of its earlier predecessors, so one pass builds the tree.
+//! Any other flow takes Semi-NCA (Georgiadis, 2005).
+
+use std::sync::OnceLock;
 
 use super::lists::Lists;
 use crate::BlockId;
@@ -7,7 +12,7 @@ use crate::BlockId;
 #[derive(Clone, Debug)]
 pub struct Dominators {
     entries: Vec<Entry>,
-    children: Lists<BlockId>,
+    children: OnceLock<Lists<BlockId>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -20,33 +25,58 @@ struct Entry {
     subtree_size: u32,
 }
 
+impl Entry {
+    const ROOT: Self = Self { parent: BlockId::new(0), skip: BlockId::new(0), depth: 0, preorder: 0, subtree_size: 1 };
+
+    #[inline]
+    fn below(parent: BlockId, entries: &[Entry]) -> Self {
+        let above = entries[parent.index()];
+        let far = entries[above.skip.index()];
+        let evenly_spaced = above.depth - far.depth == far.depth - entries[far.skip.index()].depth;
+        let skip = std::hint::select_unpredictable(evenly_spaced, far.skip, parent);
+        Self { parent, skip, depth: above.depth + 1, ..Self::ROOT }
+    }
+}
+
 impl Dominators {
     /// Builds the tree of blocks `0..count`, in O(edges * log blocks).
     pub fn new<'a>(count: usize, successors: impl Fn(BlockId) -> &'a [BlockId]) -> Self {
-        let root = BlockId::new(0);
-        let mut entries = vec![Entry { parent: root, skip: root, depth: 0, preorder: 0, subtree_size: 1 }; count];
-        let parents = immediate_dominators(count, &successors);
-        let mut edges = Vec::with_capacity(count);
-        for (block, &parent) in parents.iter().enumerate().skip(1) {
-            let above = entries[parent.index()];
-            let far = entries[above.skip.index()];
-            let evenly_spaced = above.depth - far.depth == far.depth - entries[far.skip.index()].depth;
-            let skip = if evenly_spaced { far.skip } else { parent };
-            entries[block] = Entry { parent, skip, depth: above.depth + 1, ..entries[block] };
-            edges.push((parent.index() as u32, BlockId::new(block)));
-        }
-        for block in (1..count).rev() {
-            entries[parents[block].index()].subtree_size += entries[block].subtree_size;
-        }
-        let children = Lists::grouped(count, &edges);
-        for block in 0..count {
-            let mut next = entries[block].preorder + 1;
-            for child in &children[block] {
-                entries[child.index()].preorder = next;
-                next += entries[child.index()].subtree_size;
+        let mut entries = Vec::with_capacity(count);
+        let (mut parents, mut retreating) = (vec![None; count], Vec::new());
+        for block in (0..count).map(BlockId::new) {
+            entries.push(parents[block.index()].map_or(Entry::ROOT, |parent| Entry::below(parent, &entries)));
+            for &next in successors(block) {
+                match parents[next.index()] {
+                    _ if next <= block => retreating.push((block, next)),
+                    None => parents[next.index()] = Some(block),
+                    Some(other) => parents[next.index()] = Some(common_ancestor(&entries, other, block)),
+                }
             }
         }
-        Self { entries, children }
+        let tree = Self::numbered(entries);
+        if retreating.into_iter().all(|(latch, header)| tree.dominates(header, latch)) {
+            return tree;
+        }
+
+        let mut entries = vec![Entry::ROOT];
+        for parent in immediate_dominators(count, &successors).into_iter().skip(1) {
+            entries.push(Entry::below(parent, &entries));
+        }
+        Self::numbered(entries)
+    }
+
+    fn numbered(mut entries: Vec<Entry>) -> Self {
+        // Each block first learns how many places its later siblings take, and itself.
+        for block in (1..entries.len()).rev() {
+            let Entry { parent, subtree_size, .. } = entries[block];
+            entries[parent.index()].subtree_size += subtree_size;
+            entries[block].preorder = entries[parent.index()].subtree_size - 1;
+        }
+        for block in 1..entries.len() {
+            let Entry { preorder, subtree_size, .. } = entries[entries[block].parent.index()];
+            entries[block].preorder = preorder + subtree_size - entries[block].preorder;
+        }
+        Self { entries, children: OnceLock::new() }
     }
 
     /// How many blocks there are.
@@ -63,7 +93,11 @@ impl Dominators {
     /// The blocks that `block` immediately dominates, in reverse postorder.
     #[inline]
     pub fn children(&self, block: BlockId) -> &[BlockId] {
-        &self.children[block.index()]
+        let group = || {
+            let edge = |(block, entry): (usize, &Entry)| (entry.parent.index() as u32, BlockId::new(block));
+            Lists::grouped(self.entries.len(), &self.entries.iter().enumerate().skip(1).map(edge).collect::<Vec<_>>())
+        };
+        &self.children.get_or_init(group)[block.index()]
     }
 
     /// How many blocks strictly dominate `block`.
@@ -82,7 +116,8 @@ impl Dominators {
     /// Whether every path to `b` passes `a`, in O(1). A block dominates itself.
     #[inline]
     pub fn dominates(&self, a: BlockId, b: BlockId) -> bool {
-        self.subtree(a).contains(&self.entries[b.index()].preorder)
+        let Entry { preorder, subtree_size, .. } = self.entries[a.index()];
+        self.entries[b.index()].preorder.wrapping_sub(preorder) < subtree_size
     }
 
     /// The deepest block that dominates both, in O(log depth).
@@ -101,6 +136,17 @@ impl Dominators {
         }
         block
     }
+}
+
+/// An ancestor has a lower number, so the higher of the two can climb as long as it does not pass the other.
+#[inline]
+fn common_ancestor(entries: &[Entry], mut a: BlockId, mut b: BlockId) -> BlockId {
+    while a != b {
+        let (low, high) = (a.min(b), a.max(b));
+        let Entry { parent, skip, .. } = entries[high.index()];
+        (a, b) = (low, std::hint::select_unpredictable(skip >= low, skip, parent));
+    }
+    a
 }
 
 fn immediate_dominators<'a>(count: usize, successors: &dyn Fn(BlockId) -> &'a [BlockId]) -> Vec<BlockId> {

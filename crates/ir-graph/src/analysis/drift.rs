@@ -54,7 +54,8 @@ impl Loop<'_> {
                     pending.extend_from_slice(values);
                 }
                 (Op::Binary(BinaryOp::Add), &[a, b]) => {
-                    let is_base = |base, step| graph.op(base) == Op::Phi && step != phi && is_non_negative(step);
+                    let is_base =
+                        |base, step| matches!(graph.op(base), Op::Phi) && step != phi && is_non_negative(step);
                     pending.push([(a, b), (b, a)].into_iter().find(|&(base, step)| is_base(base, step))?.0);
                     rises = true;
                 }

@@ -36,10 +36,10 @@ impl Frequencies {
     pub fn new(graph: &Graph, cfg: &Cfg) -> Self {
         let mut estimates = vec![Estimate { frequency: 0.0, is_cold: true }; cfg.block_count()];
         estimates[0] = Estimate { frequency: 1.0, is_cold: false };
-        let mut found = Self { loops: cfg.loops(), estimates };
+        let (mut found, mut arms) = (Self { loops: cfg.loops(), estimates }, Vec::new());
         for block in cfg.blocks() {
-            found.settle(block, is_even(graph, cfg, block));
-            found.spread(graph, cfg, block);
+            found.settle(graph, cfg, block);
+            found.spread(graph, cfg, block, &mut arms);
         }
         found
     }
@@ -64,10 +64,10 @@ impl Frequencies {
     }
 
     /// Turns the sum over the forward edges into `block` into its frequency.
-    fn settle(&mut self, block: BlockId, is_short: bool) {
+    fn settle(&mut self, graph: &Graph, cfg: &Cfg, block: BlockId) {
         let loops = &self.loops;
         let (around, trips) = match loops.headed_by(block) {
-            Some(id) if is_short => (loops.parent(id), FEW_TRIPS),
+            Some(id) if is_even(graph, cfg, block) => (loops.parent(id), FEW_TRIPS),
             Some(id) => (loops.parent(id), TRIPS),
             None => (loops.innermost(block), 1.0),
         };
@@ -77,8 +77,8 @@ impl Frequencies {
         self.estimates[block.index()].frequency = (entries * trips).min(GREATEST_FREQUENCY);
     }
 
-    /// Shares the frequency of `block` among its successors.
-    fn spread(&mut self, graph: &Graph, cfg: &Cfg, block: BlockId) {
+    /// Shares the frequency of `block` among its successors. `arms` is room for the odds of each, and whether it is unlikely.
+    fn spread(&mut self, graph: &Graph, cfg: &Cfg, block: BlockId, arms: &mut Vec<(f32, bool)>) {
         let (loops, here, successors) = (&self.loops, self.estimates[block.index()], cfg.successors(block));
         if let &[next] = successors {
             if next > block {
@@ -89,24 +89,31 @@ impl Frequencies {
         }
         let home = loops.innermost(block);
         let leaves_loop = |next: BlockId| home.is_some_and(|id| !loops.contains(id, next));
-        let stays_level = || successors.iter().all(|&next| loops.innermost(next) == home);
-        let doubtful = doubtful_arm(graph, cfg, block).filter(|_| stays_level());
-        let odds = |next: BlockId| match doubtful {
-            _ if cfg.is_unlikely(graph, block, next) => RARELY,
-            _ if home.is_some_and(|id| loops.header(id) == block) && is_even(graph, cfg, block) => 1.0,
-            _ if leaves_loop(next) => 1.0 / (TRIPS - 1.0),
-            Some((arm, odds)) if arm == next => odds,
-            _ => 1.0,
-        };
-        let total: f32 = successors.iter().map(|&next| odds(next)).sum();
-        for &next in successors.iter().filter(|&&next| next > block) {
-            let (estimate, is_unlikely) = (&mut self.estimates[next.index()], cfg.is_unlikely(graph, block, next));
+        let is_even_header = home.is_some_and(|id| loops.header(id) == block) && is_even(graph, cfg, block);
+        let stays_level = successors.iter().all(|&next| loops.innermost(next) == home);
+        let doubtful = if stays_level { doubtful_arm(graph, cfg, block) } else { None };
+        let mut total = 0.0;
+        arms.clear();
+        for &next in successors {
+            let is_unlikely = cfg.is_unlikely(graph, block, next);
+            let odds = match doubtful {
+                _ if is_unlikely => RARELY,
+                _ if is_even_header => 1.0,
+                _ if !stays_level && leaves_loop(next) => 1.0 / (TRIPS - 1.0),
+                Some((arm, odds)) if arm == next => odds,
+                _ => 1.0,
+            };
+            total += odds;
+            arms.push((odds, is_unlikely));
+        }
+        for (&next, &(odds, is_unlikely)) in successors.iter().zip(&*arms).filter(|&(&next, _)| next > block) {
+            let estimate = &mut self.estimates[next.index()];
             // However unlikely a loop's exit is in each trip, it is taken in the end.
             if is_unlikely && leaves_loop(next) && !cfg.must_trap(next) {
                 estimate.frequency = here.frequency / TRIPS;
                 estimate.is_cold &= here.is_cold;
             } else {
-                estimate.frequency += here.frequency * odds(next) / total;
+                estimate.frequency += here.frequency * odds / total;
                 estimate.is_cold &= here.is_cold || is_unlikely;
             }
         }
@@ -115,10 +122,11 @@ impl Frequencies {
 
 impl Cfg {
     /// Whether the edge from `block` to `next` goes against a hint, or is the step into code that must trap.
-    #[inline]
+    #[inline(always)]
     pub fn is_unlikely(&self, graph: &Graph, block: BlockId, next: BlockId) -> bool {
-        let is_hinted_against = match (graph.op(self.tail(block)), self.successors(block)) {
-            (Op::Branch(Hint::Likely), &[_, arm]) | (Op::Branch(Hint::Unlikely), &[arm, _]) => arm == next,
+        let is_hinted_against = match graph.op(self.tail(block)) {
+            Op::Branch(Hint::Likely) => self.successors(block)[1] == next,
+            Op::Branch(Hint::Unlikely) => self.successors(block)[0] == next,
             _ => false,
         };
         is_hinted_against || self.must_trap(next) && !self.must_trap(block)

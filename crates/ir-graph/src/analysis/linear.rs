@@ -111,6 +111,10 @@ impl Linear {
     /// As [`Self::of`], without looking into the values that `is_whole` accepts.
     pub fn of_parts(graph: &Graph, node: NodeId, is_whole: impl Fn(NodeId) -> bool) -> Self {
         let mut form = Self::zero(graph.ty(node).bits());
+        if let Some(term) = sole_term(graph, node).filter(|_| !is_whole(node)) {
+            (form.terms[0], form.len) = (term, 1);
+            return form;
+        }
         // With the constants off first, `x` and `x + 1` have the same terms however long a sum `x` is.
         let mut rest = graph.unrefined(node);
         for _ in 0..MAX_OFFSETS {
@@ -252,8 +256,9 @@ impl Linear {
         let term = Term { node, reading, coefficient: total.try_into().ok()? };
         match (known.is_some(), total) {
             (false, 0) => {}
+            (false, _) if len == MAX_TERMS => return None,
             (false, _) => {
-                self.terms.get_mut(place..=len)?.rotate_right(1);
+                (place..len).rev().for_each(|index| self.terms[index + 1] = self.terms[index]);
                 (self.terms[place], self.len) = (term, self.len + 1);
             }
             (true, 0) => {
@@ -270,6 +275,35 @@ impl Linear {
 /// `node`, or its bits if it is an address.
 pub(super) fn as_integer(emit: &mut impl Emit, node: NodeId) -> NodeId {
     if emit.graph().ty(node) == Type::Ptr { emit.unary(UnaryOp::PtrToInt, Type::I64, node) } else { node }
+}
+
+/// The one term of a value that is plain to see has no others: most indexes and addresses.
+#[inline]
+fn sole_term(graph: &Graph, node: NodeId) -> Option<Term> {
+    match graph.as_unary(node, UnaryOp::Zext) {
+        Some(narrow) => (is_unknown(graph, narrow) || surely_wraps(graph, narrow)).then_some(Term {
+            node: narrow,
+            reading: Reading::Unsigned,
+            coefficient: 1,
+        }),
+        None => is_unknown(graph, node).then_some(Term { node, reading: Reading::Signed, coefficient: 1 }),
+    }
+}
+
+/// Whether `node` can be any value of its type, for all that its operation tells.
+#[inline]
+fn is_unknown(graph: &Graph, node: NodeId) -> bool {
+    matches!(graph.op(node), Op::Phi | Op::Load(_) | Op::Param(_) | Op::Result)
+}
+
+/// Whether `node` adds something to such a value, so that stamps cannot show it to be exact.
+#[inline]
+fn surely_wraps(graph: &Graph, node: NodeId) -> bool {
+    graph.as_binary(node, BinaryOp::Add).is_some_and(|[a, b]| {
+        let may_cancel =
+            |other: NodeId| graph.as_const(other) == Some(0) || graph.as_binary(other, BinaryOp::Sub).is_some();
+        is_unknown(graph, a) && !may_cancel(b) || is_unknown(graph, b) && !may_cancel(a)
+    })
 }
 
 /// Takes expressions apart.
@@ -332,6 +366,9 @@ impl Reader<'_> {
         let (graph, ty) = (self.graph, self.graph.ty(node));
         if let Some(narrower) = graph.as_unary(node, UnaryOp::Zext) {
             return self.add(form, narrower, factor, Reading::Unsigned);
+        }
+        if surely_wraps(graph, node) {
+            return form.add_term(node, reading, factor);
         }
         let mut narrow = Linear::zero(ty.bits());
         self.add(&mut narrow, node, 1, Reading::Signed)?;

@@ -37,6 +37,13 @@ impl<T: Copy> Lists<T> {
         self.bounds.push(self.items.len() as u32);
     }
 
+    /// Adds a list of what `fill` appends.
+    #[inline]
+    pub(super) fn push_with(&mut self, fill: impl FnOnce(&mut Vec<T>)) {
+        fill(&mut self.items);
+        self.bounds.push(self.items.len() as u32);
+    }
+
     /// All the items, list by list.
     pub(super) fn into_items(self) -> Vec<T> {
         self.items

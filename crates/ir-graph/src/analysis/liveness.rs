@@ -9,7 +9,7 @@ use std::hash::{Hash, Hasher};
 use super::points::Points;
 use super::{Aliases, Cfg, Location, Overlap};
 use crate::hash::MixedHasher;
-use crate::{BlockId, Classes, Graph, NodeId, Op, Role};
+use crate::{BlockId, Classes, Graph, Kinds, NodeId, Op, Role};
 
 /// How many control nodes, and uses of them, are looked at for one store. Past that it counts as live.
 const BUDGET: u32 = 400;
@@ -41,18 +41,16 @@ fn candidates(graph: &Graph, cfg: &Cfg, aliases: &Aliases<'_>) -> Vec<NodeId> {
     }
 
     let mut spans = Vec::new();
-    for block in cfg.blocks() {
-        for &store in cfg.chain(block).iter().filter(|&&node| matches!(graph.op(node), Op::Store(_))) {
-            let Some(location) = Location::of(graph, store).filter(|_| !graph.op(store).may_fault()) else { continue };
-            let (base, start) = (location.base(), location.offset().offset());
-            let mut family = MixedHasher::default();
-            base.hash(&mut family);
-            location.offset().hash_terms(&mut family);
-            let is_in_frame = matches!(graph.op(base), Op::SlotAddr(_));
-            let may_die = is_in_frame || cfg.must_trap(block) || aliases.is_private(graph, base);
-            let end = start.saturating_add(location.ty().bytes().into());
-            spans.push(Span { family: family.finish(), start, end, may_die, store });
-        }
+    for store in graph.nodes_of(Kinds::STORE).filter(|&store| !graph.op(store).may_fault() && cfg.contains(store)) {
+        let Some(location) = Location::of(graph, store) else { continue };
+        let (base, start) = (location.base(), location.offset().offset());
+        let mut family = MixedHasher::default();
+        base.hash(&mut family);
+        location.offset().hash_terms(&mut family);
+        let is_in_frame = matches!(graph.op(base), Op::SlotAddr(_));
+        let may_die = is_in_frame || cfg.must_trap(cfg.block_of(store)) || aliases.is_private(graph, base);
+        let end = start.saturating_add(location.ty().bytes().into());
+        spans.push(Span { family: family.finish(), start, end, may_die, store });
     }
     spans.sort_unstable();
 

@@ -6,7 +6,7 @@
 //! | Blocks, dominators and loops | [`Cfg`], which the graph keeps |
 //! | Where definitions meet | [`Frontiers`] |
 //! | How often a block runs | [`Frequencies`] |
-//! | An order in which the nodes can run | [`Schedule`], [`inputs_first`], [`earliest_points`] |
+//! | An order in which the nodes can run | [`Schedule`], [`inputs_first`], [`earliest_points`], [`floating_nodes`] |
 //! | What an index is a sum of | [`Linear`] |
 //! | Whether two accesses overlap | [`Aliases`], on [`Location`]s |
 //! | Which write a load last saw | [`Writes`] |
@@ -24,6 +24,7 @@ mod choices;
 mod counters;
 mod dominators;
 mod drift;
+mod flow;
 mod frequency;
 mod frontiers;
 mod linear;
@@ -50,7 +51,7 @@ pub use linear::{Linear, Reading, Term};
 pub use liveness::unread_stores;
 pub use loops::Loops;
 pub use nest::{Exit, Loop, Nest};
-pub use order::{earliest_points, inputs_first};
+pub use order::{earliest_points, floating_nodes, inputs_first};
 pub use schedule::Schedule;
 pub use trips::{Counted, Extent, Trips};
 pub use writes::Writes;

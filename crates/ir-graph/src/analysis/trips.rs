@@ -105,7 +105,7 @@ impl Counted {
 
     /// Whether a hint says that the test passes only a few times.
     pub fn is_brief(&self, graph: &Graph) -> bool {
-        graph.op(self.exit.branch) == Op::Branch(Hint::Even)
+        matches!(graph.op(self.exit.branch), Op::Branch(Hint::Even))
     }
 
     /// How often the test passes at most, for certain.

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::lists::Lists;
 use super::{Cfg, Frontiers};
 use crate::hash::HashMap;
-use crate::{AliasClass, Graph, NodeId, Op, Report, Symbols};
+use crate::{AliasClass, Graph, Kinds, NodeId, Op, Report, Symbols};
 
 /// The memory SSA form of each class that the graph loads from, without any node for it.
 ///
@@ -21,8 +21,8 @@ pub struct Writes {
     is_coarse: Vec<bool>,
 }
 
-/// A control node's place in a preorder walk of the dominator tree: its block's number, then its rank.
-type Point = (u32, u32);
+/// A control node's place in a preorder walk of the dominator tree: its block's number, above its rank.
+type Point = u64;
 
 /// The list of the writes that may touch every class.
 const WILD: u32 = 0;
@@ -73,7 +73,7 @@ impl Writes {
                 coarse_blocks.extend(written_blocks());
             }
             defs.extend(&writes[list]);
-            flatten(cfg, &mut defs, &mut steps);
+            flatten(cfg, &defs, &mut steps);
             self.versions.push(steps.drain(..));
         }
 
@@ -82,7 +82,7 @@ impl Writes {
             defs.push(cfg.head(merge));
             true
         });
-        flatten(cfg, &mut defs, &mut steps);
+        flatten(cfg, &defs, &mut steps);
         self.versions.push(steps);
     }
 
@@ -114,8 +114,11 @@ impl Writes {
 
 fn loaded_classes(graph: &Graph) -> HashMap<AliasClass, u32> {
     let mut classes = HashMap::default();
-    for node in graph.nodes() {
-        if let Op::Load(access) = graph.op(node) {
+    let mut previous = None;
+    for node in graph.nodes_of(Kinds::LOAD) {
+        if let Op::Load(access) = graph.op(node)
+            && previous.replace(access.class()) != Some(access.class())
+        {
             let next = classes.len() as u32 + 1;
             classes.entry(access.class()).or_insert(next);
         }
@@ -128,7 +131,7 @@ fn list_writes(graph: &Graph, cfg: &Cfg, symbols: &Symbols, classes: &HashMap<Al
     let list_of = |class: &AliasClass| if *class == AliasClass::ANY { Some(WILD) } else { classes.get(class).copied() };
     let loads_any = classes.get(&AliasClass::ANY).copied();
     let mut writes = Vec::with_capacity(graph.node_count() / 4);
-    for &node in cfg.blocks().flat_map(|block| cfg.chain(block)) {
+    for node in graph.nodes_of(Kinds::EFFECT).filter(|&effect| cfg.contains(effect)) {
         let written: &[AliasClass] = match graph.op(node) {
             Op::Store(access) => &[access.class()],
             op if let Some(class) = op.touched_class() => &[class],
@@ -142,22 +145,29 @@ fn list_writes(graph: &Graph, cfg: &Cfg, symbols: &Symbols, classes: &HashMap<Al
     writes
 }
 
+#[inline]
 fn place_of(cfg: &Cfg, control: NodeId) -> Point {
-    (cfg.dominators().subtree(cfg.block_of(control)).start, cfg.rank(control) as u32)
+    Point::from(cfg.dominators().subtree(cfg.block_of(control)).start) << 32 | cfg.rank(control) as Point
 }
 
 /// Turns definitions, each in force over the points that it dominates, into a step function.
-fn flatten(cfg: &Cfg, defs: &mut [NodeId], steps: &mut Vec<(Point, NodeId)>) {
-    defs.sort_unstable_by_key(|&def| place_of(cfg, def));
-    let mut open: SmallVec<[(u32, NodeId); 16]> = SmallVec::new();
-    for def in defs.iter().map(Some).chain([None]) {
-        let place = def.map_or((u32::MAX, 0), |&def| place_of(cfg, def));
-        while let Some(&(end, _)) = open.last().filter(|&&(end, _)| end <= place.0) {
+fn flatten(cfg: &Cfg, defs: &[NodeId], steps: &mut Vec<(Point, NodeId)>) {
+    let mut defs: Vec<(Point, NodeId)> = defs.iter().map(|&def| (place_of(cfg, def), def)).collect();
+    // They mostly come in a few runs that are in order.
+    defs.sort_by_key(|&(place, _)| place);
+    let mut open: SmallVec<[(Point, NodeId); 16]> = SmallVec::new();
+    for def in defs.into_iter().map(Some).chain([None]) {
+        while let Some(&(end, _)) = open.last().filter(|&&(end, _)| def.is_none_or(|(place, _)| end <= place)) {
             open.pop();
-            steps.push(((end, 0), open.last().map_or(Graph::START, |&(_, outer)| outer)));
+            steps.push((end, open.last().map_or(Graph::START, |&(_, outer)| outer)));
         }
-        if let Some(&def) = def {
-            open.push((cfg.dominators().subtree(cfg.block_of(def)).end, def));
+        if let Some((place, def)) = def {
+            let end = Point::from(cfg.dominators().subtree(cfg.block_of(def)).end) << 32;
+            // One that ends with the definition before it takes that one's place.
+            if open.last().is_some_and(|&(other, _)| other == end) {
+                open.pop();
+            }
+            open.push((end, def));
             steps.push((place, def));
         }
     }

@@ -245,15 +245,10 @@ impl Emit for Call<'_, '_> {
     }
 
     fn add(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
-        let node = self.builder.add(op, ty, inputs);
-        self.builder.graph.callers[node.index()] = Some(self.caller);
-        node
+        self.builder.add_for(self.caller, op, ty, inputs)
     }
 
     fn share(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
-        let Builder { graph, values, .. } = &mut *self.builder;
-        let fresh = NodeId::new(graph.id_bound());
-        let node = values.find_or_insert(graph, op, ty, inputs, fresh);
-        if node == fresh { self.add(op, ty, inputs) } else { node }
+        self.builder.share_for(self.caller, op, ty, inputs)
     }
 }

@@ -48,6 +48,9 @@ impl Builder<'_> {
     /// Goes on building in `block`. The current block must have ended, and no block is entered twice.
     #[track_caller]
     pub fn switch_to(&mut self, block: Block) {
+        if self.is_full() {
+            return;
+        }
         if self.is_reachable() {
             self.fail("a block is unfinished: end it with a return, a trap or a jump before `switch_to`");
         }
@@ -56,11 +59,10 @@ impl Builder<'_> {
         let Some(BlockState::Waiting(kind, jumps)) = state else {
             return self.fail(format!("block {} is entered twice", block.0));
         };
-        if let Some(first) = jumps.first() {
-            let control = match jumps.len() {
-                1 => first.control,
-                _ => self.region(&jumps.iter().map(|jump| jump.control).collect::<SmallVec<[NodeId; 4]>>()),
-            };
+        if let [only] = jumps[..] {
+            self.here = Point { bindings: self.ssa.leave_closed_loops(only.bindings), ..only };
+        } else if let Some(first) = jumps.first() {
+            let control = self.region(&jumps.iter().map(|jump| jump.control).collect::<SmallVec<[NodeId; 4]>>());
             let memory = if jumps.iter().all(|jump| jump.memory == first.memory) { first.memory } else { control };
             let mut incoming: SmallVec<[Bindings; 4]> = jumps.iter().map(|jump| jump.bindings).collect();
             self.here = Point { control, memory, bindings: self.ssa.merge(&mut self.graph, control, &mut incoming) };
@@ -79,6 +81,9 @@ impl Builder<'_> {
     /// sealing a loop as soon as it ends keeps the cost of reading variables low.
     #[track_caller]
     pub fn seal(&mut self, block: Block) {
+        if self.is_full() {
+            return;
+        }
         self.owns(block.1, "block");
         match self.blocks.get(block.0 as usize) {
             Some(&BlockState::Open(base)) => {

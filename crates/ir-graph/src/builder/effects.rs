@@ -155,6 +155,7 @@ impl Builder<'_> {
         self.result(allocation, Type::Ptr)
     }
 
+    #[inline(always)]
     #[track_caller]
     pub(super) fn with_address(&mut self, first: &[NodeId], address: Address) -> Inputs {
         let mut inputs = Inputs::from_slice(first);

@@ -10,6 +10,7 @@ pub struct BuildError {
     place: Option<String>,
     message: String,
     caller: &'static Location<'static>,
+    pub(super) is_too_large: bool,
 }
 
 impl BuildError {
@@ -19,7 +20,12 @@ impl BuildError {
         message: String,
         caller: &'static Location<'static>,
     ) -> Self {
-        Self { function: function.to_owned(), place, message, caller }
+        Self { function: function.to_owned(), place, message, caller, is_too_large: false }
+    }
+
+    /// Whether it is no mistake, but a function that has passed its [limit](crate::Builder::limit_size).
+    pub fn is_too_large(&self) -> bool {
+        self.is_too_large
     }
 
     /// What was wrong, without the function and position.
@@ -39,7 +45,8 @@ impl fmt::Display for BuildError {
         if let Some(place) = &self.place {
             write!(f, " at {place}")?;
         }
-        write!(f, ": {} (in the builder call at {})", self.message, self.caller)
+        write!(f, ": {}", self.message)?;
+        if self.is_too_large { Ok(()) } else { write!(f, " (in the builder call at {})", self.caller) }
     }
 }
 

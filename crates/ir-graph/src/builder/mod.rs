@@ -7,6 +7,7 @@ mod describe;
 mod effects;
 mod error;
 mod handles;
+mod limit;
 mod ssa;
 mod structured;
 mod trie;
@@ -22,7 +23,7 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-use crate::{FuncId, Function, Graph, Linkage, Module, NodeId, Op, Position, Symbols, Type, ValueTable};
+use crate::{Allowance, FuncId, Function, Graph, Linkage, Module, NodeId, Op, Position, Symbols, Type, ValueTable};
 use blocks::BlockState;
 use describe::Described;
 use handles::Owner;
@@ -77,6 +78,8 @@ pub struct Builder<'m> {
     position: Position,
     blocks: Vec<BlockState>,
     has_labels: bool,
+    notes_callers: bool,
+    most_size: usize,
     constructs: Vec<Construct>,
     /// The variables of the open scopes, and where each scope's begin.
     scoped: Vec<trie::Key>,
@@ -157,6 +160,8 @@ impl<'m> Builder<'m> {
             position: Position::NONE,
             blocks: Vec::new(),
             has_labels: false,
+            notes_callers: true,
+            most_size: usize::MAX,
             constructs: Vec::new(),
             scoped: Vec::new(),
             scope_starts: Vec::new(),
@@ -169,16 +174,41 @@ impl<'m> Builder<'m> {
         builder
     }
 
+    /// Makes room for a function of about this many nodes, which saves growing to it. Call it before building.
+    pub fn reserve(&mut self, nodes: usize) {
+        if nodes > 2 * Graph::FIRST_CAPACITY {
+            self.graph.reserve(nodes);
+            self.values = ValueTable::with_capacity(nodes / 2);
+            self.ssa.reserve(nodes);
+            self.blocks.reserve(nodes / 8);
+        }
+    }
+
+    /// Stops noting which of the front end's calls made each node, so that [`crate::verify`] cannot name it. That saves
+    /// a little time and memory once a front end is well tested.
+    pub fn trust_front_end(&mut self) {
+        self.notes_callers = false;
+    }
+
     /// Defines the function in the module.
     ///
     /// # Errors
     /// The first misuse, such as a wrong type, an unfinished block, or a variable read before it is assigned.
     #[track_caller]
-    pub fn finish(mut self) -> Result<(), BuildError> {
+    pub fn finish(self) -> Result<(), BuildError> {
+        self.define(None)
+    }
+
+    #[track_caller]
+    fn define(mut self, allowance: Option<&Allowance>) -> Result<(), BuildError> {
         if let Home::Declarations(..) = self.home {
             self.fail("a shared builder cannot define its function: end it with `into_graph`");
         }
         self.complete()?;
+        if allowance.is_some_and(|allowance| !allowance.admit(&self.graph)) {
+            self.refuse(Allowance::refusal());
+            return self.error.take().map_or(Ok(()), Err);
+        }
         if let Home::Whole(module) = self.home {
             module.define(self.function, self.graph);
         }
@@ -206,8 +236,11 @@ impl<'m> Builder<'m> {
         if let Some(described) = self.described.take() {
             self.graph.set_locals(described.locals);
         }
+        if self.error.get().is_none() && self.ssa.complete(&mut self.graph, self.most_size).is_none() {
+            self.position = self.graph.position(Graph::START);
+            self.give_up();
+        }
         if self.error.get().is_none() {
-            self.ssa.complete(&mut self.graph);
             self.graph.sweep();
             self.graph.trim();
             if let Some((name, position)) = self.ssa.undefined_read(&self.graph) {
@@ -244,6 +277,7 @@ impl<'m> Builder<'m> {
     }
 
     /// Sets the source position of all that is built next. The first one set is also the function's own.
+    #[inline]
     pub fn set_position(&mut self, position: Position) {
         if !self.graph.position(Graph::START).is_known() {
             self.graph.set_position(Graph::START, position);
@@ -255,6 +289,7 @@ impl<'m> Builder<'m> {
     }
 
     /// Whether control can reach the current point, as far as the builder knows.
+    #[inline]
     pub fn is_reachable(&self) -> bool {
         self.here.control != self.nowhere
     }
@@ -296,29 +331,54 @@ impl<'m> Builder<'m> {
     }
 
     /// The node of `value`, which `role` needs to have type `ty`.
+    #[inline]
     #[track_caller]
     fn typed(&mut self, value: Value, ty: Type, role: &str) -> NodeId {
         let node = self.resolve(value);
         if self.graph.ty(node) != ty {
-            self.fail(format!("{role} must be {ty}, but is {}", self.graph.ty(node)));
+            self.mistyped(node, ty, role);
         }
         node
+    }
+
+    #[cold]
+    #[track_caller]
+    fn mistyped(&self, node: NodeId, ty: Type, role: &str) {
+        self.fail(format!("{role} must be {ty}, but is {}", self.graph.ty(node)));
     }
 
     /// Adds a floating node, unless an equal one is there.
     #[track_caller]
     fn share(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
+        self.share_for(Location::caller(), op, ty, inputs)
+    }
+
+    fn share_for(&mut self, caller: &'static Location<'static>, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
+        if self.is_full() {
+            return self.stand_in(ty);
+        }
         let fresh = NodeId::new(self.graph.id_bound());
         let node = self.values.find_or_insert(&self.graph, op, ty, inputs, fresh);
-        if node == fresh { self.add(op, ty, inputs) } else { node }
+        if node == fresh { self.add_for(caller, op, ty, inputs) } else { node }
     }
 
     /// Adds a node, and notes the front end's call, for the verifier to name.
+    #[inline]
     #[track_caller]
     fn add(&mut self, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
+        self.add_for(Location::caller(), op, ty, inputs)
+    }
+
+    #[inline]
+    fn add_for(&mut self, caller: &'static Location<'static>, op: Op, ty: Type, inputs: &[NodeId]) -> NodeId {
+        if self.is_full() {
+            return self.stand_in(ty);
+        }
         let node = self.graph.add(op, ty, inputs, self.position);
-        self.graph.callers.resize(node.index(), None);
-        self.graph.callers.push(Some(Location::caller()));
+        if self.notes_callers {
+            self.graph.callers.resize(node.index(), None);
+            self.graph.callers.push(Some(caller));
+        }
         node
     }
 

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::trie::{Binding, Key, Map, Trie};
 use crate::hash::HashMap;
-use crate::{Graph, NodeId, NodeMap, Op, Position, Type};
+use crate::{Graph, Kinds, NodeId, NodeMap, Op, Position, Type};
 
 /// A merge of more predecessors than this is wide.
 const NARROW: usize = 8;
@@ -70,6 +70,22 @@ struct Declaration {
     undefined: Option<NodeId>,
 }
 
+/// A binding for some nodes, by index. Most have none, and those past the last that has one take no room.
+#[derive(Debug, Default)]
+struct Replacements(Vec<Binding>);
+
+impl Replacements {
+    #[inline]
+    fn get(&self, node: NodeId) -> Option<Binding> {
+        self.0.get(node.index()).copied().filter(|binding| binding.plain != Graph::START)
+    }
+
+    fn insert(&mut self, node: NodeId, binding: Binding) {
+        self.0.resize(self.0.len().max(node.index() + 1), Binding::of(Graph::START));
+        self.0[node.index()] = binding;
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Ssa {
     trie: Trie,
@@ -79,7 +95,7 @@ pub(super) struct Ssa {
     /// Lazy phis that may still lack their inputs.
     incomplete: Vec<(BaseId, Key, NodeId)>,
     /// What each useless phi became.
-    replaced: NodeMap<Option<Binding>>,
+    replaced: Replacements,
     /// The useless phis that still have their uses.
     postponed: Vec<NodeId>,
     /// The variable that a value was last read from, which a test of the value refines.
@@ -97,12 +113,17 @@ impl Ssa {
             bases: vec![Base { region: Graph::START, state: State::Entry, incoming: Vec::new(), phis: Vec::new() }],
             phis: HashMap::default(),
             incomplete: Vec::new(),
-            replaced: NodeMap::new(graph, None),
+            replaced: Replacements::default(),
             postponed: Vec::new(),
             sources: NodeMap::new(graph, None),
             deferred: HashMap::default(),
             changed: Vec::new(),
         }
+    }
+
+    pub(super) fn reserve(&mut self, nodes: usize) {
+        self.sources.grow(NodeId::new(nodes));
+        self.trie.reserve(nodes / 2);
     }
 
     pub(super) fn declare(&mut self, name: Cow<'static, str>, ty: Type) -> Key {
@@ -124,18 +145,20 @@ impl Ssa {
     }
 
     /// What stands for `node` now: itself, unless it was a useless phi.
-    pub(super) fn resolve(&self, node: NodeId) -> NodeId {
-        self.current(Binding::of(node)).refined
+    #[inline]
+    pub(super) fn resolve(&self, mut node: NodeId) -> NodeId {
+        while let Some(replacement) = self.replaced.get(node) {
+            node = replacement.refined;
+        }
+        node
     }
 
+    #[inline]
     fn current(&self, mut binding: Binding) -> Binding {
-        while let Some(replacement) = self.replaced[binding.plain] {
+        while let Some(replacement) = self.replaced.get(binding.plain) {
             binding.plain = replacement.plain;
         }
-        while let Some(replacement) = self.replaced[binding.refined] {
-            binding.refined = replacement.refined;
-        }
-        binding
+        Binding { refined: self.resolve(binding.refined), ..binding }
     }
 
     /// Makes the bindings so far safe to copy.
@@ -206,7 +229,7 @@ impl Ssa {
         })
     }
 
-    /// The bindings just after `region`, whose predecessors end with `incoming`. A sole predecessor needs no region.
+    /// The bindings just after `region`, whose predecessors end with `incoming`.
     pub(super) fn merge(&mut self, graph: &mut Graph, region: NodeId, incoming: &mut [Bindings]) -> Bindings {
         let share_base = |incoming: &[Bindings]| incoming.iter().all(|other| other.base == incoming[0].base);
         if !share_base(incoming) {
@@ -268,7 +291,7 @@ impl Ssa {
     }
 
     /// The same bindings, on the nearest base that is not a closed loop.
-    fn leave_closed_loops(&mut self, mut bindings: Bindings) -> Bindings {
+    pub(super) fn leave_closed_loops(&mut self, mut bindings: Bindings) -> Bindings {
         while self.bases[bindings.base.0 as usize].state == State::Closed {
             self.freeze();
             let base = bindings.base.0 as usize;
@@ -348,7 +371,7 @@ impl Ssa {
             runs.push((edge, self.look_up(graph, incoming[edge as usize], variable).plain));
         }
         if runs.iter().all(|&(_, value)| value == phi || value == entry.plain) {
-            self.replaced[phi] = Some(entry);
+            self.replaced.insert(phi, entry);
             if graph.uses(phi).nth(MANY_USES).is_some() {
                 self.postponed.push(phi);
             } else {
@@ -359,14 +382,16 @@ impl Ssa {
         if incoming.len() > NARROW {
             self.deferred.insert(phi, runs);
         } else {
-            expand(&runs, incoming.len()).for_each(|value| graph.push_input(phi, value));
+            graph.extend_inputs(phi, incoming.len(), expand(&runs, incoming.len()));
         }
         true
     }
 
-    /// Gives the phis of the bases that stayed lazy their inputs, which may call for more such phis.
-    pub(super) fn complete(&mut self, graph: &mut Graph) {
+    /// Gives the phis of the bases that stayed lazy their inputs, which may call for more such phis. Fails if the graph
+    /// would outgrow `most_size`.
+    pub(super) fn complete(&mut self, graph: &mut Graph, most_size: usize) -> Option<()> {
         while let Some((id, variable, phi)) = self.incomplete.pop() {
+            most_size.checked_sub(graph.size())?;
             if self.bases[id.0 as usize].state == State::Lazy {
                 for index in 0..self.bases[id.0 as usize].incoming.len() {
                     let value = self.look_up(graph, self.bases[id.0 as usize].incoming[index], variable).plain;
@@ -377,22 +402,26 @@ impl Ssa {
         for &phi in &self.postponed {
             graph.replace(phi, self.resolve(phi));
         }
-        if !self.deferred.is_empty() {
-            self.complete_deferred(graph);
-        }
+        if self.deferred.is_empty() { Some(()) } else { self.complete_deferred(graph, most_size) }
     }
 
     /// Gives their inputs to the deferred phis that control needs, and removes the rest.
-    fn complete_deferred(&mut self, graph: &mut Graph) {
-        let mut is_needed = NodeMap::new(graph, false);
-        let mut pending: Vec<NodeId> = graph.nodes().filter(|&node| graph.op(node).is_control()).collect();
+    fn complete_deferred(&mut self, graph: &mut Graph, most_size: usize) -> Option<()> {
+        let (mut is_needed, mut needed) = (NodeMap::new(graph, false), Vec::new());
+        let mut pending: Vec<NodeId> = graph.nodes_of(Kinds::CONTROL).collect();
         while let Some(node) = pending.pop() {
-            if let Some(runs) = self.deferred.remove(&node) {
-                let count = graph.inputs(graph.region_of(node)).len();
-                expand(&runs, count).for_each(|value| graph.push_input(node, self.resolve(value)));
-            }
-            let values = graph.inputs(node).iter().filter(|&&input| !graph.op(input).is_control());
-            pending.extend(values.filter(|&&value| !std::mem::replace(&mut is_needed[value], true)));
+            let runs = self.deferred.remove(&node);
+            let to_come = runs.iter().flatten().map(|&(_, value)| self.resolve(value));
+            let values =
+                graph.inputs(node).iter().copied().chain(to_come).filter(|&input| !graph.op(input).is_control());
+            pending.extend(values.filter(|&value| !std::mem::replace(&mut is_needed[value], true)));
+            needed.extend(runs.map(|runs| (node, runs, graph.inputs(graph.region_of(node)).len())));
+        }
+
+        let inputs: usize = needed.iter().map(|&(_, _, count)| count).sum();
+        most_size.checked_sub(graph.size() + inputs / Graph::INPUTS_A_NODE)?;
+        for (phi, runs, count) in needed {
+            graph.extend_inputs(phi, count, expand(&runs, count).map(|value| self.resolve(value)));
         }
         let mut dead: Vec<NodeId> = self.deferred.drain().map(|(phi, _)| phi).collect();
         dead.sort_unstable();
@@ -401,6 +430,7 @@ impl Ssa {
             let zero = graph.constant(graph.ty(phi), 0);
             graph.replace(phi, zero);
         }
+        Some(())
     }
 
     /// In a swept graph: a variable whose missing value is needed, and where.

@@ -51,6 +51,10 @@ impl Trie {
         Self { cells: vec![Cell { binding: Binding::ABSENT, children: [Map::EMPTY; 4] }], unshared_from: 1 }
     }
 
+    pub(super) fn reserve(&mut self, cells: usize) {
+        self.cells.reserve(cells);
+    }
+
     /// Keeps every version so far as it is. Call it before a version is copied.
     pub(super) fn freeze(&mut self) {
         self.unshared_from = self.cells.len();

@@ -14,9 +14,9 @@ impl Graph {
     fn lists_its_uses(&self, def: NodeId, count: u32) -> bool {
         let (mut previous, mut edge) = (NO_EDGE, self.nodes[def.0].first_use);
         for _ in 0..count {
-            let Some(link) = self.links.get(edge as usize) else { return false };
+            let Some(link) = self.links().get(edge as usize) else { return false };
             let user = &self.nodes[link.user.0];
-            let is_owned = (user.first_edge..user.first_edge + user.edge_count).contains(&edge);
+            let is_owned = user.edges().contains(&edge);
             if !is_owned || link.previous != previous || self.defs[edge as usize] != def {
                 return false;
             }

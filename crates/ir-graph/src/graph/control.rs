@@ -12,7 +12,7 @@ impl Graph {
 
     /// One arm of a branch or switch.
     pub fn arm(&self, branch: NodeId, index: u32) -> Option<NodeId> {
-        self.users(branch).find(|&user| self.op(user) == Op::Arm(index))
+        self.users(branch).find(|&user| matches!(self.op(user), Op::Arm(found) if found == index))
     }
 
     /// The phis of `region`.

@@ -2,42 +2,45 @@
 
 use smallvec::SmallVec;
 
-use super::{Link, NO_EDGE, Node};
+use super::{Kind, Link, NO_EDGE, Node, Row};
 use crate::{Graph, NodeId, Op, Position, Type};
 
 impl Graph {
     /// Adds a node, and registers it with its inputs. A leaf that is already there is reused.
     pub fn add(&mut self, op: Op, ty: Type, inputs: &[NodeId], position: Position) -> NodeId {
-        if op.is_leaf() { self.leaf(op, ty) } else { self.allocate(op, ty, inputs, position) }
-    }
-
-    /// The one node for this leaf. Leaves stay when unused, until the graph is compacted.
-    pub fn leaf(&mut self, op: Op, ty: Type) -> NodeId {
-        let fresh = NodeId::new(self.id_bound());
-        let node = *self.leaves.entry((op, ty)).or_insert(fresh);
-        if node == fresh {
-            self.allocate(op, ty, &[], Position::NONE);
+        if op.is_leaf() {
+            return self.leaf(op, ty);
         }
-        node
-    }
-
-    /// The constant of type `ty` with the low bits of `bits`.
-    pub fn constant(&mut self, ty: Type, bits: i64) -> NodeId {
-        self.leaf(Op::Const(ty.wrap(bits)), ty)
-    }
-
-    #[inline]
-    fn allocate(&mut self, op: Op, ty: Type, inputs: &[NodeId], position: Position) -> NodeId {
-        let (first_edge, edge_count) = (self.defs.len() as u32, inputs.len() as u32);
-        let user = NodeId(self.nodes.alloc(Node::new(op, ty, first_edge, edge_count)));
-        self.positions.push(position);
-        self.has_faulting_loads |= op.may_fault();
+        self.wake();
+        let user = self.push_node(op, ty, inputs.len(), position);
+        self.revision += inputs.len() as u64;
+        if self.cfg.get().is_some() && op.is_control() {
+            self.cfg.take();
+        }
         for &def in inputs {
+            let edge = self.defs.len() as u32;
+            let next = std::mem::replace(&mut self.nodes[def.0].first_use, edge);
+            self.links[next as usize].previous = edge;
+            self.links.push(Link { user, previous: NO_EDGE, next });
             self.defs.push(def);
-            self.links.push(Link { user, previous: NO_EDGE, next: NO_EDGE });
-            self.link(self.defs.len() as u32 - 1, def);
         }
         user
+    }
+
+    /// Adds a node whose edges are to be the next ones.
+    #[inline(always)]
+    pub(super) fn push_node(&mut self, op: Op, ty: Type, edge_count: usize, position: Position) -> NodeId {
+        let (kind, first_edge, edge_count) = (Kind::of(op), self.defs.len() as u32, edge_count as u32);
+        let node = NodeId(self.nodes.alloc(Node { op, ty, room: 0, kind, first_edge, edge_count, first_use: NO_EDGE }));
+        self.positions.push(position);
+        if node.index().is_multiple_of(Row::LENGTH) {
+            self.rows.push(Row::default());
+        }
+        self.row_mut(node).insert(node, kind);
+        if !self.has_faulting_loads {
+            self.has_faulting_loads = op.may_fault();
+        }
+        node
     }
 
     /// Changes what `node` does, keeping its inputs and type. Neither operation may be a leaf.
@@ -46,7 +49,10 @@ impl Graph {
         if !matches!(op, Op::Store(_)) && op.is_control() {
             self.cfg.take();
         }
-        (self.nodes[node.0].op, self.nodes[node.0].is_settled) = (op, false);
+        let (old, new) = (self.nodes[node.0].kind, Kind::of(op));
+        (self.nodes[node.0].op, self.nodes[node.0].kind) = (op, new);
+        self.row_mut(node).remove(node, old);
+        self.row_mut(node).insert(node, new);
         self.has_faulting_loads |= op.may_fault();
         self.revision += 1;
     }
@@ -60,6 +66,7 @@ impl Graph {
     pub fn set_input(&mut self, node: NodeId, index: usize, def: NodeId) {
         if self.input(node, index) != def {
             let edge = self.nodes[node.0].first_edge + index as u32;
+            self.wake();
             self.unlink(edge);
             self.link(edge, def);
         }
@@ -67,6 +74,7 @@ impl Graph {
 
     /// Gives `node` one more input, in amortized O(1).
     pub fn push_input(&mut self, node: NodeId, def: NodeId) {
+        self.wake();
         let Node { room, edge_count, .. } = self.nodes[node.0];
         if room == 0 || edge_count == 1 << room {
             self.move_edges(node, (edge_count + 1).next_power_of_two().max(4));
@@ -75,11 +83,22 @@ impl Graph {
         self.link(self.nodes[node.0].first_edge + edge_count, def);
     }
 
+    /// Gives `node` these `count` further inputs, and no room to spare.
+    pub(crate) fn extend_inputs(&mut self, node: NodeId, count: usize, defs: impl Iterator<Item = NodeId>) {
+        self.wake();
+        self.move_edges(node, self.nodes[node.0].edge_count + count as u32);
+        for (edge, def) in (self.nodes[node.0].edges().end..).zip(defs) {
+            self.link(edge, def);
+        }
+        let node = &mut self.nodes[node.0];
+        (node.edge_count, node.room) = (node.edge_count + count as u32, 0);
+    }
+
     fn move_edges(&mut self, user: NodeId, capacity: u32) {
         let Node { first_edge, edge_count, .. } = self.nodes[user.0];
         let moved = self.defs.len() as u32;
         self.defs.resize((moved + capacity) as usize, Self::START);
-        self.links.resize(self.defs.len(), Link { user, previous: NO_EDGE, next: NO_EDGE });
+        self.links.resize(self.defs.len(), Link::new(user));
         for index in 0..edge_count {
             let def = self.unlink(first_edge + index);
             self.link(moved + index, def);
@@ -90,6 +109,7 @@ impl Graph {
 
     /// Drops an input of `node`, and puts the last one in its place. The old input stays even if unused.
     pub fn swap_remove_input(&mut self, node: NodeId, index: usize) {
+        self.wake();
         let last = self.inputs(node).len() - 1;
         self.set_input(node, index, self.input(node, last));
         self.unlink(self.nodes[node.0].first_edge + last as u32);
@@ -98,9 +118,10 @@ impl Graph {
 
     /// Makes every edge that reads `old` read `new`, in O(uses of `old`). `old` stays.
     pub fn move_uses(&mut self, old: NodeId, new: NodeId) {
-        if old == new {
+        if old == new || !self.is_used(old) {
             return;
         }
+        self.wake();
         let mut edge = std::mem::replace(&mut self.nodes[old.0].first_use, NO_EDGE);
         while edge != NO_EDGE {
             let next = self.links[edge as usize].next;
@@ -135,65 +156,75 @@ impl Graph {
         if self.op(node).is_leaf() || self.is_removed(node) {
             return;
         }
-        let mut dying = SmallVec::<[NodeId; 8]>::from_slice(&[node]);
-        while let Some(node) = dying.pop() {
+        self.wake();
+        let mut dying = SmallVec::<[NodeId; 8]>::new();
+        let mut next = Some(node);
+        while let Some(node) = next {
             for edge in self.mark_removed(node) {
-                let def = self.unlink(edge);
+                let def = self.detach(edge);
                 if !self.is_used(def) && self.op(def).may_remove() && def != spared {
                     dying.push(def);
                 }
             }
+            next = dying.pop();
         }
     }
 
     /// Removes `node` alone, whatever uses it.
     pub(super) fn erase(&mut self, node: NodeId) {
+        self.wake();
         for edge in self.mark_removed(node) {
-            self.unlink(edge);
+            self.detach(edge);
         }
     }
 
-    /// Returns the edges that are still to be unlinked.
+    /// Returns the edges that are still to be detached.
     fn mark_removed(&mut self, node: NodeId) -> std::ops::Range<u32> {
+        let (Node { op, kind, .. }, edges) = (self.nodes[node.0].clone(), self.nodes[node.0].edges());
+        if op.is_control() {
+            self.cfg.take();
+        }
+        self.row_mut(node).remove(node, kind);
+        (self.nodes[node.0].op, self.nodes[node.0].edge_count) = (Op::Removed, 0);
         self.removed += 1;
-        let node = &mut self.nodes[node.0];
-        node.op = Op::Removed;
-        node.first_edge..node.first_edge + std::mem::take(&mut node.edge_count)
+        self.revision += edges.len() as u64;
+        edges
     }
 
-    #[inline]
-    pub(super) fn link(&mut self, edge: u32, def: NodeId) {
+    #[inline(always)]
+    fn link(&mut self, edge: u32, def: NodeId) {
         self.note_edit(edge, def);
         let next = std::mem::replace(&mut self.nodes[def.0].first_use, edge);
-        if let Some(next) = self.links.get_mut(next as usize) {
-            next.previous = edge;
-        }
+        self.links[next as usize].previous = edge;
         self.defs[edge as usize] = def;
         let link = &mut self.links[edge as usize];
         (link.previous, link.next) = (NO_EDGE, next);
     }
 
     /// Returns the node that the edge read.
-    #[inline]
+    #[inline(always)]
     fn unlink(&mut self, edge: u32) -> NodeId {
+        self.note_edit(edge, self.defs[edge as usize]);
+        self.detach(edge)
+    }
+
+    /// As [`Self::unlink`], for an edge of a node that is gone.
+    #[inline(always)]
+    fn detach(&mut self, edge: u32) -> NodeId {
         let (def, Link { previous, next, .. }) = (self.defs[edge as usize], self.links[edge as usize]);
-        self.note_edit(edge, def);
-        match self.links.get_mut(previous as usize) {
-            Some(previous) => previous.next = next,
-            None => self.nodes[def.0].first_use = next,
-        }
-        if let Some(next) = self.links.get_mut(next as usize) {
-            next.previous = previous;
-        }
+        self.links[previous as usize].next = next;
+        self.links[next as usize].previous = previous;
+        let first = &mut self.nodes[def.0].first_use;
+        *first = std::hint::select_unpredictable(*first == edge, next, *first);
         def
     }
 
     #[inline(always)]
     fn note_edit(&mut self, edge: u32, def: NodeId) {
         self.revision += 1;
-        let user = &mut self.nodes[self.links[edge as usize].user.0];
-        user.is_settled = false;
-        if user.ty == Type::Control && self.ty(def) == Type::Control {
+        let user = self.links[edge as usize].user;
+        self.row_mut(user).unsettled |= Row::bit(user);
+        if self.cfg.get().is_some() && self.ty(user) == Type::Control && self.ty(def) == Type::Control {
             self.cfg.take();
         }
     }

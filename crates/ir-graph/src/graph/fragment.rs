@@ -136,7 +136,7 @@ impl Repair<'_> {
     fn reroute(&mut self, graph: &mut Graph, Use { user, index }: Use) {
         let cfg = self.schedule.cfg();
         let Some(mut block) = self.schedule.block_of(user) else { return };
-        if graph.op(user) == Op::Phi {
+        if matches!(graph.op(user), Op::Phi) {
             block = cfg.predecessors(block)[index - 1];
         }
         let (def, mut unfilled) = (graph.input(user, index), Vec::new());

@@ -5,7 +5,10 @@ mod calls;
 mod control;
 mod edit;
 mod fragment;
+mod kinds;
+mod leaves;
 mod numbering;
+mod rest;
 mod settled;
 mod sweep;
 mod tables;
@@ -16,12 +19,14 @@ use std::sync::OnceLock;
 use la_arena::Arena;
 
 pub use fragment::Fragment;
+pub use kinds::Kinds;
 pub use numbering::ValueTable;
 pub use tables::{Slot, SwitchTable};
 
 use crate::analysis::Cfg;
-use crate::hash::HashMap;
 use crate::{NodeId, Op, Position, Type};
+use kinds::{Kind, Row};
+use leaves::Leaves;
 use tables::Tables;
 
 /// The nodes of one function.
@@ -32,13 +37,18 @@ pub struct Graph {
     nodes: Arena<Node>,
     /// The node that each edge reads. A node's inputs are neighbours here.
     defs: Vec<NodeId>,
-    /// For each edge, its place in the list of its definition's uses.
+    /// For each edge, its place in the list of its definition's uses. Empty while the graph [rests](Self::rest).
     links: Vec<Link>,
+    /// The links of a resting graph, once a reader has needed them.
+    relisted: OnceLock<Vec<Link>>,
     positions: Vec<Position>,
+    /// Which nodes are of each kind.
+    rows: Vec<Row>,
     /// The front end's call that had the builder add each node, until the graph is compacted.
     pub(crate) callers: Vec<Option<&'static std::panic::Location<'static>>>,
-    leaves: HashMap<(Op, Type), NodeId>,
-    tables: Tables,
+    leaves: Leaves,
+    /// Most graphs have none.
+    tables: Option<Box<Tables>>,
     removed: usize,
     revision: u64,
     /// Its revision and [`Self::id_bound`] after the last sweep, which spares it another until one of them grows.
@@ -75,15 +85,16 @@ pub(crate) struct Node {
     ty: Type,
     /// The base-2 logarithm of the edges reserved, or 0 if they are just those in use.
     room: u8,
-    is_settled: bool,
+    kind: Kind,
     first_edge: u32,
     edge_count: u32,
     first_use: u32,
 }
 
 impl Node {
-    fn new(op: Op, ty: Type, first_edge: u32, edge_count: u32) -> Self {
-        Self { op, ty, room: 0, is_settled: false, first_edge, edge_count, first_use: NO_EDGE }
+    #[inline]
+    fn edges(&self) -> std::ops::Range<u32> {
+        self.first_edge..self.first_edge + self.edge_count
     }
 }
 
@@ -94,7 +105,14 @@ struct Link {
     next: u32,
 }
 
-const NO_EDGE: u32 = u32::MAX;
+impl Link {
+    const fn new(user: NodeId) -> Self {
+        Self { user, previous: NO_EDGE, next: NO_EDGE }
+    }
+}
+
+/// The first edge belongs to no node. Its link may be written and is never heeded, so the end of a list needs no test.
+const NO_EDGE: u32 = 0;
 
 /// One edge, seen from the node that it reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -117,7 +135,11 @@ impl Graph {
     /// The [`Op::Anywhere`] of every graph.
     pub const ANYWHERE: NodeId = NodeId::new(1);
 
-    const FIRST_CAPACITY: usize = 64;
+    pub(crate) const FIRST_CAPACITY: usize = 64;
+    /// So many inputs take as much memory to compile as a node does.
+    pub(crate) const INPUTS_A_NODE: usize = 8;
+    /// How many edges to make room for with each node.
+    const EDGES_A_NODE: usize = 2;
 
     /// A graph of only [`Self::START`] and [`Self::ANYWHERE`].
     pub fn new() -> Self {
@@ -127,12 +149,14 @@ impl Graph {
     fn with_capacity(nodes: usize) -> Self {
         let mut graph = Self {
             nodes: Arena::with_capacity(nodes),
-            defs: Vec::with_capacity(2 * nodes),
-            links: Vec::with_capacity(2 * nodes),
+            defs: Vec::with_capacity(Self::EDGES_A_NODE * nodes),
+            links: Vec::with_capacity(Self::EDGES_A_NODE * nodes),
+            relisted: OnceLock::new(),
             positions: Vec::with_capacity(nodes),
+            rows: Vec::with_capacity(nodes.div_ceil(Row::LENGTH)),
             callers: Vec::new(),
-            leaves: HashMap::default(),
-            tables: Tables::default(),
+            leaves: Leaves::with_room_for(8),
+            tables: None,
             removed: 0,
             revision: 0,
             swept_at: (0, 0),
@@ -143,6 +167,8 @@ impl Graph {
             order: Vec::new(),
             block_heads: Vec::new(),
         };
+        graph.defs.push(Self::START);
+        graph.links.push(Link::new(Self::START));
         graph.add(Op::Start, Type::Control, &[], Position::NONE);
         graph.leaf(Op::Anywhere, Type::Control);
         graph
@@ -157,6 +183,12 @@ impl Graph {
     /// How many nodes there are.
     pub fn node_count(&self) -> usize {
         self.nodes.len() - self.removed
+    }
+
+    /// What compiling it takes, in nodes: [`Self::id_bound`], and one more for every eight inputs.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.nodes.len() + self.defs.len() / Self::INPUTS_A_NODE
     }
 
     /// A number that grows with every edit to an edge, an operation or the stage. Compacting leaves it alone.
@@ -210,25 +242,23 @@ impl Graph {
     /// The edges that read `node`, in no set order.
     #[inline]
     pub fn uses(&self, node: NodeId) -> impl Iterator<Item = Use> + '_ {
-        self.use_edges(node).map(|edge| {
-            let user = self.links[edge].user;
-            Use { user, index: edge - self.nodes[user.0].first_edge as usize }
-        })
+        self.use_edges(node).map(|(edge, user)| Use { user, index: (edge - self.nodes[user.0].first_edge) as usize })
     }
 
     /// The nodes that read `node`, once for each edge.
     #[inline]
     pub fn users(&self, node: NodeId) -> impl Iterator<Item = NodeId> + '_ {
-        self.use_edges(node).map(|edge| self.links[edge].user)
+        self.use_edges(node).map(|(_, user)| user)
     }
 
     #[inline]
-    fn use_edges(&self, node: NodeId) -> impl Iterator<Item = usize> + '_ {
-        let mut next = self.nodes[node.0].first_use;
+    fn use_edges(&self, node: NodeId) -> impl Iterator<Item = (u32, NodeId)> + '_ {
+        let (links, mut next) = (self.links(), self.nodes[node.0].first_use);
         std::iter::from_fn(move || {
-            let edge = next as usize;
-            next = self.links.get(edge)?.next;
-            Some(edge)
+            let edge = Some(next).filter(|&edge| edge != NO_EDGE)?;
+            let link = &links[edge as usize];
+            next = link.next;
+            Some((edge, link.user))
         })
     }
 
@@ -241,8 +271,9 @@ impl Graph {
     /// The reader of `node`, if exactly one edge reads it.
     #[inline]
     pub fn sole_user(&self, node: NodeId) -> Option<NodeId> {
-        let link = self.links.get(self.nodes[node.0].first_use as usize)?;
-        (link.next == NO_EDGE).then_some(link.user)
+        let edge = self.nodes[node.0].first_use;
+        let link = &self.links()[edge as usize];
+        ((edge != NO_EDGE) & (link.next == NO_EDGE)).then_some(link.user)
     }
 
     /// The bits of `node`, if it is a constant.
@@ -257,6 +288,14 @@ impl Graph {
     /// The value that `node` is an alias of, looking through a bounded number of refinements.
     #[inline]
     pub fn unrefined(&self, mut node: NodeId) -> NodeId {
+        if let Op::Refine(_) = self.op(node) {
+            node = self.beneath_refinements(node);
+        }
+        node
+    }
+
+    #[inline(never)]
+    fn beneath_refinements(&self, mut node: NodeId) -> NodeId {
         for _ in 0..8 {
             let Op::Refine(_) = self.op(node) else { break };
             node = self.operand(node);
@@ -276,15 +315,19 @@ impl Graph {
         self.block_heads.get(node.index()).copied().filter(|&head| head != Self::ANYWHERE && !self.is_removed(node))
     }
 
+    /// Whether `node` was placed as the first of a block, though it may since have been removed.
+    #[inline]
+    pub(crate) fn is_block_head(&self, node: NodeId) -> bool {
+        self.block_heads[node.index()] == node
+    }
+
     /// Schedules the graph. `order` lists every node but the leaves, block by block, each block starting with its
     /// first control node. [`crate::analysis::Schedule::of`] reads it back, and [`crate::verify`] checks it.
     pub fn set_schedule(&mut self, order: Vec<NodeId>) {
         self.block_heads = vec![Self::ANYWHERE; self.id_bound()];
         let mut head = Self::START;
         for &node in &order {
-            if self.op(node).begins_block() {
-                head = node;
-            }
+            head = std::hint::select_unpredictable(self.op(node).begins_block(), node, head);
             self.block_heads[node.index()] = head;
         }
         self.order = order;
@@ -319,6 +362,11 @@ impl Graph {
 
     pub(crate) fn cfg_cache(&self) -> &OnceLock<Cfg> {
         &self.cfg
+    }
+
+    /// The order that was given to [`Self::set_schedule`]. Some of its nodes may since have been removed.
+    pub(crate) fn order(&self) -> &[NodeId] {
+        &self.order
     }
 
     /// The placed nodes, as given to [`Self::set_schedule`].

@@ -29,10 +29,7 @@ impl ValueTable {
         if 2 * self.used >= self.places.len() {
             self.grow();
         }
-        let mut hasher = MixedHasher::default();
-        op.hash(&mut hasher);
-        inputs.iter().for_each(|input| hasher.write_usize(input.index()));
-        let hash = hasher.finish() as u32 | 1 << 31;
+        let hash = hash(op, inputs);
         let mask = self.places.len() - 1;
         let mut place = hash as usize & mask;
         loop {
@@ -43,7 +40,7 @@ impl ValueTable {
                 return node;
             }
             if known == hash {
-                if graph.op(member) == op && graph.ty(member) == ty && graph.inputs(member) == inputs {
+                if graph.ty(member) == ty && graph.inputs(member).iter().eq(inputs) && graph.op(member) == op {
                     return member;
                 }
                 // Reusing the place keeps a value that is made and removed again and again from clogging the table.
@@ -68,6 +65,20 @@ impl ValueTable {
             self.places[place] = entry;
         }
     }
+}
+
+/// Never zero. Of the operation it takes only what can tell a great many nodes with the same inputs apart.
+#[inline]
+fn hash(op: Op, inputs: &[NodeId]) -> u32 {
+    let mut hasher = MixedHasher::default();
+    std::mem::discriminant(&op).hash(&mut hasher);
+    hasher.write_u64(match op {
+        Op::Load(access) => u64::from(access.class().number()) << 32 | u64::from(access.offset() as u32),
+        Op::Refine(stamp) => stamp.index() as u64,
+        _ => 0,
+    });
+    inputs.iter().for_each(|input| hasher.write_usize(input.index()));
+    hasher.finish() as u32 | 1 << 31
 }
 
 /// Whether no later entry of the same run has the hash found at `place`.

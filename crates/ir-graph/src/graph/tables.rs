@@ -67,9 +67,25 @@ impl Slot {
 }
 
 impl Graph {
+    #[inline]
+    fn tables(&self) -> &Tables {
+        static EMPTY: Tables = Tables {
+            stamps: Vec::new(),
+            stamp_ids: HashMap::with_hasher(std::hash::BuildHasherDefault::new()),
+            switches: Vec::new(),
+            slots: Vec::new(),
+            locals: None,
+        };
+        self.tables.as_deref().unwrap_or(&EMPTY)
+    }
+
+    fn tables_mut(&mut self) -> &mut Tables {
+        self.tables.get_or_insert_default()
+    }
+
     /// The id of `stamp`, for a refinement. Equal stamps have one id.
     pub fn intern_stamp(&mut self, stamp: Stamp) -> StampId {
-        let Tables { stamps, stamp_ids, .. } = &mut self.tables;
+        let Tables { stamps, stamp_ids, .. } = self.tables_mut();
         *stamp_ids.entry(stamp).or_insert_with(|| {
             stamps.push(stamp);
             StampId::new(stamps.len() - 1)
@@ -78,46 +94,46 @@ impl Graph {
 
     /// The stamp that a refinement names.
     pub fn stamp(&self, id: StampId) -> Stamp {
-        self.tables.stamps[id.index()]
+        self.tables().stamps[id.index()]
     }
 
     /// Adds a table for a switch. Tables never change, so switches may share one.
     pub fn add_switch_table(&mut self, table: SwitchTable) -> TableId {
-        self.tables.switches.push(table);
-        TableId::new(self.tables.switches.len() - 1)
+        self.tables_mut().switches.push(table);
+        TableId::new(self.tables().switches.len() - 1)
     }
 
     /// The table that a switch names.
     pub fn switch_table(&self, id: TableId) -> &SwitchTable {
-        &self.tables.switches[id.index()]
+        &self.tables().switches[id.index()]
     }
 
     /// Adds a stack slot.
     pub fn add_slot(&mut self, slot: Slot) -> SlotId {
-        self.tables.slots.push(slot);
-        SlotId::new(self.tables.slots.len() - 1)
+        self.tables_mut().slots.push(slot);
+        SlotId::new(self.tables().slots.len() - 1)
     }
 
     /// The stack slots, in the order of ids.
     pub fn slots(&self) -> &[Slot] {
-        &self.tables.slots
+        &self.tables().slots
     }
 
     /// The variables that the front end [described](crate::Builder::describe_variable), if it described any.
     pub fn locals(&self) -> Option<&Locals> {
-        self.tables.locals.as_deref()
+        self.tables().locals.as_deref()
     }
 
     pub(crate) fn set_locals(&mut self, locals: Locals) {
-        self.tables.locals = Some(Box::new(locals));
+        self.tables_mut().locals = Some(Box::new(locals));
     }
 
     /// Whether the stamp, switch table or slot that `op` names, if any, is in this graph.
     pub(crate) fn has_table_for(&self, op: Op) -> bool {
         match op {
-            Op::Refine(id) => id.index() < self.tables.stamps.len(),
-            Op::Switch(id) => id.index() < self.tables.switches.len(),
-            Op::SlotAddr(id) => id.index() < self.tables.slots.len(),
+            Op::Refine(id) => id.index() < self.tables().stamps.len(),
+            Op::Switch(id) => id.index() < self.tables().switches.len(),
+            Op::SlotAddr(id) => id.index() < self.tables().slots.len(),
             _ => true,
         }
     }

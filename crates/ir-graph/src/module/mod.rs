@@ -1,5 +1,6 @@
 //! Modules: functions, data and imports.
 
+mod allowance;
 mod bins;
 mod c_library;
 mod collection;
@@ -9,6 +10,7 @@ mod heap;
 mod signature;
 mod source;
 
+pub use allowance::Allowance;
 pub use bins::Bins;
 pub use c_library::{C_LIBRARY_PREFIX, external_name};
 pub use collection::{Collection, Intrinsic};
@@ -30,6 +32,7 @@ use crate::{AliasClass, DataId, FileId, FuncId, Graph, Op, SourceType, TrapCause
 pub struct Module {
     symbols: Symbols,
     graphs: Vec<Option<Graph>>,
+    rests_graphs: bool,
 }
 
 /// All of a module but its graphs: what a pass may read while it edits one function.
@@ -226,7 +229,20 @@ impl Module {
     /// Gives `id` its body.
     pub fn define(&mut self, id: FuncId, mut graph: Graph) {
         graph.has_moving_objects = self.symbols.has_stack_maps;
+        if self.rests_graphs {
+            graph.rest();
+        }
         self.graphs[id.index()] = Some(graph);
+    }
+
+    /// Whether its graphs [rest](Graph::rest) as they are defined, and should whenever they are left to wait.
+    pub fn rests_graphs(&self) -> bool {
+        self.rests_graphs
+    }
+
+    /// Sets [`Self::rests_graphs`]. It halves the memory of a large module, for a few percent of the time.
+    pub fn set_rests_graphs(&mut self, rests_graphs: bool) {
+        self.rests_graphs = rests_graphs;
     }
 
     /// Takes away the body of `id`. A local function without one counts as dropped: nothing may refer to it.

@@ -209,9 +209,9 @@ impl Op {
     /// Whether the node is a step in the middle of a block's control chain.
     #[inline]
     pub fn is_effect(self) -> bool {
-        matches!(self, Op::Store(_) | Op::Alloc(_) | Op::MaskedLoad(..))
+        matches!(self, Op::Store(_) | Op::Alloc(_) | Op::Copy(_) | Op::Fill(_) | Op::Atomic(..) | Op::Fence)
+            || matches!(self, Op::VolatileLoad(..) | Op::VolatileStore(_) | Op::MaskedLoad(..) | Op::MaskedStore(..))
             || self.is_call()
-            || self.touched_class().is_some()
     }
 
     /// For an effect that passes do not look into: the one class that it may both read and write.

@@ -88,11 +88,11 @@ pub(super) fn webs(graph: &Graph) -> Vec<Web> {
             }
             let uses = Uses::of(graph, address);
             pending.extend(uses.phi_edges.iter().map(|edge| edge.user));
-            let sources = if graph.op(address) == Op::Phi { graph.phi_values(address) } else { &[] };
+            let sources = if matches!(graph.op(address), Op::Phi) { graph.phi_values(address) } else { &[] };
             for source in sources.iter().map(|&source| origin(graph, source)) {
                 match graph.op(source) {
                     Op::Const(0) => web.has_null = true,
-                    op if op == Op::Phi || is_object(graph, source) => pending.push(source),
+                    op if matches!(op, Op::Phi) || is_object(graph, source) => pending.push(source),
                     _ => web.has_stranger = true,
                 }
             }
@@ -186,7 +186,7 @@ fn is_settled_when_shared(graph: &Graph, flow: &Flow, member: &Member) -> bool {
     let Flow { cfg, loops, points } = flow;
     let accesses = member.uses.accesses.iter().map(|&(access, _)| access);
     let stores = accesses.filter(|&access| graph.op(access).is_effect());
-    if graph.op(member.address) == Op::Phi {
+    if matches!(graph.op(member.address), Op::Phi) {
         return stores.count() == 0;
     }
     let ends = member.uses.phi_edges.iter().filter_map(|&edge| graph.deadline(edge));

@@ -15,7 +15,7 @@ pub(super) fn replace(graph: &mut Graph, flow: &Flow, webs: &[Web], report: &mut
     let mut rewrite = Rewrite::new(flow);
     for web in webs {
         let fields = web.fields.as_deref().unwrap_or_default();
-        let is_phi = |graph: &Graph, member: &Member| graph.op(member.address) == Op::Phi;
+        let is_phi = |graph: &Graph, member: &Member| matches!(graph.op(member.address), Op::Phi);
         // For each phi of addresses, a phi for each field. An input that is null stays zero.
         let mut merged: HashMap<NodeId, Vec<NodeId>> = HashMap::default();
         for member in &web.members {
@@ -50,7 +50,7 @@ pub(super) fn replace(graph: &mut Graph, flow: &Flow, webs: &[Web], report: &mut
 /// An address that goes nowhere equals only itself.
 fn decide(graph: &mut Graph, comparison: NodeId, rewrite: &mut Rewrite<'_>) {
     let [left, right] = graph.pair(comparison).map(|operand| origin(graph, operand));
-    let holds = (left == right) == (graph.op(comparison) == Op::Compare(Cond::Eq));
+    let holds = (left == right) == (matches!(graph.op(comparison), Op::Compare(Cond::Eq)));
     rewrite.values.push((comparison, graph.constant(Type::I8, holds.into())));
 }
 

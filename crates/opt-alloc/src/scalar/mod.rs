@@ -5,8 +5,8 @@ mod fields;
 mod sink;
 mod split;
 
-use shoal_ir_graph::analysis::{Cfg, Loops, earliest_points, inputs_first};
-use shoal_ir_graph::{Graph, NodeId, NodeMap, Report, Stage};
+use shoal_ir_graph::analysis::{Cfg, Loops, floating_nodes};
+use shoal_ir_graph::{Graph, Kinds, NodeId, NodeMap, Report, Stage};
 
 use escape::Web;
 
@@ -20,7 +20,7 @@ const MAX_ROUNDS: usize = 6;
 /// paths is allocated there. Run the peephole pass afterwards, to tidy up. A scheduled graph is left as it is.
 pub fn scalar_replace(graph: &mut Graph, report: &mut Report) {
     let has_a_chance = |node: NodeId| escape::is_object(graph, node) && !escape::surely_stays(graph, node);
-    if graph.stage() != Stage::Floating || !graph.nodes().any(has_a_chance) {
+    if graph.stage() != Stage::Floating || !graph.nodes_of(Kinds::RESULT | Kinds::ADDRESS).any(has_a_chance) {
         return;
     }
     // A dead value would count as a way to escape.
@@ -53,7 +53,7 @@ struct Flow {
 impl Flow {
     fn new(graph: &Graph) -> Self {
         let cfg = Cfg::new(graph);
-        let points = earliest_points(graph, &cfg, &inputs_first(graph, &cfg));
+        let points = floating_nodes(graph, &cfg).1;
         Self { loops: cfg.loops(), cfg, points }
     }
 }

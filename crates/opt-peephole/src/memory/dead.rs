@@ -1,7 +1,7 @@
 //! Effects that nothing can observe.
 
 use shoal_ir_graph::analysis::{Location, unread_stores};
-use shoal_ir_graph::{Graph, NodeId, Op, Report};
+use shoal_ir_graph::{Graph, Kinds, NodeId, Report};
 
 use super::{Content, Memory};
 use crate::focus::Focus;
@@ -13,10 +13,8 @@ impl Memory<'_> {
         if let Some(writes) = self.writes.get() {
             writes.report(report);
         }
-        let mut effects = Vec::with_capacity(graph.node_count() / 4);
-        for block in self.cfg.blocks() {
-            effects.extend(self.cfg.chain(block)[1..].iter().filter(|&&node| graph.op(node).is_effect()));
-        }
+        let in_order =
+            |nodes: &mut Vec<NodeId>| nodes.sort_by_key(|&node| (self.cfg.block_of(node), self.cfg.rank(node)));
         let mut changed = Vec::new();
         let mut remove = |graph: &mut Graph, effect: NodeId, why: &str| {
             report.count("dead effects", 1);
@@ -27,22 +25,23 @@ impl Memory<'_> {
         };
 
         // These go first, since a store may be unread only because one of them overwrites it.
-        let mut stores = effects.clone();
-        stores.retain(|&effect| matches!(graph.op(effect), Op::Store(_)) && focus.covers(self.cfg, effect));
+        let is_covered = |&store: &NodeId| self.cfg.contains(store) && focus.covers(self.cfg, store);
+        let mut stores: Vec<NodeId> = graph.nodes_of(Kinds::STORE).filter(is_covered).collect();
         let covers_stores = !stores.is_empty();
         stores.retain(|&store| self.is_needless_store(graph, store));
+        in_order(&mut stores);
         for store in stores {
             remove(graph, store, "the store writes what is already there");
         }
         for store in if covers_stores { unread_stores(graph, self.cfg, &self.aliases) } else { Vec::new() } {
             remove(graph, store, "nothing can read what the store writes");
         }
+        let may_go = |&effect: &NodeId| self.symbols.may_remove(graph.op(effect)) && self.cfg.contains(effect);
+        let mut effects: Vec<NodeId> = graph.nodes_of(Kinds::CALL | Kinds::ALLOC).filter(may_go).collect();
+        in_order(&mut effects);
         // Backwards, so that an effect sees what the later ones left.
         for effect in effects.into_iter().rev() {
-            let op = graph.op(effect);
-            let is_unused =
-                || !graph.is_tail_call(effect) && graph.results(effect).all(|result| !graph.is_used(result));
-            if op.is_effect() && self.symbols.may_remove(op) && is_unused() {
+            if !graph.is_tail_call(effect) && graph.results(effect).all(|result| !graph.is_used(result)) {
                 remove(graph, effect, "nothing uses its result");
             }
         }

@@ -38,7 +38,7 @@ impl Memory<'_> {
         location: &Location,
         merge: NodeId,
     ) -> Option<NodeId> {
-        let (load, ty) = (cx.graph.as_load(load).filter(|_| cx.graph.op(merge) == Op::Region)?, location.ty());
+        let (load, ty) = (cx.graph.as_load(load).filter(|_| matches!(cx.graph.op(merge), Op::Region))?, location.ty());
         let plan = self.plan(cx.graph, load, location, merge)?;
         let phis: Vec<NodeId> = plan.regions.iter().map(|&(region, _)| cx.phi(ty, region, &[])).collect();
         let mut sources = plan.sources.into_iter();
@@ -122,6 +122,6 @@ impl Memory<'_> {
 
     /// Whether `write` is a merge, and `location` the same bytes on every way into it.
     fn is_mergeable(&self, graph: &Graph, location: &Location, write: NodeId) -> bool {
-        graph.op(write) == Op::Region && available::are_above(graph, self.cfg, location.parts(), write)
+        matches!(graph.op(write), Op::Region) && available::are_above(graph, self.cfg, location.parts(), write)
     }
 }

@@ -90,7 +90,7 @@ impl<'a> Memory<'a> {
     }
 
     fn last_write(&self, graph: &Graph, location: &Location, point: NodeId) -> NodeId {
-        if matches!(graph.op(point), Op::Store(access) if access.class() == location.class()) || point == Graph::START {
+        if point == Graph::START || self.symbols.may_write(graph.op(point), location.class()) {
             return point;
         }
         let writes = self.writes.get_or_init(|| Writes::new(graph, self.cfg, self.symbols));

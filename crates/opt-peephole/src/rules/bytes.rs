@@ -10,7 +10,7 @@ const BUDGET: u32 = 32;
 
 /// Whether `node` is the last of several `or`s.
 pub(super) fn joins_pieces(graph: &Graph, node: NodeId) -> bool {
-    let is_or = |node: NodeId| graph.op(node) == Op::Binary(Or);
+    let is_or = |node: NodeId| matches!(graph.op(node), Op::Binary(Or));
     is_or(node) && graph.pair(node).into_iter().any(is_or) && !graph.sole_user(node).is_some_and(is_or)
 }
 

@@ -48,7 +48,7 @@ fn is_test(cx: &Rewriter<'_>, node: NodeId) -> bool {
 
 /// The test that `condition` says is false, where no one comparison is its opposite.
 fn denied_test(cx: &Rewriter<'_>, condition: NodeId) -> Option<NodeId> {
-    let [value, zero] = (cx.graph.op(condition) == Op::Compare(Cond::Eq)).then(|| cx.graph.pair(condition))?;
+    let [value, zero] = (matches!(cx.graph.op(condition), Op::Compare(Cond::Eq))).then(|| cx.graph.pair(condition))?;
     let test = cx.graph.as_unary(value, UnaryOp::Zext).unwrap_or(value);
     (cx.as_const(zero) == Some(0) && is_test(cx, test)).then_some(test)
 }

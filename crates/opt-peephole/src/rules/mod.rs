@@ -8,7 +8,7 @@ mod division;
 mod width;
 
 use shoal_ir_graph::rules::{self, Phase};
-use shoal_ir_graph::{BinaryOp, Emit, Feature, Graph, NodeId, Op, Target, VectorOp, fold};
+use shoal_ir_graph::{BinaryOp, Emit, Feature, Graph, Kinds, NodeId, Op, Target, VectorOp, fold};
 
 use crate::rewriter::Rewriter;
 
@@ -69,14 +69,16 @@ fn order_operands(cx: &mut Rewriter<'_>, node: NodeId) -> bool {
     is_misordered
 }
 
-/// Whether [`simplify_late`] may apply to `node`.
-pub(crate) fn is_late_candidate(graph: &Graph, node: NodeId) -> bool {
-    match graph.op(node) {
-        Op::Select => true,
-        Op::Binary(_) => bytes::joins_pieces(graph, node),
-        Op::Divide(_) => graph.as_const(graph.pair(node)[1]).is_some(),
-        _ => graph.as_place(node).and_then(|place| graph.as_binary_const(place.index?, BinaryOp::Add)).is_some(),
-    }
+/// The nodes that [`simplify_late`] may apply to.
+pub(crate) fn late_candidates(graph: &Graph) -> Vec<NodeId> {
+    let has_index_sum =
+        |node| graph.as_place(node).and_then(|place| graph.as_binary_const(place.index?, BinaryOp::Add)).is_some();
+    let mut nodes: Vec<NodeId> = graph.nodes_of(Kinds::SELECT).collect();
+    nodes.extend(graph.nodes_of(Kinds::BINARY).filter(|&node| bytes::joins_pieces(graph, node)));
+    nodes.extend(graph.nodes_of(Kinds::DIVIDE).filter(|&node| graph.as_const(graph.pair(node)[1]).is_some()));
+    nodes.extend(graph.nodes_of(Kinds::LOAD | Kinds::STORE).filter(|&node| has_index_sum(node)));
+    nodes.sort_unstable();
+    nodes
 }
 
 /// The rules that hide from analyses what a node means.

@@ -4,7 +4,7 @@ use shoal_source::Diagnostic;
 
 use super::{block, closing_brace, lookahead, name, precedence, skip_one, statements, types};
 use crate::SyntaxKind::{self, *};
-use crate::green::Mark;
+use crate::builder::Mark;
 use crate::parser::Parser;
 
 pub(super) fn expression(p: &mut Parser<'_>) {

@@ -14,6 +14,8 @@ const NODES: usize = 200_000;
 const NODES_A_BYTE: usize = 32;
 const MERGED_INPUTS: usize = 16 << 20;
 const MERGED_INPUTS_A_BYTE: usize = 128;
+/// Compilers' output has a little more.
+const BYTES_A_NODE: usize = 2;
 
 pub(super) struct Body<'a> {
     pub(super) code: Code<'a>,
@@ -34,6 +36,7 @@ pub(super) struct Body<'a> {
 pub(super) fn build(mut code: Code<'_>, index: u32) -> Result<Graph, Error> {
     let (module, file) = (code.module, code.layout.file);
     let (function, ty) = (&module.functions[index as usize], module.type_of(index));
+    code.b.reserve(function.body.len() / BYTES_A_NODE);
     code.b.set_position(Position::new(file, function.body.start as u32, 0));
 
     let arguments = calls::accept_call(&mut code.b, ty);
@@ -67,9 +70,9 @@ pub(super) fn build(mut code: Code<'_>, index: u32) -> Result<Graph, Error> {
     if body.code.b.is_reachable() {
         body.leave_function();
     }
-    // All graphs wait in memory until the last is built, so each gives up its spare room.
+    // All graphs wait in memory until the last is built.
     let mut graph = body.code.finish()?;
-    graph.compact();
+    graph.rest();
     Ok(graph)
 }
 

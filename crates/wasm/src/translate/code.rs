@@ -1,8 +1,8 @@
 //! A function under construction, with short words for what all parts of the translation build.
 
 use shoal_ir_graph::{
-    self as ir, Address, AliasClass, BinaryOp, Builder, Cond, DataId, FuncId, Graph, Hint, Symbols, Type, UnaryOp,
-    Value,
+    self as ir, Address, AliasClass, Allowance, BinaryOp, Builder, Cond, DataId, FuncId, Graph, Hint, Symbols, Type,
+    UnaryOp, Value,
 };
 
 use super::layout::{Layout, PLUMBING, Record, SIZES, Segment};
@@ -13,6 +13,8 @@ pub(super) struct Code<'a> {
     pub(super) b: Builder<'a>,
     pub(super) module: &'a Contents,
     pub(super) layout: &'a Layout,
+    /// The [`Self::base`] of the memory, once an access has needed it.
+    pub(super) memory_base: Option<Value>,
 }
 
 /// Gives `function` the body that `build` makes. If that does not end it, it returns nothing.
@@ -35,11 +37,17 @@ pub(super) fn define(
 
 impl<'a> Code<'a> {
     pub(super) fn new(symbols: &'a Symbols, function: FuncId, module: &'a Contents, layout: &'a Layout) -> Self {
-        Self { b: Builder::shared(symbols, function), module, layout }
+        let mut b = Builder::shared(symbols, function);
+        b.trust_front_end();
+        b.limit_size(Allowance::FUNCTION);
+        Self { b, module, layout, memory_base: None }
     }
 
     pub(super) fn finish(self) -> Result<Graph, Error> {
-        self.b.into_graph().map_err(|error| Error::new(ErrorKind::Compile, format!("internal error: {error}")))
+        self.b.into_graph().map_err(|error| match error.is_too_large() {
+            true => Error::new(ErrorKind::TooLarge, error.message()),
+            false => Error::new(ErrorKind::Compile, format!("internal error: {error}")),
+        })
     }
 
     pub(super) fn word(&mut self, value: u64) -> Value {

@@ -17,7 +17,9 @@ impl Code<'_> {
 
     /// Where a load or store of `ty` finds its bytes.
     pub(super) fn access(&mut self, ty: Type, address: Value, offset: u64) -> Address {
-        let start = Address::new(self.base(self.memory()), MEMORY);
+        let base = self.memory_base.unwrap_or_else(|| self.base(self.memory()));
+        self.memory_base = Some(base);
+        let start = Address::new(base, MEMORY);
         let known = self.b.as_const(address).map(|address| u64::from(address as u32) + offset);
         if let Some(known) = known.and_then(|known| i32::try_from(known).ok()) {
             // A memory never shrinks, so C's static variables are always there.

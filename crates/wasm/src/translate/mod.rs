@@ -12,7 +12,7 @@ mod setup;
 mod simd;
 mod tables;
 
-use shoal_ir_graph::{self as ir, DataId, FuncId, Linkage, Signature, Symbol, TrapReads};
+use shoal_ir_graph::{self as ir, Allowance, DataId, FuncId, Linkage, Signature, Symbol, TrapReads};
 
 use crate::module::Contents;
 use crate::{Error, ErrorKind, ExternType, Module, Trap, parallel};
@@ -91,6 +91,7 @@ impl<'a> Translator<'a> {
         ir.set_trap_reads(if entry.is_some() { TrapReads::Hook } else { TrapReads::All });
         // Endless recursion must exhaust the stack.
         ir.set_keeps_frames(true);
+        ir.set_rests_graphs(true);
         Trap::ALL.into_iter().for_each(|trap| ir.declare_trap(trap.code(), trap.message()));
         let names = Names::new(module, &options.prefix, entry.is_none());
         let layout = Layout::new(&mut ir, module, &names, &options.path);
@@ -134,17 +135,23 @@ impl<'a> Translator<'a> {
     /// Builds the module's functions, and those that instantiate and release it.
     ///
     /// # Errors
-    /// If a function's IR is out of all proportion to its size.
+    /// If a function's IR is out of all proportion to its size, or the module's is too large for an [`Allowance`].
     pub fn finish(self) -> Result<Translation, Error> {
         let Self { module, mut ir, mut layout, names, entry, threads } = self;
         layout.link_functions(&mut ir, module, &names);
         let defined = (0..).zip(&module.functions).filter(|(_, function)| !function.is_imported());
-        let bytes = module.functions.iter().map(|function| function.body.len()).sum();
-        let graphs = parallel::map(defined, parallel::thread_count(threads, bytes), |(), (index, function)| {
-            let id = layout.functions[index as usize];
-            let graph = body::build(Code::new(&ir, id, module, &layout), index);
-            graph.map(|graph| (id, graph)).map_err(|error| error.within(Some(&function.name)))
-        })?;
+        let allowance = Allowance::default();
+        let graphs =
+            parallel::map(defined, parallel::thread_count(threads, module.code_size()), |(), (index, function)| {
+                let id = layout.functions[index as usize];
+                let graph = body::build(Code::new(&ir, id, module, &layout), index);
+                let graph = graph.map_err(|error| error.within(Some(&function.name)))?;
+                // Which function exhausts the allowance depends on the threads' timing.
+                allowance
+                    .admit(&graph)
+                    .then_some((id, graph))
+                    .ok_or_else(|| Error::new(ErrorKind::TooLarge, Allowance::refusal()))
+            })?;
         graphs.into_iter().for_each(|(id, graph)| ir.define(id, graph));
 
         let instantiate = ir.declare(&names.instantiate, Signature::default(), Linkage::Export);

@@ -37,7 +37,8 @@ impl ActiveData {
     const ENTRY_BYTES: u64 = 12;
 
     fn new(ir: &mut ir::Module, module: &Contents) -> Option<Self> {
-        let (mut contents, mut list, mut offsets) = (Vec::new(), Vec::new(), Vec::new());
+        let mut contents = Vec::with_capacity(module.data.iter().map(|segment| segment.bytes.len()).sum());
+        let (mut list, mut offsets) = (Vec::new(), Vec::new());
         for segment in &module.data {
             let Mode::Active { offset, .. } = segment.mode else { continue };
             let to = if let Constant::Bits(to) = offset { to as u32 } else { 0 };

@@ -74,7 +74,7 @@ impl Selector<'_> {
     /// The number in the first lane of `node`, if that has zeros in all the others.
     pub(super) fn lone_lane(&self, node: NodeId) -> Option<NodeId> {
         let operands = self.graph.as_vector(node, VectorOp::Insert(0))?;
-        (self.graph.op(operands[0]) == Op::Const(0)).then_some(operands[1])
+        (matches!(self.graph.op(operands[0]), Op::Const(0))).then_some(operands[1])
     }
 
     pub(super) fn extract(&mut self, shape: Shape, index: u8) -> VReg {

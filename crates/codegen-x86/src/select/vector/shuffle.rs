@@ -61,7 +61,7 @@ impl Simd<'_, '_> {
     }
 
     fn is_zero(&self, (node, _): Source) -> bool {
-        self.selector.graph.op(node) == Op::Const(0)
+        matches!(self.selector.graph.op(node), Op::Const(0))
     }
 
     fn union(&mut self, pieces: impl IntoIterator<Item = VReg>) -> VReg {

@@ -1,0 +1,32 @@
+//! How large a module may be, for shoal to compile it in 8 GB.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::Graph;
+
+/// What is left of the limit on a module's size, for a front end that takes any input. Threads may share one.
+#[derive(Debug, Default)]
+pub struct Allowance {
+    used: AtomicUsize,
+}
+
+impl Allowance {
+    /// The greatest [size](Graph::size) of one function, for [`crate::Builder::limit_size`].
+    pub const FUNCTION: usize = 6_000_000;
+    /// The greatest sum of the sizes of all.
+    pub const MODULE: usize = 32_000_000;
+    /// What each function counts for besides.
+    const OVERHEAD: usize = 32;
+
+    /// Counts in one more function. Returns whether all so far fit.
+    pub fn admit(&self, graph: &Graph) -> bool {
+        let size = graph.size() + Self::OVERHEAD;
+        self.used.fetch_add(size, Relaxed) + size <= Self::MODULE
+    }
+
+    /// What to say once they do not.
+    pub fn refusal() -> String {
+        format!("the program needs more than the limit of {} nodes in all", Self::MODULE)
+    }
+}
