@@ -8,6 +8,7 @@ mod filetests;
 mod heap;
 mod heptagon;
 mod kernels;
+mod large_inputs;
 mod library;
 mod manual;
 mod ninja;

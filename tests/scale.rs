@@ -100,3 +100,19 @@ fn take_everywhere(nodes_per_link: usize, link: Link) {
     };
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).unwrap().join().unwrap();
 }
+
+/// The phis would have 100 million inputs.
+#[test]
+#[ignore = "slow without optimization"]
+fn thousands_of_variables_in_thousands_of_arms_are_refused_by_name() {
+    let each = |part: fn(usize) -> String| (0..10_000).map(part).collect::<String>();
+    let source = format!(
+        "val tally = {{ int[] a ->\n{}for (int i = 0; i < a#; i++) switch (a[i]) {{\n{}}}\nreturn 0{};\n}};",
+        each(|n| format!("int v{n} = 0;\n")),
+        each(|n| format!("case {n} -> v{n}++;\n")),
+        each(|n| format!(" + v{n} * {n}")),
+    );
+    let sandbox = crate::support::Sandbox::with(&[("arms.smp", &source)]);
+    let refused = sandbox.run("shoal build --emit obj arms.smp -o arms.o").fails(1, "the limit of 6000000 nodes");
+    assert!(refused.stderr.contains("`tally`") && !sandbox.path("arms.o").exists(), "{}", refused.stderr);
+}

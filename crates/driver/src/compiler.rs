@@ -1,16 +1,18 @@
 //! Taking a module through a pipeline.
 
+mod machine_code;
+
 use shoal_ir_graph::{FuncId, Graph, Module, Report, Stage, Target, verify};
 
 use crate::changes::{self, Due, Step};
-use crate::codegen::{self, CompiledFunction, Cpu, Program};
+use crate::codegen::{self, Cpu};
 use crate::pass::Body;
 use crate::passes::allocates;
-use crate::runner::{CODEGEN, Runner, Subject};
+use crate::runner::{Runner, Subject};
 use crate::workers::Workers;
-use crate::{Error, Level, PassStatistics, Pipeline};
+use crate::{Error, PassStatistics, Pipeline};
 
-/// A pipeline, and the way to run it. The default is [`Level::O2`], with a thread for each processor.
+/// A pipeline, and the way to run it. The default is [`Level::O2`](crate::Level::O2), with a thread for each processor.
 ///
 /// After an error, the module is of no further use.
 #[derive(Default)]
@@ -109,45 +111,13 @@ impl<'a> Compiler<'a> {
         self.run_all(&passes, module)
     }
 
-    /// Runs every pass and the back end. The module keeps its declarations, but loses its graphs.
-    pub fn compile<'m>(&mut self, module: &'m mut Module) -> Result<Program<'m>, Error> {
-        let passes = self.prepare(module, true)?;
-        let last_run =
-            if self.observer.is_some() { 0 } else { passes.iter().rev().take_while(|pass| is_local(pass)).count() };
-        let (earlier, last) = passes.split_at(passes.len() - last_run);
-        self.run_all(earlier, module)?;
-
-        let options = codegen::Options::default().cpu(self.cpu).fast(self.pipeline.level == Level::O0);
-        let (runner, options) = (self.runner, options.checked(self.runner.verifies).positions(self.positions));
-        let (graphs, symbols, all_due) = (module.take_graphs(), &**module, &self.due);
-        let shares = self.workers.share(
-            graphs,
-            |(_, graph)| graph.node_count(),
-            |queue| {
-                let (mut share, mut context) = (Share::<CompiledFunction>::new(last), codegen::Context::default());
-                share.statistics.push(PassStatistics::new(CODEGEN));
-                for (function, mut graph) in queue {
-                    let (subject, statistics) = (Subject { symbols, function }, &mut share.statistics);
-                    let mut due = all_due[function.index()];
-                    let outcome =
-                        runner.function_steps(last, subject, &mut graph, &mut due, statistics).and_then(|()| {
-                            runner.codegen(&options, &mut context, subject, &graph, &mut statistics[last.len()])
-                        });
-                    share.outcomes.push((function, outcome));
-                }
-                share
-            },
-        );
-        Ok(Program::link(symbols, self.gather(shares)?)?)
-    }
-
     /// What each pass of the latest run did, in order.
     pub fn statistics(&self) -> &[PassStatistics] {
         &self.statistics
     }
 
     /// Returns the passes to run, and brings the graphs to the stage that the first of them takes.
-    fn prepare(&mut self, module: &mut Module, goes_to_the_end: bool) -> Result<Vec<Step>, Error> {
+    fn prepare(&mut self, module: &mut Module, may_skip_to_the_end: bool) -> Result<Vec<Step>, Error> {
         self.statistics.clear();
         self.due = vec![Due::default(); module.functions().len()];
         if self.runner.verifies || !self.trusts_input {
@@ -158,7 +128,7 @@ impl<'a> Compiler<'a> {
         if self.pipeline.is_exact {
             let stages = || module.graphs().map(|(_, graph)| graph.stage());
             [stages().min(), stages().max()].into_iter().flatten().try_for_each(|stage| self.pipeline.check(stage))?;
-        } else if goes_to_the_end && module.graphs().all(|(_, graph)| is_ready(graph)) {
+        } else if may_skip_to_the_end && module.graphs().all(|(_, graph)| is_ready(graph)) {
             passes.drain(..passes.iter().rposition(|pass| pass.gives.is_some()).map_or(0, |index| index + 1));
         } else {
             module.graphs_mut().0.into_iter().for_each(|(_, graph)| graph.unschedule());
@@ -221,7 +191,7 @@ impl<'a> Compiler<'a> {
                     if rests_graphs {
                         graph.rest();
                     }
-                    share.outcomes.push((function, report.map(|report| (function, due, report))));
+                    share.record(function, report.map(|report| (function, due, is_observed.then(|| Box::new(report)))));
                 }
                 share
             },
@@ -229,7 +199,7 @@ impl<'a> Compiler<'a> {
         let mut reports = Vec::new();
         for (function, due, report) in self.gather(shares)? {
             self.due[function.index()] = due;
-            reports.extend(is_observed.then_some((Some(function), report)));
+            reports.extend(report.map(|report| (Some(function), *report)));
         }
         Ok(reports)
     }
@@ -238,28 +208,41 @@ impl<'a> Compiler<'a> {
     fn gather<T>(&mut self, shares: Vec<Share<T>>) -> Result<Vec<T>, Error> {
         let Some(mut all) = shares.into_iter().reduce(Share::join) else { return Ok(Vec::new()) };
         self.statistics.extend(all.statistics);
-        all.outcomes.sort_unstable_by_key(|&(function, _)| function);
-        all.outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+        if let Some((_, error)) = all.errors.into_iter().min_by_key(|&(function, _)| function) {
+            return Err(error);
+        }
+        all.results.sort_unstable_by_key(|&(function, _)| function);
+        Ok(all.results.into_iter().map(|(_, result)| result).collect())
     }
 }
 
 /// What one thread did.
 struct Share<T> {
     statistics: Vec<PassStatistics>,
-    outcomes: Vec<(FuncId, Result<T, Error>)>,
+    results: Vec<(FuncId, T)>,
+    errors: Vec<(FuncId, Error)>,
 }
 
 impl<T> Share<T> {
     fn new(passes: &[Step]) -> Self {
         Self {
             statistics: passes.iter().map(|step| PassStatistics::new(step.pass.name())).collect(),
-            outcomes: Vec::new(),
+            results: Vec::new(),
+            errors: Vec::new(),
+        }
+    }
+
+    fn record(&mut self, function: FuncId, outcome: Result<T, Error>) {
+        match outcome {
+            Ok(result) => self.results.push((function, result)),
+            Err(error) => self.errors.push((function, error)),
         }
     }
 
     fn join(mut self, other: Self) -> Self {
         self.statistics.iter_mut().zip(other.statistics).for_each(|(ours, theirs)| ours.absorb(theirs));
-        self.outcomes.extend(other.outcomes);
+        self.results.extend(other.results);
+        self.errors.extend(other.errors);
         self
     }
 }

@@ -18,6 +18,8 @@ pub enum Error {
     Codegen(codegen::Error),
     /// A bug in a pass.
     Internal(InternalError),
+    /// What the front end said when it could not build a [streamed](crate::Compiler::compile_streamed) body.
+    FrontEnd(String),
 }
 
 /// A pass panicked, or broke a rule of the verifier's.
@@ -37,7 +39,7 @@ pub struct InternalError {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Error::Pipeline(message) => f.write_str(message),
+            Error::Pipeline(message) | Error::FrontEnd(message) => f.write_str(message),
             Error::Invalid(error) => write!(f, "malformed IR {error}"),
             Error::Codegen(error) => error.fmt(f),
             Error::Internal(InternalError { pass, function, message, .. }) => {

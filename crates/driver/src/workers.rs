@@ -2,29 +2,27 @@
 
 use std::num::NonZero;
 use std::sync::{Mutex, PoisonError};
+use std::thread;
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
-/// Below this many nodes, threads cost more to start than they save.
-const LEAST_NODES: usize = 4000;
+/// A thread is worth starting for this many nodes.
+const NODES_A_THREAD: usize = 4000;
 /// Each thread reserves a stack and a heap, and few modules can keep more than this busy.
 const MOST_THREADS_BY_DEFAULT: usize = 16;
 
-/// A graph takes ten times its own memory to compile. All threads but the first share this many nodes, and that one
-/// takes the graphs that are too large for a share.
+/// A graph takes ten times its own memory to compile. The helpers share this many nodes, and the calling thread takes
+/// the graphs that are too large for a share.
 const NODES_AT_ONCE: usize = 2_000_000;
 
-/// Threads that start when they are first worth it.
+/// The calling thread, and as many helpers as the work is worth.
 #[derive(Default)]
 pub(crate) struct Workers {
     /// Zero means one for each processor.
     limit: usize,
-    pool: Option<ThreadPool>,
 }
 
 impl Workers {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { limit, pool: None }
+        Self { limit }
     }
 
     /// Has each thread call `work` once, on a queue that they share. `size` is an item's count of nodes.
@@ -34,33 +32,33 @@ impl Workers {
         size: impl Fn(&T) -> usize,
         work: impl Fn(&mut dyn Iterator<Item = T>) -> R + Sync,
     ) -> Vec<R> {
-        let (total, largest) =
-            items.iter().map(&size).fold((0, 0), |(total, largest), size| (total + size, size.max(largest)));
         items.sort_by_cached_key(&size);
-        // Alone, the largest go last: they need the most room, and by then the others may have given theirs up.
-        let Some(pool) = self.pool(total - largest, items.len()) else { return vec![work(&mut items.into_iter())] };
-        let is_ordinary = |item: &T| size(item) <= NODES_AT_ONCE / pool.current_num_threads();
-        let huge = Mutex::new(items.split_off(items.partition_point(is_ordinary)));
+        let helpers = self.helpers(items.iter().rev().skip(1).map(&size).sum()).min(items.len().saturating_sub(1));
+        if helpers == 0 {
+            // Alone, the largest go last: they need the most room, and by then the others may have given theirs up.
+            return vec![work(&mut items.into_iter())];
+        }
         // Together, the largest go first, so that no thread is left with one at the end.
-        let ordinary = Mutex::new(items);
-        let next = |items: &Mutex<Vec<T>>| items.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        pool.broadcast(|thread| {
-            let huge = std::iter::from_fn(|| (thread.index() == 0).then(|| next(&huge))?);
-            work(&mut huge.chain(std::iter::from_fn(|| next(&ordinary))))
+        let ordinary = items.partition_point(|item| size(item) <= NODES_AT_ONCE / helpers);
+        let largest = items.split_off(ordinary.min(items.len() - 1));
+        let queue = Mutex::new(items);
+        let shared = || std::iter::from_fn(|| queue.lock().unwrap_or_else(PoisonError::into_inner).pop());
+        thread::scope(|scope| {
+            // If the system refuses a thread, the others do its work.
+            let start = |_| thread::Builder::new().spawn_scoped(scope, || work(&mut shared())).ok();
+            let helpers: Vec<_> = (0..helpers).filter_map(start).collect();
+            let mut results = vec![work(&mut largest.into_iter().rev().chain(shared()))];
+            for helper in helpers {
+                results.push(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            }
+            results
         })
     }
 
-    fn pool(&mut self, shareable_nodes: usize, items: usize) -> Option<&ThreadPool> {
-        if shareable_nodes < LEAST_NODES {
-            return None;
+    fn helpers(&mut self, shareable_nodes: usize) -> usize {
+        if self.limit == 0 && shareable_nodes >= NODES_A_THREAD {
+            self.limit = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS_BY_DEFAULT);
         }
-        if self.limit == 0 {
-            self.limit = std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS_BY_DEFAULT);
-        }
-        if self.pool.is_none() && self.limit > 1 {
-            // If the system refuses the threads, this one does the work.
-            self.pool = ThreadPoolBuilder::new().num_threads(self.limit.min(items)).build().ok();
-        }
-        self.pool.as_ref()
+        (shareable_nodes / NODES_A_THREAD).min(self.limit.saturating_sub(1))
     }
 }

@@ -60,7 +60,7 @@ pub enum Entry {
 }
 
 /// From this many bytes of source on, graphs [rest](Module::rests_graphs).
-const LARGE_PROGRAM: usize = 1 << 20;
+const LARGE_PROGRAM: usize = 4 << 20;
 
 const LIBRARY: &[(&str, &str)] = &[
     ("sys", include_str!("../sys/sys.smp")),

@@ -14,6 +14,9 @@ use crate::callbacks::{self, Callbacks};
 use crate::layout::{self, Aliasing, Layouts, rank};
 use crate::source_types::SourceTypes;
 
+/// With this many, graphs [rest](Module::rests_graphs). A few huge ones would lose more time than they save room.
+const MANY_FUNCTIONS: usize = 1000;
+
 /// A function of the module that has a body.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Definition {
@@ -187,6 +190,9 @@ impl<'a> Unit<'a> {
         }
         self.functions.insert(definition, id);
         self.undefined_functions.push((definition, id));
+        if self.functions.len() == MANY_FUNCTIONS {
+            module.set_rests_graphs(true);
+        }
         id
     }
 

@@ -52,6 +52,6 @@ pub use error::{Error, ErrorKind};
 pub use module::{Export, Import, Module};
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub use store::{Backend, Caller, Extern, FuncRef, Imports, Instance, Store, Value};
-pub use translate::{Options, Translation, Translator};
+pub use translate::{Bodies, Options, Translation, Translator};
 pub use trap::Trap;
 pub use types::{ExternType, FuncType, Limits, ValType};

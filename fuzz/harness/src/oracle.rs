@@ -54,6 +54,7 @@ impl Variant {
             0 => ("-O2".to_owned(), standard),
             1 => ("-O0".to_owned(), Pipeline::new(Level::O0)),
             2 => ("-O1".to_owned(), Pipeline::new(Level::O1)),
+            3 if (seed / 4).is_multiple_of(4) => ("-O2 for optimized input".to_owned(), standard.for_optimized_input()),
             3 => {
                 let skipped = choices.pick(&optional);
                 (format!("-O2 --skip {skipped}"), standard.skip(skipped)?)
@@ -131,6 +132,7 @@ impl<'a> Oracle<'a> {
         }
 
         let mut module = self.case.module.clone();
+        module.set_rests_graphs(self.seed.is_multiple_of(3));
         // The interpreter cannot follow such a heap, so it is left to the later variants.
         if variant >= 2 && scrutiny != Scrutiny::EachPass && self.case.expected.is_none() {
             crate::moving::adopt(&mut module);

@@ -122,6 +122,10 @@ impl<'a> Image<'a> {
         };
         let text = program.functions.iter().map(|(_, code)| code.bytes.len() + code.align as usize / 2).sum::<usize>();
         image.sections[Section::Text as usize].bytes.reserve(text.min(MAX_BYTES as usize) + ROOM_FOR_ROUTINES);
+        let constants = program.data.iter().map(|&id| symbols.data(id)).filter(|data| !data.is_writable());
+        // Tables and sites follow the data.
+        let constants = constants.map(|data| data.bytes().len()).sum::<usize>() + text / 4;
+        image.sections[Section::ReadOnly as usize].bytes.reserve(constants.min(MAX_BYTES as usize));
         let functions = program.functions.iter().map(|(id, code)| (Referent::Function(*id), &**code));
         for (target, code) in
             functions.chain(routines.iter().map(|(routine, code)| (Referent::Routine(*routine), code)))

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use shoal::Level;
 use shoal::codegen::ObjectOptions;
 use shoal::ir::{self, Position};
 use shoal_lower::Entry;
 
 use crate::args::{Build, Emit};
 use crate::failure::{Failure, Outcome};
-use crate::input::Input;
+use crate::input::{Input, Program};
 use crate::output::Output;
 use crate::session::Session;
 use crate::{entry, heptc, link, output};
@@ -48,17 +49,27 @@ pub(crate) fn build(args: &Build) -> Outcome {
 }
 
 fn machine_code(session: &mut Session<'_>, input: &Input, args: &Build) -> Outcome<Vec<u8>> {
-    let lower = || {
-        let mut module = input.lower(if args.emit == Emit::Exe { Entry::Main } else { Entry::Object })?;
+    let way_in = if args.emit == Emit::Exe { Entry::Main } else { Entry::Object };
+    let with_main = |mut module: ir::Module| -> Outcome<ir::Module> {
         entry::hide_print(&mut module);
         if args.emit == Emit::Exe {
             entry::add_c_main(&mut module)?;
         }
         Ok(module)
     };
-    let mut module = session.time("lower", lower)?;
+    let lower = || with_main(input.lower(way_in)?);
+    let (mut module, bodies) = session.time("lower", || match &input.program {
+        Program::Wasm(guest) if args.options.level == Level::O0 => {
+            guest.lower_but_bodies(way_in).and_then(|(module, bodies)| Ok((with_main(module)?, Some(bodies))))
+        }
+        _ => Ok((lower()?, None)),
+    })?;
     let (is_program, files) = (entry::has_c_main(&module), module.files().to_vec());
-    let program = session.compile(&mut module, &lower, args.debug || args.emit == Emit::Asm)?;
+    let positions = args.debug || args.emit == Emit::Asm;
+    let program = match &bodies {
+        Some(bodies) => session.compile_streamed(&mut module, (bodies, input.path()), &lower, positions)?,
+        None => session.compile(&mut module, &lower, positions)?,
+    };
     if args.emit == Emit::Asm {
         let lines: Vec<Vec<&str>> =
             files.iter().map(|path| input.text_of(path).unwrap_or_default().lines().collect()).collect();

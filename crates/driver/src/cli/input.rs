@@ -91,6 +91,11 @@ impl Input {
         matches!(&self.program, Program::Wasm(guest) if guest.is_large())
     }
 
+    /// The bytes of source text, in all files.
+    pub(crate) fn text_size(&self) -> usize {
+        self.sources.files().map(|(_, file)| file.text().len()).sum()
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.files[0]
     }

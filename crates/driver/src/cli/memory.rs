@@ -2,18 +2,17 @@
 #![allow(unsafe_code)] // An allocator is unsafe to implement, and the limits come from the system.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::ops::Range;
 use std::sync::OnceLock;
 
-use libmimalloc_sys::{mi_option_arena_reserve, mi_option_set};
+use libmimalloc_sys::{mi_collect, mi_option_allow_thp, mi_option_arena_reserve, mi_option_set, mi_process_init};
 use mimalloc::MiMalloc;
 
 #[global_allocator]
 static ALLOCATOR: BySize = BySize;
 
-/// mimalloc is the quicker with small blocks and huge ones. Between them it keeps the room of a freed block for others
-/// of about its size, where libc joins it to its neighbours: a large module then takes a fifth less memory.
-const LIBC_SIZES: Range<usize> = 1025..2 << 20;
+/// mimalloc is the quicker with blocks up to this size. But it keeps the room of a freed block for others of about its
+/// size, where libc joins it to its neighbours: with the larger blocks there, a large module takes a fifth less memory.
+const SMALL_BLOCK: usize = 1024;
 
 /// Set once the user's program has started. An allocator has no other way to be told.
 static PROGRAM_RUNS: OnceLock<()> = OnceLock::new();
@@ -30,6 +29,12 @@ extern "C" fn prepare_heaps() {
         // SAFETY: the pointer is to a live `rlimit`.
         unsafe { libc::getrlimit(resource, &mut limit) == 0 && limit.rlim_cur != libc::RLIM_INFINITY }
     };
+    // Small blocks would leave huge pages mostly empty. Told so before it starts, mimalloc would deny them to libc too.
+    // SAFETY: there is only one thread yet.
+    unsafe {
+        mi_process_init();
+        mi_option_set(mi_option_allow_thp, 0);
+    }
     if is_limited(libc::RLIMIT_AS) || is_limited(libc::RLIMIT_DATA) {
         // mimalloc's usual step of 1 GiB may leave no address space for stacks.
         // SAFETY: there is only one thread yet.
@@ -40,17 +45,33 @@ extern "C" fn prepare_heaps() {
     }
 }
 
-/// mimalloc asks for them itself. They save a twentieth of the time of a quick compilation.
+/// Has libc take one long stretch of addresses, keep it, and fill it with huge pages. That saves a twentieth of the time
+/// of a quick compilation. If the system refuses, libc goes on in its usual small steps.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn give_libc_huge_pages() {
-    const RESERVE: usize = 256 << 20;
+    const STRETCH: i32 = 1 << 30;
+    const USUAL_STEP: i32 = 128 << 10;
+    /// The most that libc allows.
+    const LARGEST_IN_HEAP: i32 = 32 << 20;
     // SAFETY: the settings and the advice change no byte, and the block is freed once, unread.
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 * LIBC_SIZES.end as i32);
-        libc::mallopt(libc::M_TOP_PAD, RESERVE as i32);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST_IN_HEAP);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX);
+        libc::mallopt(libc::M_TOP_PAD, STRETCH);
         let start = libc::sbrk(0);
-        libc::free(std::hint::black_box(libc::malloc(LIBC_SIZES.end)));
+        libc::free(std::hint::black_box(libc::malloc(2 * USUAL_STEP as usize)));
         libc::madvise(start, libc::sbrk(0).addr() - start.addr(), libc::MADV_HUGEPAGE);
+        libc::mallopt(libc::M_TOP_PAD, USUAL_STEP);
+    }
+}
+
+/// Returns free memory to the system, since neither allocator can use the other's.
+pub(crate) fn give_back() {
+    // SAFETY: both touch only free memory.
+    unsafe {
+        mi_collect(true);
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        libc::malloc_trim(usize::MAX);
     }
 }
 
@@ -98,7 +119,7 @@ unsafe impl GlobalAlloc for BySize {
 
 #[inline]
 fn is_libcs(layout: Layout) -> bool {
-    LIBC_SIZES.contains(&layout.size())
+    layout.size() > SMALL_BLOCK
 }
 
 #[inline]

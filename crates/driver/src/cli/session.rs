@@ -16,10 +16,14 @@ use crate::args::Options;
 use crate::failure::{self, Failure, Outcome};
 use crate::input::{self, Input};
 
+/// With more bytes of text than this, each phase frees tens of megabytes that the next may not be able to use.
+const LARGE_TEXT: usize = 1 << 20;
+
 pub(crate) struct Session<'a> {
     options: &'a Options,
     pipeline: Pipeline,
     cpu: Cpu,
+    is_large: bool,
     start: Instant,
     times: Vec<(&'static str, Duration)>,
     node_reports: Vec<NodeReport>,
@@ -48,6 +52,7 @@ impl<'a> Session<'a> {
             options,
             pipeline,
             cpu: options.cpu.unwrap_or_default(),
+            is_large: false,
             start: Instant::now(),
             times: Vec::new(),
             node_reports: Vec::new(),
@@ -57,6 +62,9 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn time<T>(&mut self, phase: &'static str, work: impl FnOnce() -> T) -> T {
+        if self.is_large {
+            crate::memory::give_back();
+        }
         let (start, result) = (Instant::now(), work());
         self.times.push((phase, start.elapsed()));
         result
@@ -69,6 +77,7 @@ impl<'a> Session<'a> {
         if input.is_optimized() && !options.thorough {
             self.pipeline = self.pipeline.clone().for_optimized_input();
         }
+        self.is_large = input.text_size() > LARGE_TEXT;
         Ok(input)
     }
 
@@ -162,6 +171,23 @@ impl<'a> Session<'a> {
         positions: bool,
     ) -> Outcome<Program<'m>> {
         self.compile_with(self.compiler().positions(positions), module, lower)
+    }
+
+    /// As [`Self::compile`], for a module that lacks these bodies of the guest at `path`.
+    pub(crate) fn compile_streamed<'m>(
+        &mut self,
+        module: &'m mut Module,
+        (bodies, path): (&shoal::wasm::Bodies<'_>, &Path),
+        lower: Lower<'_>,
+        positions: bool,
+    ) -> Outcome<Program<'m>> {
+        let (mut compiler, functions) = (self.compiler().positions(positions), Vec::from_iter(bodies.functions()));
+        let program = compiler.compile_streamed(module, &functions, |symbols, function| {
+            bodies.build(symbols, function).map_err(|error| format!("{}: {error}", path.display()))
+        });
+        let program = program.map_err(|error| self.investigate(error, lower))?;
+        self.record(compiler.statistics());
+        Ok(program)
     }
 
     pub(crate) fn compile_with<'m>(

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use shoal::ir::{BuildError, Builder, FuncId, Linkage, Module, Type};
-use shoal::wasm::{self, ExternType, Translator};
+use shoal::wasm::{self, Bodies, ExternType, Translation, Translator};
 use shoal_lower::{Entry, MAIN};
 use shoal_source::{Diagnostic, Sources, Span};
 use shoal_wasi::{Grants, Wasi};
@@ -76,6 +76,19 @@ impl Guest {
 
     /// A command becomes a module with C's `main`. Any other module becomes a library, unless `entry` is to run.
     pub(crate) fn lower(&self, entry: Entry) -> Outcome<Module> {
+        self.translate(entry, |translator| Ok((translator.finish()?, ()))).map(|(module, ())| module)
+    }
+
+    /// As [`Self::lower`], but the guest's functions are still to be built.
+    pub(crate) fn lower_but_bodies(&self, entry: Entry) -> Outcome<(Module, Bodies<'_>)> {
+        self.translate(entry, Translator::finish_but_bodies)
+    }
+
+    fn translate<'a, T>(
+        &'a self,
+        entry: Entry,
+        finish: impl FnOnce(Translator<'a>) -> Result<(Translation, T), wasm::Error>,
+    ) -> Outcome<(Module, T)> {
         let must_run = matches!(entry, Entry::Main | Entry::PrintingMain);
         let is_command = self.module.exports().iter().any(|export| export.name() == START);
         if must_run && !is_command {
@@ -85,7 +98,7 @@ impl Guest {
         let options = if is_command { options.entry(START) } else { options };
         let mut translator = Translator::new(&self.module, &options).map_err(|error| self.error(error))?;
         let setup = self.answer_imports(&mut translator, must_run)?;
-        let translation = translator.finish().map_err(|error| self.error(error))?;
+        let (translation, rest) = finish(translator).map_err(|error| self.error(error))?;
         let instantiate = translation.instantiate();
         let mut module = translation.into_ir();
         if is_command {
@@ -94,7 +107,7 @@ impl Guest {
             module.rename(setup, format!("wasi_setup_{}", self.prefix));
             module.set_linkage(setup, Linkage::Export);
         }
-        Ok(module)
+        Ok((module, rest))
     }
 
     /// Answers the imports from WASI, and gives its function `setup` if there are any. An object may keep others.

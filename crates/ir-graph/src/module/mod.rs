@@ -31,7 +31,7 @@ use crate::{AliasClass, DataId, FileId, FuncId, Graph, Op, SourceType, TrapCause
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     symbols: Symbols,
-    graphs: Vec<Option<Graph>>,
+    graphs: Vec<Option<Box<Graph>>>,
     rests_graphs: bool,
 }
 
@@ -232,7 +232,7 @@ impl Module {
         if self.rests_graphs {
             graph.rest();
         }
-        self.graphs[id.index()] = Some(graph);
+        self.graphs[id.index()] = Some(Box::new(graph));
     }
 
     /// Whether its graphs [rest](Graph::rest) as they are defined, and should whenever they are left to wait.
@@ -247,7 +247,7 @@ impl Module {
 
     /// Takes away the body of `id`. A local function without one counts as dropped: nothing may refer to it.
     pub fn take_graph(&mut self, id: FuncId) -> Option<Graph> {
-        self.graphs[id.index()].take()
+        self.graphs[id.index()].take().map(|graph| *graph)
     }
 
     /// Changes the signature of `id`. The caller changes the body and every call to match.
@@ -309,29 +309,34 @@ impl Module {
 
     /// The body of `id`, if it has one.
     pub fn graph(&self, id: FuncId) -> Option<&Graph> {
-        self.graphs[id.index()].as_ref()
+        self.graphs[id.index()].as_deref()
     }
 
     /// The body of `id` for editing, with the declarations that a pass needs.
     pub fn graph_mut(&mut self, id: FuncId) -> Option<(&mut Graph, &Symbols)> {
-        Some((self.graphs[id.index()].as_mut()?, &self.symbols))
+        Some((self.graphs[id.index()].as_deref_mut()?, &self.symbols))
     }
 
     /// Every body, in the order of ids.
     pub fn graphs(&self) -> impl Iterator<Item = (FuncId, &Graph)> {
-        self.graphs.iter().enumerate().filter_map(|(index, graph)| Some((FuncId::new(index), graph.as_ref()?)))
+        self.graphs.iter().enumerate().filter_map(|(index, graph)| Some((FuncId::new(index), graph.as_deref()?)))
     }
 
     /// Takes away every body, so that each can be freed as soon as it is compiled.
     pub fn take_graphs(&mut self) -> Vec<(FuncId, Graph)> {
         let graphs = self.graphs.iter_mut().enumerate();
-        graphs.filter_map(|(index, graph)| Some((FuncId::new(index), graph.take()?))).collect()
+        graphs.filter_map(|(index, graph)| Some((FuncId::new(index), *graph.take()?))).collect()
+    }
+
+    /// The place of each function's body, by the index of its id: for threads that take the bodies away one by one.
+    pub fn graph_places(&mut self) -> (&mut [Option<Box<Graph>>], &Symbols) {
+        (&mut self.graphs, &self.symbols)
     }
 
     /// Every body for editing, perhaps in parallel, with the declarations.
     pub fn graphs_mut(&mut self) -> (Vec<(FuncId, &mut Graph)>, &Symbols) {
         let graphs = self.graphs.iter_mut().enumerate();
-        (graphs.filter_map(|(index, graph)| Some((FuncId::new(index), graph.as_mut()?))).collect(), &self.symbols)
+        (graphs.filter_map(|(index, graph)| Some((FuncId::new(index), graph.as_deref_mut()?))).collect(), &self.symbols)
     }
 }
 

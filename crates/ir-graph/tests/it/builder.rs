@@ -276,3 +276,37 @@ fn a_wide_merge_spends_nothing_on_dead_variables() {
         assert_eq!(count(graph, |op| op == Op::Phi), 1 + usize::from(loops));
     }
 }
+
+/// Each of `count` variables changes in its own arm of a loop, so each needs a phi with an input for every arm.
+fn arms(count: i64, limit: usize) -> Result<Graph, BuildError> {
+    build(|b| {
+        b.limit_size(limit);
+        let key = b.param(0);
+        let variables: Vec<_> = (0..count).map(|_| b.variable_with("v", key)).collect();
+        let header = b.loop_header();
+        b.jump(header);
+        b.switch_to(header);
+        for (arm, &variable) in (0..).zip(&variables) {
+            let (number, old) = (b.int(Type::I64, arm), b.read(variable));
+            let is_this = b.compare(Cond::Slt, old, number);
+            b.begin_if(is_this);
+            let new = b.binary(BinaryOp::Add, old, key);
+            b.assign(variable, new);
+            b.jump(header);
+            b.end_if();
+        }
+        b.ret(Some(key));
+        b.seal(header);
+    })
+}
+
+#[test]
+fn a_function_past_its_limit_is_refused_wherever_it_gets_there() {
+    let size = arms(60, usize::MAX).unwrap().size();
+    assert!(arms(60, 2 * size).is_ok());
+    for limit in (0..size / 2).step_by(7) {
+        let error = arms(60, limit).unwrap_err();
+        assert!(error.is_too_large() && error.message().contains(&format!("limit of {limit} nodes")), "{error}");
+    }
+    assert!(!build(|_| {}).unwrap_err().is_too_large());
+}

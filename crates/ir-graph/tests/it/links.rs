@@ -6,13 +6,13 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 use shoal_ir_graph::analysis::Schedule;
-use shoal_ir_graph::{Graph, NodeId, Op, Position, Stage, Type, Use, text, verify};
+use shoal_ir_graph::{Graph, Kinds, NodeId, Op, Position, Stage, Type, Use, text, verify};
 
 /// The inputs of each node that exists.
 type Model = BTreeMap<NodeId, Vec<NodeId>>;
 
 fn edits() -> impl Strategy<Value = Vec<(u8, [Index; 3])>> {
-    prop::collection::vec((0..7u8, any::<[Index; 3]>()), 1..120)
+    prop::collection::vec((0..8u8, any::<[Index; 3]>()), 1..120)
 }
 
 fn read(graph: &Graph) -> Model {
@@ -51,6 +51,34 @@ fn assert_uses_are_the_inputs_reversed(graph: &Graph) {
     }
 }
 
+fn assert_kinds_are_true(graph: &Graph) {
+    let tests: [(Kinds, fn(Op) -> bool); 9] = [
+        (Kinds::CONTROL, |op| op.is_control() && op != Op::Start),
+        (Kinds::EFFECT, Op::is_effect),
+        (Kinds::CALL, Op::is_call),
+        (Kinds::RETURN, Op::is_return),
+        (Kinds::RESULT, Op::is_result),
+        (Kinds::GUARDED, Op::is_guarded),
+        (Kinds::ARITHMETIC, Op::is_arithmetic),
+        (Kinds::FLOATING, Op::may_reorder),
+        (Kinds::PHI | Kinds::REGION, |op| matches!(op, Op::Phi | Op::Region)),
+    ];
+    for (kinds, test) in tests {
+        let expected: Vec<NodeId> = graph.nodes().filter(|&node| test(graph.op(node))).collect();
+        assert_eq!((graph.count_of(kinds), graph.nodes_of(kinds).collect()), (expected.len(), expected), "{kinds:?}");
+    }
+}
+
+#[test]
+fn every_operation_is_found_by_its_kind_and_has_one_place() {
+    let module = text::parse(include_str!("everything.ir")).unwrap();
+    for (_, graph) in module.graphs() {
+        assert_kinds_are_true(graph);
+        let (plain, by_age) = (Schedule::of(graph), Schedule::by_age(graph));
+        assert!(graph.nodes().all(|node| plain.block_of(node) == by_age.block_of(node)));
+    }
+}
+
 /// A row of diamonds at the scheduled stage, each with arithmetic, a store and a phi.
 fn diamonds() -> String {
     let diamond = |n: usize| {
@@ -77,6 +105,7 @@ proptest! {
             let index = (!model[&a].is_empty()).then(|| picks[2].index(model[&a].len()));
             match (kind, index) {
                 (0 | 1, _) => _ = model.insert(graph.add(Op::Phi, Type::I64, &[a, b, a], Position::NONE), vec![a, b, a]),
+                (7, _) => graph.rest(),
                 _ if leaves.contains(&a) => {}
                 (2, Some(index)) => {
                     graph.set_input(a, index, b);
@@ -103,7 +132,10 @@ proptest! {
                 }
             }
             prop_assert_eq!(&read(&graph), &model);
-            assert_uses_are_the_inputs_reversed(&graph);
+            // The next edit finds a resting graph now with its uses listed again, and now without.
+            if kind != 7 || picks[0].index(2) == 0 {
+                assert_uses_are_the_inputs_reversed(&graph);
+            }
         }
         graph.compact();
         assert_uses_are_the_inputs_reversed(&graph);
@@ -127,9 +159,11 @@ proptest! {
                     let constant = graph.constant(Type::I64, kind.into());
                     graph.replace(node, constant);
                 }
+                _ if kind % 2 == 0 => graph.rest(),
                 _ => graph.compact(),
             }
             assert_uses_are_the_inputs_reversed(graph);
+            assert_kinds_are_true(graph);
             prop_assert_eq!(graph.stage(), Stage::Scheduled);
             let schedule = Schedule::of(graph);
             for control in graph.nodes().filter(|&node| graph.op(node).is_control()) {

@@ -2,7 +2,7 @@
 
 use shoal_ir_graph::hash::HashMap;
 use shoal_ir_graph::{
-    AliasClass, BinaryOp, Classes, Effects, Emit, FuncId, Graph, Heap, Intrinsic, Linkage, Module, NodeId, Op,
+    AliasClass, BinaryOp, Classes, Effects, Emit, FuncId, Graph, Heap, Intrinsic, Kinds, Linkage, Module, NodeId, Op,
     Signature, Store, Type, Value,
 };
 
@@ -21,7 +21,9 @@ pub(super) fn guard(module: &mut Module, runtime: &Runtime, survey: &Survey) {
     for &function in &survey.functions {
         let function = boundary.bodies.get(&function).copied().unwrap_or(function);
         if let Some(mut graph) = module.take_graph(function) {
-            graph.nodes().collect::<Vec<_>>().into_iter().for_each(|node| boundary.rewrite(module, &mut graph, node));
+            for node in graph.nodes_of(Kinds::EFFECT).collect::<Vec<NodeId>>() {
+                boundary.rewrite(module, &mut graph, node);
+            }
             module.define(function, graph);
         }
     }

@@ -1,7 +1,7 @@
 //! What the collector must know of a module's own functions.
 
 use shoal_ir_graph::{
-    BinaryOp, Collection, Effects, FuncId, Graph, Intrinsic, Linkage, Module, NodeId, Op, Role, Symbol, Type,
+    BinaryOp, Collection, Effects, FuncId, Graph, Intrinsic, Kinds, Linkage, Module, NodeId, Op, Role, Symbol, Type,
 };
 
 pub(super) struct Survey {
@@ -45,7 +45,7 @@ pub(super) fn is_foreign(module: &Module, id: FuncId) -> bool {
 fn find_addressed(module: &Module) -> Vec<bool> {
     let mut is_addressed = vec![false; module.functions().len()];
     for (_, graph) in module.graphs() {
-        for node in graph.nodes().filter(|&node| graph.is_used(node)) {
+        for node in graph.nodes_of(Kinds::ADDRESS).filter(|&node| graph.is_used(node)) {
             if let Op::FuncAddr(id) = graph.op(node) {
                 is_addressed[id.index()] = true;
             }
@@ -64,7 +64,7 @@ fn find_visitors(module: &Module, collection: Collection) -> Vec<bool> {
     let mut callers = vec![Vec::new(); module.functions().len()];
     let mut pending = Vec::new();
     for (id, graph) in module.graphs() {
-        for node in graph.nodes() {
+        for node in graph.nodes_of(Kinds::EFFECT | Kinds::LOAD) {
             if let Op::Call(callee) = graph.op(node) {
                 callers[callee.index()].push(id);
             }
@@ -95,8 +95,8 @@ fn races_with_collection(module: &Module, graph: &Graph, node: NodeId) -> bool {
 }
 
 fn hands_on_derived_address(graph: &Graph) -> bool {
-    let is_sum = |&node: &NodeId| graph.op(node) == Op::Binary(BinaryOp::PtrAdd);
-    graph.nodes().filter(is_sum).flat_map(|sum| graph.uses(sum)).any(|edge| {
+    let is_sum = |&node: &NodeId| matches!(graph.op(node), Op::Binary(BinaryOp::PtrAdd));
+    graph.nodes_of(Kinds::BINARY).filter(is_sum).flat_map(|sum| graph.uses(sum)).any(|edge| {
         graph.role(edge) != Role::Base && !matches!(graph.op(edge.user), Op::Binary(_) | Op::Compare(_) | Op::Copy(_))
     })
 }

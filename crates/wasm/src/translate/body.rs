@@ -15,7 +15,7 @@ const NODES_A_BYTE: usize = 32;
 const MERGED_INPUTS: usize = 16 << 20;
 const MERGED_INPUTS_A_BYTE: usize = 128;
 /// Compilers' output has a little more.
-const BYTES_A_NODE: usize = 2;
+pub(super) const BYTES_A_NODE: usize = 2;
 
 pub(super) struct Body<'a> {
     pub(super) code: Code<'a>,
@@ -70,10 +70,7 @@ pub(super) fn build(mut code: Code<'_>, index: u32) -> Result<Graph, Error> {
     if body.code.b.is_reachable() {
         body.leave_function();
     }
-    // All graphs wait in memory until the last is built.
-    let mut graph = body.code.finish()?;
-    graph.rest();
-    Ok(graph)
+    body.code.finish()
 }
 
 impl<'a> Body<'a> {

@@ -1,5 +1,6 @@
 //! From a module to IR.
 
+mod bodies;
 mod body;
 mod calls;
 mod code;
@@ -12,12 +13,12 @@ mod setup;
 mod simd;
 mod tables;
 
-use shoal_ir_graph::{self as ir, Allowance, DataId, FuncId, Linkage, Signature, Symbol, TrapReads};
+use shoal_ir_graph::{self as ir, DataId, FuncId, Linkage, Signature, Symbol, TrapReads};
 
 use crate::module::Contents;
 use crate::{Error, ErrorKind, ExternType, Module, Trap, parallel};
+pub use bodies::Bodies;
 pub(crate) use calls::{accept_call, give_results};
-use code::Code;
 use layout::Layout;
 pub(crate) use layout::{PAGE_BYTES, Record};
 use names::Names;
@@ -135,25 +136,29 @@ impl<'a> Translator<'a> {
     /// Builds the module's functions, and those that instantiate and release it.
     ///
     /// # Errors
-    /// If a function's IR is out of all proportion to its size, or the module's is too large for an [`Allowance`].
+    /// As for [`Bodies::build`].
     pub fn finish(self) -> Result<Translation, Error> {
-        let Self { module, mut ir, mut layout, names, entry, threads } = self;
-        layout.link_functions(&mut ir, module, &names);
-        let defined = (0..).zip(&module.functions).filter(|(_, function)| !function.is_imported());
-        let allowance = Allowance::default();
-        let graphs =
-            parallel::map(defined, parallel::thread_count(threads, module.code_size()), |(), (index, function)| {
-                let id = layout.functions[index as usize];
-                let graph = body::build(Code::new(&ir, id, module, &layout), index);
-                let graph = graph.map_err(|error| error.within(Some(&function.name)))?;
-                // Which function exhausts the allowance depends on the threads' timing.
-                allowance
-                    .admit(&graph)
-                    .then_some((id, graph))
-                    .ok_or_else(|| Error::new(ErrorKind::TooLarge, Allowance::refusal()))
-            })?;
-        graphs.into_iter().for_each(|(id, graph)| ir.define(id, graph));
+        let threads = parallel::thread_count(self.threads, self.module.code_size());
+        let (mut translation, bodies) = self.finish_but_bodies()?;
+        let build = |(): &mut (), (function, _)| {
+            let mut graph = bodies.build(&translation.ir, function)?;
+            // It waits until the last is built.
+            graph.rest();
+            Ok((function, graph))
+        };
+        for (function, graph) in parallel::map(bodies.functions(), threads, build)? {
+            translation.ir.define(function, graph);
+        }
+        Ok(translation)
+    }
 
+    /// As [`Self::finish`], but leaves the module's own functions for the caller to build, perhaps one at a time.
+    ///
+    /// # Errors
+    /// If the segments are too many for one function to apply.
+    pub fn finish_but_bodies(self) -> Result<(Translation, Bodies<'a>), Error> {
+        let Self { module, mut ir, mut layout, names, entry, .. } = self;
+        layout.link_functions(&mut ir, module, &names);
         let instantiate = ir.declare(&names.instantiate, Signature::default(), Linkage::Export);
         ir.set_source_name(instantiate, None);
         setup::define_instantiate(&mut ir, instantiate, module, &layout, entry)?;
@@ -169,7 +174,7 @@ impl<'a> Translator<'a> {
                 data => data,
             });
         }
-        Ok(Translation { ir, instantiate, release, imports, exports })
+        Ok((Translation { ir, instantiate, release, imports, exports }, Bodies::new(module, layout)))
     }
 }
 
