@@ -113,6 +113,6 @@ fn thousands_of_variables_in_thousands_of_arms_are_refused_by_name() {
         each(|n| format!(" + v{n} * {n}")),
     );
     let sandbox = crate::support::Sandbox::with(&[("arms.smp", &source)]);
-    let refused = sandbox.run("shoal build --emit obj arms.smp -o arms.o").fails(1, "the limit of 6000000 nodes");
+    let refused = sandbox.run("shoal build --emit obj arms.smp -o arms.o").fails(1, "the limit of 10000000 nodes");
     assert!(refused.stderr.contains("`tally`") && !sandbox.path("arms.o").exists(), "{}", refused.stderr);
 }

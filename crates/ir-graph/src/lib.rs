@@ -47,6 +47,8 @@ pub mod hash;
 mod id;
 mod module;
 mod op;
+#[doc(hidden)]
+pub mod parallel;
 mod position;
 mod report;
 #[doc(hidden)]

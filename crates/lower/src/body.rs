@@ -6,23 +6,28 @@ mod describe;
 mod expressions;
 mod objects;
 mod statements;
+mod symbols;
 mod variables;
 
 use shoal_ir_graph::{
-    Allowance, BinaryOp, Block, BuildError, Builder, FuncId, Intrinsic, Module, Symbol, Type as Machine, UnaryOp,
+    Allowance, BinaryOp, Block, BuildError, Builder, FuncId, Intrinsic, Module, Symbols, Type as Machine, UnaryOp,
     Value, Variable,
 };
 use shoal_sema::tree::{ExprId, FunctionId, Reach, VariableId};
-use shoal_sema::{Constant, Number, Program, Shape, Type};
-use shoal_source::Span;
+use shoal_sema::{Number, Program, Shape, Type};
 
+use crate::ahead::Ready;
 use crate::unit::{Definition, Unit};
 use crate::{layout, numbers};
+use symbols::Access;
 
 /// About how much source text makes a node.
 const BYTES_A_NODE: usize = 4;
 /// A longer function may be mostly other functions, or data.
 const LONG_FUNCTION: usize = 16 << 10;
+
+/// A larger graph is not built ahead: see [`crate::ahead`].
+const MOST_SIZE_AHEAD: usize = 100_000;
 
 /// What a Simple variable has become.
 #[derive(Clone, Copy)]
@@ -35,7 +40,9 @@ pub(crate) enum Local {
 }
 
 pub(crate) struct Body<'u, 'a> {
-    unit: &'u mut Unit<'a>,
+    unit: Access<'u, 'a>,
+    /// What each variable of the function has become, by its rank in the program.
+    locals: &'u mut [Local],
     program: &'a Program,
     b: Builder<'u>,
     result: Type,
@@ -48,15 +55,33 @@ pub(crate) struct Body<'u, 'a> {
 }
 
 impl<'u, 'a> Body<'u, 'a> {
-    pub(crate) fn new(unit: &'u mut Unit<'a>, module: &'u mut Module, id: FuncId) -> Self {
-        let (program, mut b) = (unit.program, Builder::new(module, id));
-        b.limit_size(Allowance::FUNCTION);
+    pub(crate) fn in_turn(unit: &'u mut Unit<'a>, locals: &'u mut [Local], module: &'u mut Module, id: FuncId) -> Self {
+        Self::new(Access::Sole(unit), locals, Builder::new(module, id), Allowance::FUNCTION)
+    }
+
+    /// The body of `function`, unless it needs something that is not declared yet.
+    pub(crate) fn ahead(
+        unit: &'u Unit<'a>,
+        locals: &'u mut [Local],
+        symbols: &'u Symbols,
+        function: FunctionId,
+    ) -> Option<Ready> {
+        let b = Builder::shared(symbols, unit.known_function(function)?);
+        let mut body = Self::new(Access::Shared { unit, callees: Vec::new() }, locals, b, MOST_SIZE_AHEAD);
+        body.function(function);
+        let Access::Shared { callees, .. } = body.unit else { return None };
+        Some(Ready { graph: body.b.into_graph().ok()?, callees })
+    }
+
+    fn new(unit: Access<'u, 'a>, locals: &'u mut [Local], mut b: Builder<'u>, most_size: usize) -> Self {
+        b.limit_size(most_size);
         if !cfg!(debug_assertions) {
             b.trust_front_end();
         }
         Self {
+            program: unit.program,
             unit,
-            program,
+            locals,
             b,
             result: Type::INT,
             has_locals: false,
@@ -131,17 +156,13 @@ impl<'u, 'a> Body<'u, 'a> {
         if self.program.is_built_in(self.program.span(source)) {
             self.lent.push(value);
         } else {
-            self.unit.shares_references |= !layout::is_plain(self.program, from);
+            let is_shared = !layout::is_plain(self.program, from);
+            self.declaring(|unit, _| unit.shares_references |= is_shared);
             self.tell_collector(Intrinsic::Pin, value);
         }
         let address = self.b.convert(UnaryOp::PtrToInt, Machine::I64, value);
         let skipped = self.int(skipped.into());
         self.b.binary(BinaryOp::Add, address, skipped)
-    }
-
-    fn tell_collector(&mut self, intrinsic: Intrinsic, object: Value) {
-        let import = *self.unit.intrinsics.entry(intrinsic).or_insert_with(|| self.b.module().intrinsic(intrinsic));
-        self.b.call(import, &[object]);
     }
 
     /// Evaluates `source`, and gives what a `to` holds once that is stored in it.
@@ -159,27 +180,12 @@ impl<'u, 'a> Body<'u, 'a> {
         self.b.int(Machine::I64, value)
     }
 
-    /// A constant whose value is known.
-    fn constant(&mut self, constant: Constant) -> Value {
-        match (constant, self.unit.symbol(self.b.module(), constant)) {
-            (Constant::Int(value), _) => self.int(value),
-            (Constant::Float(value), _) => self.b.float(Machine::F64, value),
-            (_, Some(symbol)) => self.address(symbol),
-            (_, None) => self.b.zero(Machine::Ptr),
-        }
-    }
-
-    fn address(&mut self, symbol: Symbol) -> Value {
-        crate::unit::address_of(&mut self.b, symbol)
+    fn local(&mut self, variable: VariableId) -> &mut Local {
+        &mut self.locals[layout::rank(variable)]
     }
 
     /// Gives what is built next the position of `expr`.
     fn locate(&mut self, expr: ExprId) {
         self.locate_span(self.program.span(expr));
-    }
-
-    fn locate_span(&mut self, span: Span) {
-        let position = self.unit.position(self.b.module(), span.file(), span.start());
-        self.b.set_position(position);
     }
 }

@@ -33,16 +33,15 @@ impl Callbacks {
         }
     }
 
-    /// What to give C for `value`, a function of the signature `wide`.
-    pub(crate) fn for_c(&mut self, b: &mut Builder<'_>, value: Value, wide: Signature) -> Value {
+    /// The function that says what to give C for a function value of the signature `wide`.
+    pub(crate) fn converter(&mut self, module: &mut Module, wide: Signature) -> FuncId {
         let known = self.converters.iter().find(|(signature, _)| *signature == wide).map(|&(_, converter)| converter);
-        let converter = known.unwrap_or_else(|| {
+        known.unwrap_or_else(|| {
             let signature = Signature::new([Machine::Ptr], Some(Machine::Ptr));
-            let converter = b.module().declare("callback.f32", signature, Linkage::Local);
+            let converter = module.declare("callback.f32", signature, Linkage::Local);
             self.converters.push((wide, converter));
             converter
-        });
-        b.call(converter, &[value]).expect("a converter has a result")
+        })
     }
 
     /// Defines the converters. Every function value must have been noted.

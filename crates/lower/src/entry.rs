@@ -6,10 +6,10 @@ use shoal_ir_graph::{
 use shoal_sema::{Constant, Type};
 
 use crate::unit::{Definition, Unit};
-use crate::{Entry, MAIN, PRINTING_MAIN};
+use crate::{Entry, MAIN, Options, PRINTING_MAIN, ahead};
 
-pub(crate) fn build(unit: &mut Unit<'_>, module: &mut Module, entry: Entry) -> Result<(), BuildError> {
-    let program = unit.program;
+pub(crate) fn build(unit: &mut Unit<'_>, module: &mut Module, options: &Options) -> Result<(), BuildError> {
+    let (program, entry) = (unit.program, options.entry);
     let is_library = program.is_library() && matches!(entry, Entry::Object | Entry::Any);
     if is_library {
         program.exports().for_each(|(variable, function)| unit.export(module, variable, function));
@@ -24,6 +24,7 @@ pub(crate) fn build(unit: &mut Unit<'_>, module: &mut Module, entry: Entry) -> R
     if !mains.is_empty() {
         unit.function(module, Definition::Function(program.script()));
     }
+    ahead::build(unit, module, options.threads);
     unit.define_all(module)?;
 
     // A program that never touches C has no output to flush.

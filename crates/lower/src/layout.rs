@@ -114,6 +114,15 @@ pub(crate) enum Aliasing {
 impl Aliasing {
     pub(crate) const LENGTH: AliasClass = AliasClass::ALLOCATOR;
 
+    /// Every kind that a field or an element of `program` can have.
+    pub(crate) fn of_objects(program: &Program) -> impl Iterator<Item = Self> {
+        use Number::{Bool, F32, F64, I8, I16, I32, I64, U8, U16, U32};
+        let numbers = [Bool, I8, U8, I16, U16, I32, U32, I64, F32, F64].map(Self::Numbers);
+        let fields = program.structs().flat_map(|(_, declared)| &declared.fields).copied().map(Self::Field);
+        let structs = program.structs().map(|(id, _)| Self::Structs(id));
+        numbers.into_iter().chain([Self::OtherReferences]).chain(fields).chain(structs)
+    }
+
     pub(crate) fn of_element(program: &Program, element: Type) -> Self {
         match program.types().shape(element) {
             Shape::Number(number) => Self::Numbers(number),

@@ -3,7 +3,8 @@
 //! [`check`] a root file, then [`lower`] its program to a module, or write its [`c_header`].
 //!
 //! # Invariants
-//! - Only what the entry or an export can reach is lowered. That holds for `sys` too, which is written in Simple.
+//! - Only what the entry or an export can reach is given a body. That holds for `sys` too, which is written in Simple.
+//! - The module is the same for any number of threads.
 //! - Every integer expression is an `i64` and every float an `f64`. Narrow types exist in memory and at conversions.
 //! - Each index, length and divisor is tested by an ordinary branch to a trap. Removing tests is the optimizer's work.
 //! - A reference that may be null passes through a refinement before anything is loaded from it.
@@ -24,6 +25,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod ahead;
 mod body;
 mod callbacks;
 mod entry;
@@ -59,8 +61,35 @@ pub enum Entry {
     Object,
 }
 
+/// How to lower a program. By default that takes one thread, and describes no variables.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    entry: Entry,
+    describes_variables: bool,
+    threads: usize,
+}
+
+impl Options {
+    /// For a module that is entered in this way.
+    pub fn new(entry: Entry) -> Self {
+        Self { entry, describes_variables: false, threads: 1 }
+    }
+
+    /// Whether to do as [`lower_with_variables`] does.
+    #[must_use]
+    pub fn variables(self, describes_variables: bool) -> Self {
+        Self { describes_variables, ..self }
+    }
+
+    /// Uses at most this many threads; 0 means one for each processor.
+    #[must_use]
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+}
+
 /// From this many bytes of source on, graphs [rest](Module::rests_graphs).
-const LARGE_PROGRAM: usize = 4 << 20;
+const HUGE_PROGRAM: usize = 4 << 20;
 
 const LIBRARY: &[(&str, &str)] = &[
     ("sys", include_str!("../sys/sys.smp")),
@@ -90,7 +119,7 @@ pub fn check(sources: &mut Sources, root: FileId, directories: &[PathBuf]) -> Ch
 /// # Panics
 /// If the program was checked without `sys`, by a direct call of [`shoal_sema::check`], and has an entry.
 pub fn lower(program: &Program, sources: &Sources, entry: Entry) -> Result<Module, BuildError> {
-    build(program, sources, entry, false)
+    lower_with(program, sources, &Options::new(entry))
 }
 
 /// As [`lower`], and describes each parameter and local variable to debuggers. They then live in memory, which is slow.
@@ -98,14 +127,18 @@ pub fn lower(program: &Program, sources: &Sources, entry: Entry) -> Result<Modul
 /// # Errors
 /// As for [`lower`].
 pub fn lower_with_variables(program: &Program, sources: &Sources, entry: Entry) -> Result<Module, BuildError> {
-    build(program, sources, entry, true)
+    lower_with(program, sources, &Options::new(entry).variables(true))
 }
 
-fn build(program: &Program, sources: &Sources, entry: Entry, describes: bool) -> Result<Module, BuildError> {
+/// As [`lower`], with more choices.
+///
+/// # Errors
+/// As for [`lower`].
+pub fn lower_with(program: &Program, sources: &Sources, options: &Options) -> Result<Module, BuildError> {
     shoal_sema::with_deep_stack(|| {
         let mut module = Module::new();
-        module.set_rests_graphs(sources.files().map(|(_, file)| file.text().len()).sum::<usize>() > LARGE_PROGRAM);
-        entry::build(&mut unit::Unit::new(program, sources, describes), &mut module, entry)?;
+        module.set_rests_graphs(sources.files().map(|(_, file)| file.text().len()).sum::<usize>() > HUGE_PROGRAM);
+        entry::build(&mut unit::Unit::new(program, sources, options.describes_variables), &mut module, options)?;
         Ok(module)
     })
 }

@@ -7,11 +7,12 @@ use shoal_ir_graph::{
 };
 use shoal_sema::tree::{Expr, ExprId, FunctionId, StructId, TextId, VariableId};
 use shoal_sema::{Constant, Number, Program, Shape, Type};
-use shoal_source::{FileId, Sources};
+use shoal_source::{FileId, Sources, Span};
 
+use crate::ahead::Ready;
 use crate::body::{Body, Local};
 use crate::callbacks::{self, Callbacks};
-use crate::layout::{self, Aliasing, Layouts, rank};
+use crate::layout::{self, Aliasing, Layouts};
 use crate::source_types::SourceTypes;
 
 /// With this many, graphs [rest](Module::rests_graphs). A few huge ones would lose more time than they save room.
@@ -46,13 +47,15 @@ pub(crate) struct Unit<'a> {
     /// Whether C may get hold of references or functions, or hand the program some. If not, the heap can be private.
     pub(crate) shares_references: bool,
     pub(crate) intrinsics: HashMap<Intrinsic, FuncId>,
-    /// What each variable of the function being lowered has become.
-    locals: Vec<Local>,
+    /// The bodies that were built ahead, until they are wanted.
+    pub(crate) ready: HashMap<FunctionId, Box<Ready>>,
     /// The structs whose bodies run in each function.
     pub(crate) structs_in: HashMap<FunctionId, Vec<StructId>>,
     sources: &'a Sources,
     files: Vec<Option<shoal_ir_graph::FileId>>,
     functions: HashMap<Definition, FuncId>,
+    /// Those that have been given a body, or will be.
+    wanted: HashSet<FuncId>,
     objects: HashMap<Object, DataId>,
     /// The imports and exports: an extern binds whichever has its name.
     globals: HashMap<String, Symbol>,
@@ -82,11 +85,12 @@ impl<'a> Unit<'a> {
             shares_references: false,
             intrinsics: HashMap::default(),
             layouts: Layouts::new(program),
-            locals: vec![Local::Absent; program.variable_count()],
+            ready: HashMap::default(),
             structs_in,
             sources,
             files: vec![None; sources.files().len()],
             functions: HashMap::default(),
+            wanted: HashSet::default(),
             objects: HashMap::default(),
             globals: HashMap::default(),
             exported: HashSet::default(),
@@ -99,15 +103,56 @@ impl<'a> Unit<'a> {
 
     /// Defines all that has been declared, and all that this in turn uses.
     pub(crate) fn define_all(&mut self, module: &mut Module) -> Result<(), BuildError> {
+        let mut locals = vec![Local::Absent; self.program.variable_count()];
         loop {
             if let Some((table, data)) = self.unlinked_tables.pop() {
                 self.link_table(module, table, data);
             } else if let Some((definition, id)) = self.undefined_functions.pop() {
-                Body::new(self, module, id).define(definition)?;
+                match self.take_ready(definition) {
+                    Some(ready) => {
+                        ready
+                            .callees
+                            .iter()
+                            .for_each(|&callee| _ = self.function(module, Definition::Function(callee)));
+                        module.define(id, ready.graph);
+                    }
+                    None => Body::in_turn(self, &mut locals, module, id).define(definition)?,
+                }
             } else {
                 return Ok(());
             }
         }
+    }
+
+    /// One that the allowance does not admit is built again, for the sake of the error.
+    fn take_ready(&mut self, definition: Definition) -> Option<Box<Ready>> {
+        let Definition::Function(function) = definition else { return None };
+        self.ready.remove(&function).filter(|ready| self.allowance.admit(&ready.graph))
+    }
+
+    /// Declares all that most bodies need, whether or not one does.
+    pub(crate) fn declare_ahead(&mut self, module: &mut Module) {
+        let program = self.program;
+        for (id, function) in program.functions() {
+            self.declared(module, Definition::Function(id));
+            if !program.is_built_in(function.span) {
+                self.add_file(module, function.span.file());
+            }
+        }
+        program.texts().for_each(|text| _ = self.object(module, Object::Text(text)));
+        Aliasing::of_objects(program).for_each(|aliasing| _ = self.class(aliasing));
+    }
+
+    pub(crate) fn known_function(&self, function: FunctionId) -> Option<FuncId> {
+        self.functions.get(&Definition::Function(function)).copied()
+    }
+
+    pub(crate) fn known_text(&self, text: TextId) -> Option<DataId> {
+        self.objects.get(&Object::Text(text)).copied()
+    }
+
+    pub(crate) fn known_class(&self, aliasing: Aliasing) -> Option<AliasClass> {
+        self.classes.get(&aliasing).copied()
     }
 
     /// Whether anything so far refers to C, and so may leave output in its buffers.
@@ -115,11 +160,14 @@ impl<'a> Unit<'a> {
         self.has_imports
     }
 
-    pub(crate) fn position(&mut self, module: &mut Module, file: FileId, offset: u32) -> Position {
-        let source = &self.sources[file];
-        let id = *self.files[file.index()].get_or_insert_with(|| module.add_file(source.path().to_string_lossy()));
-        let at = source.line_column(offset);
-        Position::new(id, at.line, at.column)
+    /// Unless its file has yet to be [added](Self::add_file).
+    pub(crate) fn position(&self, span: Span) -> Option<Position> {
+        let (file, at) = (self.files[span.file().index()]?, self.sources[span.file()].line_column(span.start()));
+        Some(Position::new(file, at.line, at.column))
+    }
+
+    pub(crate) fn add_file(&mut self, module: &mut Module, file: FileId) {
+        self.files[file.index()].get_or_insert_with(|| module.add_file(self.sources[file].path().to_string_lossy()));
     }
 
     pub(crate) fn class(&mut self, aliasing: Aliasing) -> AliasClass {
@@ -131,7 +179,16 @@ impl<'a> Unit<'a> {
         &self.program[self.program[variable].name]
     }
 
+    /// The function, which will be given its body.
     pub(crate) fn function(&mut self, module: &mut Module, definition: Definition) -> FuncId {
+        let id = self.declared(module, definition);
+        if self.wanted.insert(id) {
+            self.undefined_functions.push((definition, id));
+        }
+        id
+    }
+
+    fn declared(&mut self, module: &mut Module, definition: Definition) -> FuncId {
         match self.functions.get(&definition) {
             Some(&id) => id,
             None => self.declare(module, definition, self.label(definition), Linkage::Local),
@@ -140,6 +197,7 @@ impl<'a> Unit<'a> {
 
     pub(crate) fn export(&mut self, module: &mut Module, variable: VariableId, function: FunctionId) {
         let id = self.declare(module, Definition::Function(function), self.name(variable).to_owned(), Linkage::Export);
+        self.function(module, Definition::Function(function));
         self.globals.insert(self.name(variable).to_owned(), Symbol::Function(id));
         self.exported.insert(self.name(variable));
         self.shares_references = true;
@@ -189,7 +247,6 @@ impl<'a> Unit<'a> {
             _ => {}
         }
         self.functions.insert(definition, id);
-        self.undefined_functions.push((definition, id));
         if self.functions.len() == MANY_FUNCTIONS {
             module.set_rests_graphs(true);
         }
@@ -353,10 +410,6 @@ impl<'a> Unit<'a> {
                 module.data_mut(data).add_address(offset, symbol);
             }
         }
-    }
-
-    pub(crate) fn local(&mut self, variable: VariableId) -> &mut Local {
-        &mut self.locals[rank(variable)]
     }
 }
 

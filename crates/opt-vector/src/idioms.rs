@@ -124,7 +124,8 @@ impl Expressions {
         }
         let pick = |x: i128, y: i128| if is_min { x.min(y) } else { x.max(y) };
         let stamp = between(self.ty(a), reading, pick(a_min, b_min), pick(a_max, b_max));
-        let plain = self.add(Expression::Extreme(op, a, b), stamp);
+        let either = self[a].stamp.union(self[b].stamp);
+        let plain = self.add(Expression::Extreme(op, a, b), stamp.intersect(either));
         self.clamped_conversion(plain).or_else(|| self.saturation(plain)).unwrap_or(plain)
     }
 

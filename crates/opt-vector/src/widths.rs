@@ -76,8 +76,11 @@ impl Widths {
         // Narrowing takes instructions, so an operand's lanes stay if they can. Other sources come in any width.
         let is_given = |operand: &&Id| all[**operand].varies && !matches!(all[**operand].expression, Counter(_));
         let given = expression.operands().iter().filter(is_given).map(|&operand| self.bits(operand)).max().unwrap_or(8);
+        // That the operands fit is not enough: users learn from the result's own stamp how to extend it.
+        let holds_result = |bits: u32| bits >= self.needed(id) || all.reading_at(id, bits).is_some();
         let least_with = |does: &dyn Fn(u32) -> bool, limit: Type| {
-            LANE_BITS.into_iter().find(|&bits| bits >= limit.bits() || bits >= given && does(bits)).unwrap_or(64)
+            let suits = |bits: u32| bits >= limit.bits() || bits >= given && does(bits) && holds_result(bits);
+            LANE_BITS.into_iter().find(|&bits| suits(bits)).unwrap_or(64)
         };
         let ordering = |reading: Reading, a: Id, b: Id| {
             least_with(&|bits| all.order_at([a, b], reading, bits).is_some(), all.ty(a))

@@ -146,6 +146,16 @@ impl Program {
         self.structs.iter()
     }
 
+    /// Every function literal.
+    pub fn functions(&self) -> impl Iterator<Item = (FunctionId, &Function)> {
+        self.functions.iter().filter(|(_, function)| !function.is_top_level)
+    }
+
+    /// Every string literal.
+    pub fn texts(&self) -> impl Iterator<Item = TextId> {
+        self.texts.iter().map(|(id, _)| id)
+    }
+
     /// How many variables there are. Their ids count up from 0.
     pub fn variable_count(&self) -> usize {
         self.variables.len()

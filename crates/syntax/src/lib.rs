@@ -50,7 +50,7 @@ pub const MAX_DEPTH: usize = 2048;
 
 /// The most tokens that a file may hold, not counting white space and comments.
 ///
-/// Ordinary code has fewer in 100 MiB. A token costs the compiler some 100 bytes, so this bounds its memory.
+/// Ordinary code has fewer in 100 MiB. Checking takes up to 120 bytes a token; the graphs have limits of their own.
 pub const MAX_TOKENS: usize = 36_000_000;
 
 /// Parses one file.

@@ -37,7 +37,6 @@
 mod decode;
 mod error;
 mod module;
-mod parallel;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub mod script;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]

@@ -3,10 +3,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+use shoal_ir_graph::parallel;
 use wasmparser::{BlockType, FuncToValidate, FuncValidatorAllocations, FunctionBody, Operator, ValidatorResources};
 
 use crate::module::Contents;
-use crate::{Error, ErrorKind, parallel};
+use crate::{Error, ErrorKind};
 
 /// Two bytes can declare thousands of locals, or pass a thousand values. A module may do that for this many values, and
 /// for so many more with each byte of code. Compilers' output has less than one a byte.

@@ -69,13 +69,17 @@ impl Case {
     /// `directory` holds the support module.
     pub(crate) fn of_simple(program: &Program, runs: &[Option<twin::Run>], directory: &Path) -> Result<Self, String> {
         let mut sources = Sources::new();
-        let root = sources.add("case.smp", program.simple.as_str()).map_err(|error| error.to_string())?;
+        // The bodies of a large program are built ahead, on threads.
+        let blanks = if program.simple.len().is_multiple_of(3) { 40_000 } else { 0 };
+        let text = format!("val ballast = {{ -> {:blanks$}0; }}; {}", "", program.simple);
+        let root = sources.add("case.smp", text).map_err(|error| error.to_string())?;
         let checked = shoal_lower::check(&mut sources, root, &[directory.to_owned()]);
         let Some(accepted) = checked.program() else {
             let error = checked.diagnostics().iter().find(|diagnostic| diagnostic.is_error());
             return Err(format!("a valid program is refused: {}", error.map_or("", |error| error.message())));
         };
-        let module = shoal_lower::lower(accepted, &sources, shoal_lower::Entry::PrintingMain);
+        let options = shoal_lower::Options::new(shoal_lower::Entry::PrintingMain).threads(2);
+        let module = shoal_lower::lower_with(accepted, &sources, &options);
         let module = module.map_err(|error| error.to_string())?;
         let main = module.find_function(shoal_lower::PRINTING_MAIN).ok_or("the program has no entry")?;
         let finished = program.arguments.iter().zip(runs).filter_map(|(&arg, run)| Some((arg, run.as_ref()?)));

@@ -18,6 +18,7 @@ pub(crate) struct Input {
     pub(crate) program: Program,
     /// The files that were read from disk, the root first.
     pub(crate) files: Vec<PathBuf>,
+    threads: usize,
     stresses_heap: bool,
     /// Whether a debugger is to see the program's variables.
     describes_variables: bool,
@@ -78,7 +79,8 @@ impl Input {
                 Program::Simple(Box::new(checked))
             }
         };
-        Ok(Self { files, sources, program, stresses_heap: options.stress_heap, describes_variables: false })
+        let (threads, stresses_heap) = (options.threads.map_or(0, usize::from), options.stress_heap);
+        Ok(Self { files, sources, program, threads, stresses_heap, describes_variables: false })
     }
 
     /// Applies `-g`. Variables are described only at `-O0`, since they would slow the code.
@@ -127,14 +129,14 @@ impl Input {
     fn lower_as_written(&self, entry: Entry) -> Outcome<Module> {
         match &self.program {
             Program::Simple(checked) => {
-                let lower =
-                    if self.describes_variables { shoal_lower::lower_with_variables } else { shoal_lower::lower };
-                on_deep_stack(checked, |program| lower(program, &self.sources, entry))?.map_err(|error| {
-                    match error.is_too_large() {
+                let options =
+                    shoal_lower::Options::new(entry).variables(self.describes_variables).threads(self.threads);
+                on_deep_stack(checked, |program| shoal_lower::lower_with(program, &self.sources, &options))?.map_err(
+                    |error| match error.is_too_large() {
                         true => Failure::error(error),
                         false => Failure::Bug(format!("internal error in `lower`: {error}")),
-                    }
-                })
+                    },
+                )
             }
             Program::Heptagon(program) => self.within_limits(program.lower(&self.sources, &self.prefix())),
             Program::Ir(module, _) => self.within_limits(Module::clone(module)),

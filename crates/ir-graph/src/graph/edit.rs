@@ -80,7 +80,10 @@ impl Graph {
             self.move_edges(node, (edge_count + 1).next_power_of_two().max(4));
         }
         self.nodes[node.0].edge_count += 1;
-        self.link(self.nodes[node.0].first_edge + edge_count, def);
+        // A rest forgets whose the spare edges are.
+        let edge = self.nodes[node.0].first_edge + edge_count;
+        self.links[edge as usize].user = node;
+        self.link(edge, def);
     }
 
     /// Gives `node` these `count` further inputs, and no room to spare.

@@ -13,9 +13,9 @@ pub struct Allowance {
 
 impl Allowance {
     /// The greatest [size](Graph::size) of one function, for [`crate::Builder::limit_size`].
-    pub const FUNCTION: usize = 6_000_000;
+    pub const FUNCTION: usize = 10_000_000;
     /// The greatest sum of the sizes of all.
-    pub const MODULE: usize = 32_000_000;
+    pub const MODULE: usize = 48_000_000;
     /// What each function counts for besides.
     const OVERHEAD: usize = 32;
 
@@ -25,7 +25,12 @@ impl Allowance {
         self.used.fetch_add(size, Relaxed) + size <= Self::MODULE
     }
 
-    /// What to say once they do not.
+    /// Whether a function has been refused, as all further ones will be.
+    pub fn is_spent(&self) -> bool {
+        self.used.load(Relaxed) > Self::MODULE
+    }
+
+    /// What to say then.
     pub fn refusal() -> String {
         format!("the program needs more than the limit of {} nodes in all", Self::MODULE)
     }

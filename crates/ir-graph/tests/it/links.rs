@@ -79,6 +79,17 @@ fn every_operation_is_found_by_its_kind_and_has_one_place() {
     }
 }
 
+#[test]
+fn a_node_keeps_its_spare_edges_through_a_rest() {
+    let mut graph = Graph::new();
+    let one = graph.constant(Type::I64, 1);
+    let phi = graph.add(Op::Phi, Type::I64, &[Graph::START], Position::NONE);
+    graph.push_input(phi, Graph::ANYWHERE);
+    graph.rest();
+    graph.push_input(phi, one);
+    assert_eq!(graph.uses(one).collect::<Vec<_>>(), [Use { user: phi, index: 2 }]);
+}
+
 /// A row of diamonds at the scheduled stage, each with arithmetic, a store and a phi.
 fn diamonds() -> String {
     let diamond = |n: usize| {

@@ -5,8 +5,7 @@ use shoal_sema::tree::{Expr, ExprId, FieldKind, FunctionId, Reach, Receiver, Var
 use shoal_sema::{Constant, Type};
 
 use super::Body;
-use crate::unit::{self, Definition};
-use crate::{callbacks, numbers};
+use crate::{callbacks, numbers, unit};
 
 /// What is called, as far as it is known.
 #[derive(Clone, Copy)]
@@ -87,7 +86,7 @@ impl Body<'_, '_> {
         let value = match callee {
             Callee::Extern(variable) => Some(self.call_extern(variable, arguments)),
             Callee::Function(function) => {
-                let function = self.unit.function(self.b.module(), Definition::Function(function));
+                let function = self.callee(function);
                 self.b.call(function, arguments)
             }
             Callee::Address(address) => {
@@ -109,10 +108,13 @@ impl Body<'_, '_> {
         for (argument, &ty) in arguments.iter_mut().zip(parameters) {
             if callbacks::returns_f32(self.program, ty) {
                 let wide = unit::signature(self.unit.function_type(ty).0.iter().copied(), Type::FLT);
-                *argument = self.unit.callbacks.for_c(&mut self.b, *argument, wide);
+                if let Some(converter) = self.declaring(|unit, module| unit.callbacks.converter(module, wide)) {
+                    *argument = self.b.call(converter, &[*argument]).expect("a converter has a result");
+                }
             }
         }
-        let (symbol, signature) = (self.unit.import(self.b.module(), variable), self.unit.extern_signature(variable));
+        let symbol = self.declaring(|unit, module| unit.import(module, variable));
+        let signature = self.unit.extern_signature(variable);
         let value = self.call_symbol(symbol, &signature, arguments);
         match callbacks::returns_f32(self.program, result) {
             true => callbacks::marked(&mut self.b, value),
@@ -134,9 +136,11 @@ impl Body<'_, '_> {
     }
 
     /// Calls a C symbol, which may have been declared first at some other type.
-    pub(super) fn call_symbol(&mut self, symbol: Symbol, signature: &Signature, arguments: &[Value]) -> Value {
+    pub(super) fn call_symbol(&mut self, symbol: Option<Symbol>, signature: &Signature, arguments: &[Value]) -> Value {
         let value = match symbol {
-            Symbol::Function(id) if self.b.module().function(id).signature() == signature => self.b.call(id, arguments),
+            Some(Symbol::Function(id)) if self.b.symbols().function(id).signature() == signature => {
+                self.b.call(id, arguments)
+            }
             _ => {
                 let address = self.address(symbol);
                 self.b.call_indirect(address, signature, arguments)

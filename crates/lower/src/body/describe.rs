@@ -33,7 +33,7 @@ impl Body<'_, '_> {
     }
 
     fn describe(&mut self, id: VariableId, source: SourceVariable) {
-        match *self.unit.local(id) {
+        match self.locals[crate::layout::rank(id)] {
             Local::Fixed(value) => self.b.describe_value(source, value),
             Local::Changing(variable) => {
                 self.b.describe_variable(source, variable);
@@ -52,6 +52,7 @@ impl Body<'_, '_> {
     /// The type of a variable that holds a `ty`, if variables are described. Floats are held as doubles.
     fn source_type(&mut self, ty: Type) -> Option<SourceTypeId> {
         let held = if ty.widened() == Type::FLT { Type::FLT } else { ty };
-        Some(self.unit.source_types.as_mut()?.of(self.b.module(), self.program, &self.unit.layouts, held))
+        self.unit.source_types.as_ref()?;
+        self.declaring(|unit, module| Some(unit.source_types.as_mut()?.of(module, unit.program, &unit.layouts, held)))?
     }
 }

@@ -207,13 +207,13 @@ impl Body<'_, '_> {
                 self.b.convert(ir::UnaryOp::PtrToInt, Machine::I64, slot)
             }
             Intrinsic::State(id) => {
-                let state = self.unit.state(self.b.module(), id);
-                self.b.data_address(state)
+                let state = self.declaring(|unit, module| ir::Symbol::Data(unit.state(module, id)));
+                self.address(state)
             }
             Intrinsic::Errno => {
                 let signature = Signature::new([], Some(Machine::Ptr));
                 let name = self.unit.name_in_c_library("__errno_location");
-                let locate = self.unit.import_function(self.b.module(), name, signature.clone());
+                let locate = self.declaring(|unit, module| unit.import_function(module, name, signature.clone()));
                 let address = self.call_symbol(locate, &signature, &[]);
                 self.load_from_c(address, Type::of_number(Number::I32))
             }
@@ -223,8 +223,9 @@ impl Body<'_, '_> {
 
     /// A signal handler or another thread may change a variable of C, so every read is made.
     fn read_extern(&mut self, variable: VariableId) -> Value {
-        let (symbol, ty) = (self.unit.import(self.b.module(), variable), self.program.variable_type(variable));
-        let address = Address::new(self.address(symbol), self.unit.class(Aliasing::Extern));
+        let symbol = self.declaring(|unit, module| unit.import(module, variable));
+        let ty = self.program.variable_type(variable);
+        let address = Address::new(self.address(symbol), self.class(Aliasing::Extern));
         let stored = self.b.load(layout::in_memory(ty), address.volatile());
         numbers::from_memory(&mut self.b, stored, ty)
     }

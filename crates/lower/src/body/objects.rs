@@ -69,13 +69,13 @@ impl Body<'_, '_> {
     }
 
     fn field(&mut self, base: Value, field: VariableId) -> Cell {
-        let address = Address::new(base, self.unit.class(Aliasing::Field(field)));
+        let address = Address::new(base, self.class(Aliasing::Field(field)));
         let ty = self.program.variable_type(field);
         Cell { address: address.offset(self.unit.layouts.offset(field)).always_valid(), ty }
     }
 
     fn element(&mut self, base: Value, index: Value, ty: Type) -> Cell {
-        let address = Address::new(base, self.unit.class(Aliasing::of_element(self.program, ty)));
+        let address = Address::new(base, self.class(Aliasing::of_element(self.program, ty)));
         Cell { address: address.offset(layout::array_header(ty) as i32).index(index, layout::size_of(ty) as u8), ty }
     }
 
@@ -126,7 +126,8 @@ impl Body<'_, '_> {
             let (table, header) = (self.constant(Constant::Array(id)), self.int(layout::array_header(ty).into()));
             let [to, from] = [base, table].map(|array| self.b.binary(BinaryOp::PtrAdd, array, header));
             let bytes = self.int(elements.len() as i64 * i64::from(layout::size_of(ty)));
-            self.b.copy(self.unit.class(Aliasing::of_element(self.program, ty)), to, from, bytes);
+            let class = self.class(Aliasing::of_element(self.program, ty));
+            self.b.copy(class, to, from, bytes);
             return base;
         }
         for (index, &element) in (0..).zip(elements) {

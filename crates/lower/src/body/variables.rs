@@ -12,11 +12,11 @@ impl Body<'_, '_> {
     /// A field whose value is computed outlives the scope of its struct's body: a later `new` copies it.
     pub(super) fn reserve_computed_fields(&mut self, function: FunctionId) {
         let program = self.program;
-        for id in self.unit.structs_in.remove(&function).unwrap_or_default() {
+        for id in self.unit.structs_in.get(&function).cloned().unwrap_or_default() {
             for &field in program[id].fields.iter().chain(&program[id].statics) {
                 if self.outlives_scope(field) {
                     let zero = self.b.zero(layout::in_register(program.variable_type(field)));
-                    *self.unit.local(field) = Local::Changing(self.b.variable_with("field", zero));
+                    *self.local(field) = Local::Changing(self.b.variable_with("field", zero));
                 }
             }
         }
@@ -60,15 +60,15 @@ impl Body<'_, '_> {
     pub(super) fn bind(&mut self, id: VariableId, value: Value, is_non_null: bool) {
         let may_be_refined = self.program.variable_type(id).is_nullable() && !is_non_null;
         if self.program[id].is_assigned || may_be_refined {
-            *self.unit.local(id) = Local::Changing(self.b.variable("local", self.b.type_of(value)));
+            *self.local(id) = Local::Changing(self.b.variable("local", self.b.type_of(value)));
             self.assign(id, value, is_non_null);
         } else {
-            *self.unit.local(id) = Local::Fixed(value);
+            *self.local(id) = Local::Fixed(value);
         }
     }
 
     pub(super) fn assign(&mut self, id: VariableId, value: Value, is_non_null: bool) {
-        let Local::Changing(variable) = *self.unit.local(id) else {
+        let Local::Changing(variable) = *self.local(id) else {
             unreachable!("an assigned variable was bound as fixed")
         };
         self.b.assign(variable, value);
@@ -87,7 +87,7 @@ impl Body<'_, '_> {
     /// Reads a variable. `is_non_null` is what the checker knows of it here.
     pub(super) fn read(&mut self, id: VariableId, reach: Reach, is_non_null: bool) -> Value {
         let is_own = self.has_locals && reach == Reach::Local;
-        let value = match (self.program.constant(id), *self.unit.local(id)) {
+        let value = match (self.program.constant(id), *self.local(id)) {
             (None, Local::Fixed(value)) => return value,
             (None, Local::Changing(variable)) => self.b.read(variable),
             (Some(Constant::Computed), Local::Fixed(value)) if is_own => return value,
@@ -103,8 +103,10 @@ impl Body<'_, '_> {
         match (self.program.constant(id), self.program[id].initializer) {
             (Some(Constant::Computed), _) if self.is_read_afresh(id) => self.initial_value(id),
             (Some(Constant::Computed), _) => {
-                let computation = self.unit.function(self.b.module(), Definition::Computation(id));
-                self.b.call(computation, &[]).expect("a computation has a result")
+                match self.declaring(|unit, module| unit.function(module, Definition::Computation(id))) {
+                    Some(computation) => self.b.call(computation, &[]).expect("a computation has a result"),
+                    None => self.b.zero(layout::in_register(ty)),
+                }
             }
             (Some(constant), Some(initializer)) => {
                 let value = self.constant(constant);

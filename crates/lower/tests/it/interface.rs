@@ -133,3 +133,34 @@ fn the_header_declares_functions_structs_and_arrays() {
     "#]]
     .assert_eq(declarations);
 }
+
+#[test]
+fn a_large_program_is_the_same_for_any_number_of_threads() {
+    // The first two can be built ahead. Each of the others needs something that is declared on first use.
+    let bodies = [
+        "p.x + \"text\"[x & 3]",
+        "sys.math.abs(x) + new Point { x = 2; }.x",
+        "TABLE[x & 1]",
+        "labs(x)",
+        "apply(half, x)",
+        "optind + x",
+    ];
+    let function =
+        |n: usize| format!("val g{n} = {{ int x, Point p -> return {} + g{}(x - 1, p); }};\n", bodies[n % 6], n + 1);
+    let text = format!(
+        "struct Point {{ int x; }}; val TABLE = [3, 4]; {{int -> int}} labs = \"C\"; int optind = \"C\";
+         val half = {{ int x -> x / 2; }}; val apply = {{ {{int -> int}} f, int x -> f(x); }};
+         val unused = {{ -> sys.io.println(1.5); }};
+         {}val g900 = {{ int x, Point p -> 0; }}; return g0(arg, new Point);",
+        (0..900).map(function).collect::<String>()
+    );
+    let (checked, sources) = check(&text);
+    let [one, many] = [1, 3].map(|threads| {
+        let options = shoal_lower::Options::new(Entry::Main).threads(threads);
+        shoal_lower::lower_with(checked.program().unwrap(), &sources, &options).unwrap()
+    });
+    shoal_ir_graph::verify(&many).unwrap();
+    assert_eq!(shoal_ir_graph::text::print(&one), shoal_ir_graph::text::print(&many));
+    assert!(many.graph(many.find_function("unused").unwrap()).is_none());
+    assert_eq!(names(&many, Linkage::Import).split(' ').filter(|&name| name == "labs").count(), 1);
+}

@@ -2,7 +2,7 @@ use shoal_ir_graph::text;
 
 fn suits(arms: usize, after_each: &str) -> bool {
     let cases: String = (0..arms).map(|n| format!("[{n}] a{n}, ")).collect();
-    let bodies: String = (0..arms).map(|n| format!("a{n}:\nstore.i64 [p], {n}\n{after_each}\n")).collect();
+    let bodies: String = (0..arms).map(|n| format!("a{n}:\nstore [p + {n}], k\n{after_each}\n")).collect();
     let source = format!(
         "export fn f(p: ptr) {{\njump top\ntop:\nk = load.i64 [p]\nswitch k, {cases}else end\n{bodies}end:\nreturn\n}}"
     );

@@ -13,10 +13,10 @@ mod setup;
 mod simd;
 mod tables;
 
-use shoal_ir_graph::{self as ir, DataId, FuncId, Linkage, Signature, Symbol, TrapReads};
+use shoal_ir_graph::{self as ir, DataId, FuncId, Linkage, Signature, Symbol, TrapReads, parallel};
 
 use crate::module::Contents;
-use crate::{Error, ErrorKind, ExternType, Module, Trap, parallel};
+use crate::{Error, ErrorKind, ExternType, Module, Trap};
 pub use bodies::Bodies;
 pub(crate) use calls::{accept_call, give_results};
 use layout::Layout;
@@ -144,7 +144,7 @@ impl<'a> Translator<'a> {
             let mut graph = bodies.build(&translation.ir, function)?;
             // It waits until the last is built.
             graph.rest();
-            Ok((function, graph))
+            Ok::<_, Error>((function, graph))
         };
         for (function, graph) in parallel::map(bodies.functions(), threads, build)? {
             translation.ir.define(function, graph);

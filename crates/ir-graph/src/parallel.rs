@@ -1,17 +1,15 @@
-//! Sharing functions out among threads.
+//! Sharing functions out among threads, for shoal's own front ends. This is no part of the crate's stable interface.
 
 use std::num::NonZero;
 use std::sync::{Mutex, PoisonError};
 use std::thread;
-
-use crate::Error;
 
 /// A thread is worth starting for this many bytes of code.
 const BYTES_A_THREAD: usize = 16 << 10;
 const MOST_THREADS_BY_DEFAULT: usize = 16;
 
 /// How many threads suit this many bytes of code. A `limit` of 0 means one for each processor.
-pub(crate) fn thread_count(limit: usize, bytes: usize) -> usize {
+pub fn thread_count(limit: usize, bytes: usize) -> usize {
     let processors = || thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS_BY_DEFAULT);
     match bytes / BYTES_A_THREAD {
         0 | 1 => 1,
@@ -21,7 +19,7 @@ pub(crate) fn thread_count(limit: usize, bytes: usize) -> usize {
 
 /// The results of `work` on each item, in order, or the error of the first item that has one. Each thread has a scratch
 /// value of its own.
-pub(crate) fn map<T, R: Send, Scratch: Default>(
+pub fn map<T, R: Send, Error: Send, Scratch: Default>(
     items: impl Iterator<Item = T> + Send,
     threads: usize,
     work: impl Fn(&mut Scratch, T) -> Result<R, Error> + Sync,
