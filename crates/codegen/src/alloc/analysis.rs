@@ -15,6 +15,8 @@ pub(super) const STRONG_WISH: f32 = 0.4;
 
 /// Exact live sets may take this many words for each instruction. Past that, intervals stand in for them.
 const LIVE_WORDS_PER_INST: usize = 32;
+/// And this many in all.
+const MOST_LIVE_WORDS: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) struct Value {
@@ -72,7 +74,8 @@ impl Analysis {
     pub(super) fn compute(&mut self, function: &Function, fast: bool) {
         self.find_intervals(function);
         let words = self.globals.len().div_ceil(64);
-        let affordable = words * function.blocks.len() <= LIVE_WORDS_PER_INST * function.insts.len();
+        let affordable =
+            words * function.blocks.len() <= MOST_LIVE_WORDS.min(LIVE_WORDS_PER_INST * function.insts.len());
         self.is_exact = affordable && !function.is_irreducible && !fast;
         self.words = if self.is_exact { words } else { 0 };
         refill(&mut self.live_in, self.words * function.blocks.len(), 0);

@@ -12,7 +12,10 @@ use crate::hash::MixedHasher;
 use crate::{BlockId, Classes, Graph, Kinds, NodeId, Op, Role};
 
 /// How many control nodes, and uses of them, are looked at for one store. Past that it counts as live.
-const BUDGET: u32 = 400;
+const BUDGET: usize = 400;
+/// Thousands of stores share this many, down to the least for each.
+const SHARED_BUDGET: usize = 2000 * BUDGET;
+const LEAST_BUDGET: usize = 32;
 
 /// The stores of a floating graph whose bytes nothing can read, in the order of `cfg`. All may go together.
 ///
@@ -25,7 +28,8 @@ pub fn unread_stores(graph: &Graph, cfg: &Cfg, aliases: &Aliases<'_>) -> Vec<Nod
     }
     let (points, frozen, visits) = (OnceCell::new(), OnceCell::new(), vec![[None; 2]; cfg.block_count()]);
     let mut search = Search { graph, cfg, aliases, points, frozen, visits, pending: Vec::new() };
-    candidates.into_iter().filter(|&store| search.is_unread(store)).collect()
+    let budget = (SHARED_BUDGET / candidates.len()).clamp(LEAST_BUDGET, BUDGET) as u32;
+    candidates.into_iter().filter(|&store| search.is_unread(store, budget)).collect()
 }
 
 /// The stores that another surely overlaps, and those that a way out of the function may not read.
@@ -100,10 +104,10 @@ enum Fate {
 }
 
 impl Search<'_> {
-    fn is_unread(&mut self, store: NodeId) -> bool {
+    fn is_unread(&mut self, store: NodeId, mut budget: u32) -> bool {
         let (graph, cfg) = (self.graph, self.cfg);
         let Some(location) = Location::of(graph, store) else { return false };
-        let (mut budget, mut has_end) = (BUDGET, false);
+        let mut has_end = false;
         let (mut block, mut address, mut first) = (cfg.block_of(store), Address::Current, cfg.rank(store));
         self.pending.clear();
         loop {

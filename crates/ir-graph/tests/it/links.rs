@@ -52,7 +52,8 @@ fn assert_uses_are_the_inputs_reversed(graph: &Graph) {
 }
 
 fn assert_kinds_are_true(graph: &Graph) {
-    let tests: [(Kinds, fn(Op) -> bool); 9] = [
+    type Test = fn(Op) -> bool;
+    let tests: [(Kinds, Test); 9] = [
         (Kinds::CONTROL, |op| op.is_control() && op != Op::Start),
         (Kinds::EFFECT, Op::is_effect),
         (Kinds::CALL, Op::is_call),
