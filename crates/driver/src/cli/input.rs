@@ -93,9 +93,12 @@ impl Input {
         matches!(&self.program, Program::Wasm(guest) if guest.is_large())
     }
 
-    /// The bytes of source text, in all files.
-    pub(crate) fn text_size(&self) -> usize {
-        self.sources.files().map(|(_, file)| file.text().len()).sum()
+    /// The bytes of source text in all files, or of a guest's code.
+    pub(crate) fn size(&self) -> usize {
+        match &self.program {
+            Program::Wasm(guest) => guest.code_size(),
+            _ => self.sources.files().map(|(_, file)| file.text().len()).sum(),
+        }
     }
 
     pub(crate) fn path(&self) -> &Path {

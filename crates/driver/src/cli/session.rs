@@ -16,8 +16,8 @@ use crate::args::Options;
 use crate::failure::{self, Failure, Outcome};
 use crate::input::{self, Input};
 
-/// With more bytes of text than this, each phase frees tens of megabytes that the next may not be able to use.
-const LARGE_TEXT: usize = 1 << 20;
+/// With more bytes of input than this, each phase frees tens of megabytes that the next may not be able to use.
+const LARGE_INPUT: usize = 1 << 20;
 
 pub(crate) struct Session<'a> {
     options: &'a Options,
@@ -77,7 +77,7 @@ impl<'a> Session<'a> {
         if input.is_optimized() && !options.thorough {
             self.pipeline = self.pipeline.clone().for_optimized_input();
         }
-        self.is_large = input.text_size() > LARGE_TEXT;
+        self.is_large = input.size() > LARGE_INPUT;
         Ok(input)
     }
 

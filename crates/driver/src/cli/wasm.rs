@@ -56,8 +56,12 @@ impl Guest {
         Ok(Self { module, path: path.display().to_string(), prefix, threads, grants: Grants::default() })
     }
 
+    pub(crate) fn code_size(&self) -> usize {
+        self.module.code_size()
+    }
+
     pub(crate) fn is_large(&self) -> bool {
-        self.module.code_size() >= LARGE_CODE
+        self.code_size() >= LARGE_CODE
     }
 
     pub(crate) fn grant(&mut self, args: &args::Grants) {
