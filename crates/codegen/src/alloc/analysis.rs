@@ -74,8 +74,9 @@ impl Analysis {
     pub(super) fn compute(&mut self, function: &Function, fast: bool) {
         self.find_intervals(function);
         let words = self.globals.len().div_ceil(64);
-        let affordable =
-            words * function.blocks.len() <= MOST_LIVE_WORDS.min(LIVE_WORDS_PER_INST * function.insts.len());
+        // Without exact sets each argument of a jump may need a move, which costs more than a word.
+        let budget = MOST_LIVE_WORDS.min(LIVE_WORDS_PER_INST * function.insts.len()) + function.values.len();
+        let affordable = words * function.blocks.len() <= budget;
         self.is_exact = affordable && !function.is_irreducible && !fast;
         self.words = if self.is_exact { words } else { 0 };
         refill(&mut self.live_in, self.words * function.blocks.len(), 0);
