@@ -14,6 +14,10 @@ use crate::{Error, InternalError, Pass, PassContext, PassStatistics};
 /// The name under which the back end is timed and blamed.
 pub(crate) const CODEGEN: &str = "codegen";
 
+/// Where inputs make up this much more of a graph's size than nodes do, the fast back end is the slower one, as it may
+/// make a move for each input of a phi.
+const WIDE_MERGES: usize = 10_000;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Runner {
     pub(crate) target: Target,
@@ -144,6 +148,8 @@ impl Runner {
     ) -> Result<CompiledFunction, Error> {
         let start = Instant::now();
         let report: &mut Report = &mut statistics.report;
+        let has_wide_merges = graph.size() > 2 * graph.id_bound() + WIDE_MERGES;
+        let options = &if has_wide_merges { options.clone().fast(false) } else { options.clone() };
         let outcome =
             catch_bugs(|| match codegen::compile(subject.symbols, subject.function, graph, options, context, report) {
                 Err(codegen::Error::Internal { message, .. }) => Err(message),
