@@ -329,6 +329,9 @@ impl Module {
     }
 
     /// The place of each function's body, by the index of its id: for threads that take the bodies away one by one.
+    ///
+    /// It shows how bodies are stored, so it is for shoal's own driver and no part of the stable interface.
+    #[doc(hidden)]
     pub fn graph_places(&mut self) -> (&mut [Option<Box<Graph>>], &Symbols) {
         (&mut self.graphs, &self.symbols)
     }
